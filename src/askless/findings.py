@@ -1,0 +1,48 @@
+"""What a round found out, as the status and the report show it."""
+
+from pydantic import BaseModel, Field
+
+
+class Interval(BaseModel):
+    """A 95% interval for a share."""
+
+    low: float
+    high: float
+
+
+class RuleAccuracy(BaseModel):
+    rule_system: int
+    accuracy: Interval
+
+
+class WorkerEstimate(BaseModel):
+    annotator: int
+    worker: str | None = Field(description="Null for the annotator as a whole.")
+    answers: int
+    accuracy: float
+    interval: Interval
+    blocked: str | None = Field(None, description="Why this worker gets no more tasks.")
+
+
+class ClassFinding(BaseModel):
+    class_id: int
+    answers: int
+    rows: int = Field(description="Rows that now carry this label.")
+    confused_with: int | None = None
+
+
+class ImportFinding(BaseModel):
+    first_item: int
+    unfamiliar: float = Field(description="The share of its rows unlike anything labelled.")
+
+
+class Findings(BaseModel):
+    accuracy: Interval | None = Field(None, description="Of the delivered labels, by the audit.")
+    rule_accuracy: list[RuleAccuracy] = []
+    audit_answers: int = 0
+    measured_against: list[str] = Field([], description="Whose answers the audit holds.")
+    provisional: bool = True
+    workers: list[WorkerEstimate] = []
+    classes: list[ClassFinding] = []
+    imports: list[ImportFinding] = []
+    notes: list[str] = []

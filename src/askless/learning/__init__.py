@@ -1,0 +1,1 @@
+"""The labelling cycle as pure functions; it knows nothing of services."""

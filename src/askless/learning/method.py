@@ -1,0 +1,84 @@
+"""What the cycle needs from a learning method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from askless.classes import ClassInfo
+from askless.learning.plan import Plan, Ranking
+from askless.learning.snapshot import Snapshot
+from askless.options import LearningOptions
+
+
+class FeatureSpace(Protocol):
+    """One frozen feature version: a text's features never depend on later imports."""
+
+    def encode(self, groups: pl.DataFrame) -> pl.DataFrame:
+        """Turn a part of `groups.summarise_groups` into `group` and the method's own columns."""
+
+    def save(self, folder: Path, *, with_encoder: bool = False) -> None:
+        """Write the space; with its encoder, the folder works without a network."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The items, with features for as many of their groups as have been encoded so far.
+
+    `items` has `item` (Int64, ascending, with gaps after an erasure), `group` (UInt64), `text`,
+    `amount` (Float64 or null), `shareable` (an external annotator may see it), and
+    `RuleSystem.column` for each rule system that covers the pool.
+    """
+
+    items: pl.LazyFrame
+    space: FeatureSpace
+    features: pl.DataFrame
+
+
+class Model(Protocol):
+    @property
+    def classes(self) -> tuple[ClassInfo, ...]: ...
+
+    def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
+        """Probabilities, rows x classes, from `text`, `amount` and any `RuleSystem.column`.
+
+        Without rule columns this is the model alone.
+        """
+
+    def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
+        """The best label for each of `pool.items`, in order; these may be any part of the pool.
+
+        Columns: `item`, `class_id` (null if unclassifiable), `confidence`, and `source`
+        (person, rule or model).
+        """
+
+    def save(self, folder: Path) -> None:
+        """Write what was fitted, but not the feature space."""
+
+
+class Method(Protocol):
+    """A module with these functions. Each is pure: chance comes from `options.seed`."""
+
+    def build_space(
+        self, items: pl.LazyFrame, classes: Sequence[ClassInfo], options: LearningOptions
+    ) -> FeatureSpace: ...
+
+    def load_space(self, folder: Path) -> FeatureSpace: ...
+
+    def fit(self, pool: Pool, snapshot: Snapshot) -> Model: ...
+
+    def load_model(self, folder: Path, space: FeatureSpace) -> Model: ...
+
+    def rank(self, model: Model, pool: Pool, snapshot: Snapshot) -> Ranking: ...
+
+    def route(self, ranking: Ranking, snapshot: Snapshot) -> Plan: ...
+
+
+def method_named(name: str) -> Method:
+    """Imported on first use, because the methods load torch."""
+    return cast(Method, import_module(f"askless.learning.{name}"))

@@ -1,0 +1,80 @@
+"""Everything that a round may know. Money is in millionths; items are numbered from zero."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from askless.classes import ClassInfo
+from askless.options import LearningOptions
+
+# Answers in force: those that were undone or corrected by their own author are left out.
+ANSWERS = pl.Schema(
+    {
+        "sequence": pl.Int64,
+        "item": pl.Int64,
+        "annotator": pl.Int64,
+        "worker": pl.String,  # empty where the annotator named none
+        "kind": pl.String,  # class, skip or cannot_tell
+        "class_id": pl.Int64,  # null unless the kind is class
+        "purpose": pl.String,  # the task's, or "correction" for an expert's own correction
+        "price": pl.Int64,
+    }
+)
+LOOKUPS = pl.Schema(
+    {
+        "sequence": pl.Int64,
+        "item": pl.Int64,
+        "rule_system": pl.Int64,
+        "class_id": pl.Int64,  # null where the rule system abstained
+    }
+)
+OPEN_TASKS = pl.Schema(
+    {"item": pl.Int64, "annotator": pl.Int64, "purpose": pl.String, "price": pl.Int64}
+)
+OPEN_LOOKUPS = pl.Schema({"item": pl.Int64, "rule_system": pl.Int64})
+
+
+@dataclass(frozen=True)
+class Annotator:
+    id: int
+    name: str
+    price: int
+    expert: bool = False
+    external: bool = False  # may see shareable items only
+    available: bool = True  # false while absent or switched off: route nothing new to them
+
+
+@dataclass(frozen=True)
+class RuleSystem:
+    id: int
+    name: str
+    price: int
+    covers_pool: bool = False  # its labels are a column of the pool, and need no lookup
+    imported_labels: bool = False  # labels that came with the rows; new rows have none
+
+    @property
+    def column(self) -> str:
+        """The column that holds this rule system's class ids, null where it abstains."""
+        return f"rule_{self.id}"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    options: LearningOptions
+    classes: tuple[ClassInfo, ...]  # evidence for a merged class carries the id it merged into
+    annotators: tuple[Annotator, ...]
+    rule_systems: tuple[RuleSystem, ...]
+    budget: int
+    committed: int = 0  # spent, or reserved for open tasks and lookups
+    round: int = 0
+    imports: tuple[int, ...] = (0,)  # the first item of each import
+    answers: pl.DataFrame = field(default_factory=ANSWERS.to_frame)
+    lookups: pl.DataFrame = field(default_factory=LOOKUPS.to_frame)
+    open_tasks: pl.DataFrame = field(default_factory=OPEN_TASKS.to_frame)
+    open_lookups: pl.DataFrame = field(default_factory=OPEN_LOOKUPS.to_frame)
+    memo: dict[str, Any] = field(default_factory=dict)  # the last plan's memo
+
+    @property
+    def money_left(self) -> int:
+        return self.budget - self.committed
