@@ -1,0 +1,1 @@
+"""Reading the files that banks export, and writing labelled ones."""

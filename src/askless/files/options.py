@@ -1,0 +1,91 @@
+"""How to read a file, and what was read. Free of polars, so that the CLI starts fast."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+LISTED = 100  # How many left-out rows and changed ids a summary names.
+NO_COLUMN = "none"
+
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+class ReadOptions(BaseModel):
+    """A column is given by its name or its number from 1; `none` says that there is none."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    text: list[str] = Field(
+        default_factory=list, description="Column with the text; repeat it to join several."
+    )
+    amount: str | None = Field(None, description="Column with the signed amount, or 'none'.")
+    debit: str | None = Field(None, description="Column with money out, in place of --amount.")
+    credit: str | None = Field(None, description="Column with money in, in place of --amount.")
+    direction: str | None = Field(
+        None, description="Column that marks unsigned amounts as debit or credit, or 'none'."
+    )
+    date: str | None = Field(None, description="Column with the booking date, or 'none'.")
+    id: str | None = Field(None, description="Column with the bank's transaction id, or 'none'.")
+    account: str | None = Field(None, description="Column with the holder's account, or 'none'.")
+    account_number: str | None = Field(
+        None, min_length=1, description="The holder's account, for a file that does not name it."
+    )
+    label: str | None = Field(None, description="Column with labels that the bank already has.")
+    encoding: str | None = Field(
+        None, description="Text encoding, if not UTF-8, UTF-16 or Windows-1252."
+    )
+    separator: str | None = Field(
+        None, pattern=r"^(tab|[\t!#-/:-@|~^])$", description="What separates fields, or 'tab'."
+    )
+    header: int | None = Field(
+        None, ge=0, description="Line that holds the column names; 0 if there is none."
+    )
+    sheet: str | None = Field(None, description="Sheet of a workbook, by name or number.")
+    decimal: DecimalMark | None = Field(
+        None, description="Decimal mark of the amounts: point (1,234.56) or comma (1.234,56)."
+    )
+    date_order: DateOrder | None = Field(
+        None, description="Order of day, month and year in dates such as 01/02/24."
+    )
+    matches: Literal["skip", "keep"] | None = Field(
+        None,
+        description="For rows with no id or account that match an earlier file: "
+        "skip them as the same transactions, or keep them as other people's.",
+    )
+
+
+class LeftOut(BaseModel):
+    line: int
+    reason: str
+
+
+class ReadSummary(BaseModel):
+    format: str
+    encoding: str | None = None
+    used: dict[str, list[str]] = Field(description="The columns used, by role.")
+    columns: list[str] = Field(description="All of the file's columns.")
+    taken: int
+    left_out: list[LeftOut] = Field(default_factory=list, description="The first of them.")
+    left_out_total: int = 0
+    pending: int = Field(0, description="How many of the rows left out are not yet booked.")
+    notes: list[str] = Field(
+        default_factory=list, description="What else was decided, such as the decimal mark."
+    )
+
+
+class ChangedId(BaseModel):
+    """A known id that came with another text, amount or date. The stored item is kept."""
+
+    id: str
+    line: int
+
+
+class ImportSummary(ReadSummary):
+    """Each row taken is added, known or changed."""
+
+    added: int
+    known: int
+    changed: list[ChangedId] = Field(default_factory=list, description="The first of them.")
+    changed_total: int = 0
+    digest: str

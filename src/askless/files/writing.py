@@ -1,0 +1,127 @@
+"""Writing tables that are safe to open in a spreadsheet."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from uuid import uuid4
+
+import polars as pl
+
+from askless.errors import InvalidInputError, TooLargeError
+
+LABEL_COLUMNS = ("predicted_label", "confidence", "source")
+XLSX_ROWS = 1_048_575
+XLSX_CELL = 32_767
+
+FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+# A sign and then only a figure, perhaps with its currency; or a dash that stands for nothing.
+_SIGNED_NUMBER = (
+    r"^ *[+-]\p{Zs}*(?:\p{Sc}?\p{Zs}*[.,]?[0-9][0-9.,'’\p{Zs}]*"
+    r"(?:[eE][+-]?[0-9]+|\p{Sc}|[A-Z]{3})? *)?$"
+)
+
+
+def check_output(path: Path) -> None:
+    """Refuse, before any work is done, a path that `write_table` could not write."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InvalidInputError(f"Cannot write {path.name}: end it in .csv, .parquet or .xlsx.")
+    if path.is_dir():
+        raise InvalidInputError(f"Cannot write {path}: it is a folder.")
+    if not path.parent.is_dir():
+        raise InvalidInputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise InvalidInputError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+
+
+def write_table(frame: pl.LazyFrame | pl.DataFrame, path: Path) -> None:
+    """Write the whole table, in the format that the suffix names, or leave the path as it was."""
+    check_output(path)
+    partial = path.with_name(f".{uuid4().hex}{path.suffix.lower()}")
+    try:
+        _WRITERS[path.suffix.lower()](frame.lazy(), partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def with_labels(
+    original: pl.LazyFrame | pl.DataFrame, labels: pl.LazyFrame | pl.DataFrame
+) -> pl.LazyFrame:
+    """Append the label columns, row by row; an input's own `source` becomes `input_source`."""
+    rows = original.lazy()
+    taken = {*rows.collect_schema().names()}
+    renamed = {}
+    for column in taken.intersection(LABEL_COLUMNS):
+        name = column
+        while name in taken:
+            name = f"input_{name}"
+        renamed[column] = name
+    return pl.concat([rows.rename(renamed), labels.lazy().select(LABEL_COLUMNS)], how="horizontal")
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
+    formula = text.str.contains(FORMULA_START) & ~text.str.contains(_SIGNED_NUMBER)
+    return pl.when(formula).then("'" + text).otherwise(text)
+
+
+def _flat(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Turn into text what a cell cannot hold, such as a Parquet file's lists."""
+    cells = []
+    for number, (name, kind) in enumerate(frame.collect_schema().items()):
+        cell = pl.nth(number)
+        if kind.is_nested():
+            encoded = pl.struct(v=cell).struct.json_encode()
+            cell = pl.when(cell.is_not_null()).then(encoded.str.slice(len('{"v":')).str.head(-1))
+        elif kind == pl.Binary:
+            cell = cell.bin.encode("hex")
+        elif kind == pl.Duration:
+            cell = cell.dt.to_string()
+        elif kind in (pl.Categorical, pl.Enum):
+            cell = cell.cast(pl.String)
+        cells.append(cell.alias(name))
+    return frame.select(cells)
+
+
+def _write_csv(frame: pl.LazyFrame, path: Path) -> None:
+    names = pl.DataFrame({"name": frame.collect_schema().names()})
+    header = names.select(_defused(pl.col("name"))).transpose()
+    with path.open("wb") as file:
+        header.write_csv(file, include_header=False)
+        file.flush()
+        rows = _flat(frame).with_columns(_defused(pl.col(pl.String)).name.keep())
+        rows.sink_csv(file, include_header=False)
+
+
+def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:
+    frame.sink_parquet(path)
+
+
+def _write_xlsx(frame: pl.LazyFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    rows = _flat(frame).head(XLSX_ROWS + 1).collect()
+    if rows.height > XLSX_ROWS:
+        raise TooLargeError(f"A sheet holds {XLSX_ROWS:,} rows at most; write .csv or .parquet.")
+    if any((cells.str.len_chars() > XLSX_CELL).any() for cells in rows.select(pl.col(pl.String))):
+        raise TooLargeError(f"A cell holds {XLSX_CELL:,} characters at most; write .csv instead.")
+    settings = {
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd",
+        "remove_timezone": True,
+        "nan_inf_to_errors": True,
+    }
+    with Workbook(path, settings) as book:
+        sheet = book.add_worksheet()
+        # Left to itself, the library makes formulas and links of text that looks like them.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, rows.columns)
+        for number, row in enumerate(rows.iter_rows(), start=1):
+            sheet.write_row(number, 0, row)
+
+
+_WRITERS: dict[str, Callable[[pl.LazyFrame, Path], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
+}
