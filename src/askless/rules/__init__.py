@@ -1,0 +1,1 @@
+"""The bank's rule systems: how they are described, called and understood."""

@@ -1,0 +1,99 @@
+"""Draws transactions from the made-up merchants."""
+
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from askless.errors import InvalidInputError
+from askless.rules.matching import match_keywords
+from askless.synthetic.merchants import describe_merchants
+from askless.synthetic.vocabulary import TRADES, keyword_table
+
+_ALL_MERCHANTS = 1_500_000
+_FIRST_DAY = date(2025, 1, 1)
+_REFUND_SHARE = 0.015
+_TRUNCATED_SHARE = 0.03
+_TRUNCATED_WIDTH = 30
+
+
+def generate(rows: int, *, seed: int = 0, merchants: int | None = None) -> pl.DataFrame:
+    """Made-up transactions: id, text, amount (spending is negative), date, account, label, rule.
+
+    Every seed and size draws from the same merchants, so a second seed gives a test set.
+    `merchants` keeps to that many of the heaviest. `rule` is what `keyword_table` says.
+    """
+    if rows < 1 or seed < 0 or (merchants is not None and merchants < 1):
+        raise InvalidInputError("Rows and merchants must be at least 1, and the seed at least 0.")
+    rng = np.random.default_rng(seed)
+    drawn = _draw_merchants(rng, rows, merchants or _ALL_MERCHANTS).with_columns(
+        size=rng.lognormal(0, 0.55, rows),
+        number=rng.random(rows),
+        oddity=rng.random(rows),
+        day=rng.integers(0, 365, rows),
+        holder=rng.integers(0, max(50, rows // 100), rows),
+    )
+    is_small = pl.col("size") < 0.6
+    transactions = drawn.select(
+        id=pl.format(f"T{seed}-{{}}", pl.int_range(1, rows + 1)),
+        text=_text(),
+        amount=_amount(),
+        date=(pl.lit(_FIRST_DAY).cast(pl.Int32) + pl.col("day")).cast(pl.Date),
+        account=pl.format("AC{}", pl.col("holder") + 1_000_000),
+        label=pl.coalesce(pl.when(is_small).then("small_class"), "label"),
+    )
+    table = keyword_table().select(pattern="keyword", label="class", regex=False)
+    return transactions.with_columns(rule=match_keywords(transactions["text"], table))
+
+
+def write_sample(folder: Path | str, rows: int, seed: int = 0) -> pl.DataFrame:
+    """Write transactions.csv, classes.csv and rules.csv; return the rows with label and rule."""
+    truth = generate(rows, seed=seed)
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    truth.drop("label", "rule").write_csv(folder / "transactions.csv", float_precision=2)
+    TRADES.select(name="class", description="description").write_csv(folder / "classes.csv")
+    keyword_table().write_csv(folder / "rules.csv")
+    return truth
+
+
+def _draw_merchants(rng: np.random.Generator, rows: int, merchants: int) -> pl.DataFrame:
+    """A merchant for each row, by a power law: a few heavy ones and a long tail."""
+    offset, power = 3.0, -0.2
+    top, bottom = offset**power, (merchants + offset) ** power
+    ranks = (top - rng.random(rows) * (top - bottom)) ** (1 / power) - offset
+    distinct, positions = np.unique(
+        ranks.astype(np.int64).clip(0, merchants - 1), return_inverse=True
+    )
+    return describe_merchants(distinct)[positions]
+
+
+def _is_refund() -> pl.Expr:
+    is_purchase = (pl.col("channel") == "card") & (pl.col("label") != "Cash")
+    return is_purchase & (pl.col("oddity") < _REFUND_SHARE)
+
+
+def _text() -> pl.Expr:
+    numbers, is_card = pl.col("numbers"), pl.col("channel") == "card"
+    number = pl.col("first_number") + (pl.col("number") ** 2 * numbers).cast(pl.Int64)
+    refund = pl.when("is_german").then(pl.lit("Erstattung ")).otherwise(pl.lit("REFUND "))
+    mark = pl.when("is_german").then(pl.lit(" ")).otherwise(pl.lit(" #"))
+    text = pl.concat_str(
+        pl.when(_is_refund()).then(refund),
+        "before",
+        pl.when(is_card & (numbers > 0)).then(mark),
+        pl.when(numbers > 0).then(number),
+        "after",
+        ignore_nulls=True,
+    )
+    is_truncated = pl.col("oddity") > 1 - _TRUNCATED_SHARE
+    truncated = text.str.head(_TRUNCATED_WIDTH).str.strip_chars()
+    return pl.when(is_truncated).then(truncated).otherwise(text)
+
+
+def _amount() -> pl.Expr:
+    amount = pl.col("amount") * pl.col("size")
+    notes = (amount / 10).floor() * 10
+    signed = pl.when(_is_refund()).then(-amount).otherwise(amount)
+    return pl.when(pl.col("label") == "Cash").then(notes).otherwise(signed.round(2))
