@@ -1,8 +1,8 @@
 """How a project learns. `create` and `simulate` take the same options."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Strategy = Literal["expected-error", "expected-error-01", "entropy", "margin", "bald", "random"]
 
@@ -15,6 +15,16 @@ class PaperOptions(BaseModel):
     scenario: Literal["full-human", "hybrid", "full-wsa"] = "hybrid"
     transfer: bool = True
     base_vectors: str | None = Field(None, description="A fastText .bin or .vec to start from.")
+    first_rows: int = Field(
+        250, ge=1, le=10_000, description="Random rows that people label first."
+    )
+    batches: int = Field(160, ge=0, le=10_000, description="Batches after the first rows.")
+
+    @model_validator(mode="after")
+    def _base_needs_transfer(self) -> Self:
+        if self.base_vectors is not None and not self.transfer:
+            raise ValueError("Base vectors are of no use without transfer.")
+        return self
 
 
 class LearningOptions(BaseModel):
@@ -32,3 +42,11 @@ class LearningOptions(BaseModel):
     )
     target_accuracy: float | None = Field(None, gt=0, lt=1)
     paper: PaperOptions = PaperOptions()
+
+    @model_validator(mode="after")
+    def _strategy_suits_method(self) -> Self:
+        if self.method == "paper" and self.strategy not in (None, "entropy", "random"):
+            raise ValueError(
+                f"The paper's method samples by entropy or random, not {self.strategy}."
+            )
+        return self

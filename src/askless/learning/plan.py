@@ -8,7 +8,7 @@ import polars as pl
 from askless.findings import Findings
 
 Purpose = Literal["learn", "random", "second_opinion", "anchor", "audit"]
-StopReason = Literal["budget", "pool_used_up", "no_gain", "target"]
+StopReason = Literal["budget", "pool_used_up", "no_gain", "target", "last_batch"]
 
 # Named tables, so that scoring can hand a ranking to routing as Parquet files.
 Ranking = dict[str, pl.DataFrame]
