@@ -1,0 +1,258 @@
+"""From answers to labels: who is simply believed, and how far the others are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import betaincinv
+
+from askless.learning.people.confusion import (
+    ACCURACY_STRENGTH,
+    Confusions,
+    Floats,
+    Votes,
+    fit_confusions,
+    with_accuracy,
+)
+from askless.learning.snapshot import Annotator, Snapshot
+
+WORKER = ["annotator", "worker"]
+WORKERS = pl.Schema(
+    {
+        "annotator": pl.Int64,
+        "worker": pl.String,  # null for the annotator as a whole
+        "answers": pl.Int64,
+        "accuracy": pl.Float64,
+        "low": pl.Float64,
+        "high": pl.Float64,
+        "believed": pl.Boolean,
+        "blocked": pl.String,
+    }
+)
+PRESUMED_ACCURACY = 0.95
+UNKNOWN_ACCURACY = 0.8
+ANSWERS_BEFORE_BLOCKING = 12
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """What people have said, weighed. Beliefs follow the order of `snapshot.classes`.
+
+    `labels` has a line for each item with a class, by item: `item`, `class_id`, `belief`,
+    `confidence`, `doubt` (the variance of the one-hot truth; 0 where an answer is simply
+    believed) and `by_person` (false where the prior outweighs everyone who answered).
+    `passed` has the items that drew only skips or "cannot tell": `item`, `unclassifiable`.
+    """
+
+    labels: pl.DataFrame
+    passed: pl.DataFrame
+    workers: pl.DataFrame
+    matrices: dict[int, Floats]  # for each annotator who is not simply believed
+
+
+def needs_prior(snapshot: Snapshot) -> bool:
+    """False while every answer is an expert's, or the only worker's there is."""
+    answers = _answers(snapshot)
+    if answers["expert"].all():
+        return False
+    return len(snapshot.annotators) > 1 or answers.n_unique(WORKER) > 1
+
+
+def weigh_answers(snapshot: Snapshot, prior: pl.DataFrame | None = None) -> Crowd:
+    """`prior` has `item` and `belief`: what the classifier thinks without that item's answers."""
+    answers = _answers(snapshot)
+    if not needs_prior(snapshot):
+        answers = answers.with_columns(expert=True)
+    rulings = answers.filter("expert", pl.col("kind") != "skip").unique("item", keep="last")
+    votes = answers.filter(~pl.col("expert"), pl.col("kind") == "class")
+    votes = votes.unique(["item", *WORKER], keep="last", maintain_order=True)
+
+    labels = _certain(rulings.drop_nulls("label"), snapshot)
+    workers, pooled = WORKERS.to_frame(), None
+    if not votes.is_empty() and len(snapshot.classes) > 1:
+        weighed, workers, pooled = _weigh_votes(votes, rulings, prior, snapshot)
+        labels = pl.concat([labels, weighed.join(rulings, on="item", how="anti")])
+    return Crowd(
+        labels.sort("item"),
+        _passed(answers, labels, workers, snapshot),
+        workers,
+        _matrices(workers, pooled, snapshot),
+    )
+
+
+def _answers(snapshot: Snapshot) -> pl.DataFrame:
+    """In order, with `label` (the class's position) and `expert`."""
+    position = {info.id: index for index, info in enumerate(snapshot.classes)}
+    experts = [annotator.id for annotator in snapshot.annotators if annotator.expert]
+    answers = snapshot.answers.sort("sequence").with_columns(
+        pl.col("worker").fill_null(""),
+        label=pl.col("class_id").replace_strict(position, default=None, return_dtype=pl.Int64),
+        expert=pl.col("annotator").is_in(experts) | (pl.col("purpose") == "correction"),
+    )
+    return answers.filter((pl.col("kind") != "class") | pl.col("label").is_not_null())
+
+
+def _presumed_right(snapshot: Snapshot) -> list[int]:
+    """In-house annotators whom nobody outranks in price: believed until shown to be worse."""
+    dearest = max((annotator.price for annotator in snapshot.annotators), default=0)
+    return [a.id for a in snapshot.annotators if not a.external and a.price == dearest]
+
+
+def _weigh_votes(
+    votes: pl.DataFrame, rulings: pl.DataFrame, prior: pl.DataFrame | None, snapshot: Snapshot
+) -> tuple[pl.DataFrame, pl.DataFrame, Floats]:
+    items = pl.concat([votes["item"], rulings.drop_nulls("label")["item"]]).unique().sort()
+    known = items.to_frame().join(rulings, on="item", how="left", maintain_order="left")["label"]
+    names = votes.select(WORKER).unique().sort(WORKER).with_row_index("index")
+    votes = votes.join(names, on=WORKER, maintain_order="left")
+    annotators, annotator_of = np.unique(names["annotator"].to_numpy(), return_inverse=True)
+    presumed = np.isin(annotators, _presumed_right(snapshot))
+    indexed = Votes(
+        item=np.searchsorted(items.to_numpy(), votes["item"].to_numpy()),
+        worker=votes["index"].cast(pl.Int64).to_numpy(),
+        label=votes["label"].to_numpy(),
+        annotator_of=annotator_of,
+        expected_accuracy=np.where(presumed, PRESUMED_ACCURACY, UNKNOWN_ACCURACY),
+    )
+    classes = len(snapshot.classes)
+    fitted = fit_confusions(
+        indexed, _aligned(prior, items, classes), known.fill_null(-1).to_numpy(), classes
+    )
+    workers = _describe_workers(names, indexed, fitted, snapshot)
+
+    votes = votes.join(workers.filter(pl.col("blocked").is_null()), on=WORKER)
+    believed = votes.filter("believed").filter(pl.col("label").n_unique().over("item") == 1)
+    doubted = _labels(items, fitted.truth, snapshot).join(votes, on="item", how="semi")
+    said = votes.select("item", "class_id", said=True).unique()
+    doubted = doubted.join(believed, on="item", how="anti").join(
+        said, on=["item", "class_id"], how="left"
+    )
+    doubted = doubted.with_columns(by_person=pl.col("said").is_not_null()).drop("said")
+    labels = pl.concat([_certain(believed.unique("item"), snapshot), doubted])
+    whole = _describe_annotators(workers, annotators, fitted.annotator_accuracy)
+    return labels, pl.concat([whole, workers]).sort(WORKER), fitted.pooled
+
+
+def _aligned(prior: pl.DataFrame | None, items: pl.Series, classes: int) -> Floats | None:
+    if prior is None or prior.is_empty():
+        return None
+    found = items.to_frame().with_row_index().join(prior.select("item", "belief"), on="item")
+    belief = np.full((len(items), classes), 1 / classes)
+    belief[found["index"].to_numpy()] = found["belief"].to_numpy()
+    belief += 1e-9
+    return belief / belief.sum(1, keepdims=True)
+
+
+def _describe_workers(
+    names: pl.DataFrame, votes: Votes, fitted: Confusions, snapshot: Snapshot
+) -> pl.DataFrame:
+    answers = np.bincount(votes.worker)
+    # A vote that nothing else confirms or contradicts says little about its author.
+    settled = np.bincount(votes.worker, 1 - 4 * fitted.right * (1 - fitted.right))
+    accuracy = fitted.worker_accuracy
+    low, high = _interval(accuracy, settled + ACCURACY_STRENGTH)
+    blocked = (fitted.careless > 0.99) & (answers >= ANSWERS_BEFORE_BLOCKING)
+    if blocked.all() and not any(annotator.expert for annotator in snapshot.annotators):
+        blocked[:] = False  # With nobody to compare them with, the fault may be the classifier's.
+    presumed = np.isin(names["annotator"].to_numpy(), _presumed_right(snapshot))
+    believed = presumed & (high >= 0.95 * accuracy.max()) & (fitted.careless < 0.9)
+    favourite = np.zeros((len(names), len(snapshot.classes)))
+    np.add.at(favourite, (votes.worker, votes.label), 1)
+    reason = np.where(
+        favourite.max(1) >= 0.8 * answers, "gives the same answer", "answers at random"
+    )
+    return names.select(
+        *WORKER,
+        answers=answers,
+        accuracy=accuracy,
+        low=low,
+        high=high,
+        believed=believed,
+        blocked=pl.when(pl.Series(blocked)).then(pl.Series(reason)),
+    )
+
+
+def _describe_annotators(
+    workers: pl.DataFrame, annotators: np.ndarray, accuracy: Floats
+) -> pl.DataFrame:
+    """A vendor is never blocked as a whole: it can put other workers on the job."""
+    active = pl.col("blocked").is_null()
+    whole = workers.group_by("annotator").agg(
+        pl.col("answers").sum(),
+        *[
+            (pl.col(name).dot("answers") / pl.col("answers").sum()).alias(name)
+            for name in ("accuracy", "low", "high")
+        ],
+        believed=active.any() & pl.col("believed").filter(active).all(),
+        blocked=pl.when(pl.len() == 1, pl.col("worker").first() == "").then(
+            pl.col("blocked").first()
+        ),
+    )
+    return whole.with_columns(worker=pl.lit(None, pl.String)).select(WORKERS.names())
+
+
+def _interval(accuracy: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    right, wrong = accuracy * weight + 0.5, (1 - accuracy) * weight + 0.5
+    low, high = betaincinv(right, wrong, 0.025), betaincinv(right, wrong, 0.975)
+    return np.minimum(low, accuracy), np.maximum(high, accuracy)
+
+
+def _matrices(
+    workers: pl.DataFrame, pooled: Floats | None, snapshot: Snapshot
+) -> dict[int, Floats]:
+    classes = len(snapshot.classes)
+    lone = len(snapshot.annotators) == 1 and workers.is_empty()
+    if lone or classes < 2:
+        return {}
+    if pooled is None:
+        pooled = np.ones((classes, classes)) / classes
+    accuracies = {a.id: _routing_accuracy(a, workers, snapshot) for a in snapshot.annotators}
+    return {id_: with_accuracy(pooled, share) for id_, share in accuracies.items() if share < 1}
+
+
+def _routing_accuracy(annotator: Annotator, workers: pl.DataFrame, snapshot: Snapshot) -> float:
+    """Hopeful while little is known, so that everyone is tried; 1 for those who are believed."""
+    active = workers.drop_nulls("worker").filter(
+        pl.col("annotator") == annotator.id, pl.col("blocked").is_null()
+    )
+    if annotator.expert or (annotator.id in _presumed_right(snapshot) and active["believed"].all()):
+        return 1.0
+    if active.is_empty():
+        return 0.9
+    hopeful = (active["accuracy"] + active["high"]) / 2
+    return min(float(np.average(hopeful, weights=active["answers"])), 0.999)
+
+
+def _passed(
+    answers: pl.DataFrame, labels: pl.DataFrame, workers: pl.DataFrame, snapshot: Snapshot
+) -> pl.DataFrame:
+    blocked = workers.drop_nulls("blocked")
+    unsure = pl.col("kind") == "cannot_tell"
+    believed = pl.col("expert") | pl.col("annotator").is_in(_presumed_right(snapshot))
+    return (
+        answers.filter(pl.col("kind") != "class")
+        .join(labels, on="item", how="anti")
+        .join(blocked, on=WORKER, how="anti")
+        .group_by("item")
+        .agg(unclassifiable=(unsure & believed).any() | (unsure.sum() >= 2))
+        .sort("item")
+    )
+
+
+def _certain(answers: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    belief = np.eye(len(snapshot.classes))[answers["label"].to_numpy()]
+    return _labels(answers["item"], belief, snapshot)
+
+
+def _labels(items: pl.Series, belief: Floats, snapshot: Snapshot) -> pl.DataFrame:
+    ids = np.array([info.id for info in snapshot.classes], dtype=np.int64)
+    return pl.DataFrame(
+        {
+            "item": items,
+            "class_id": ids[belief.argmax(1)],
+            "belief": pl.Series(belief.astype(np.float32), dtype=pl.Array(pl.Float32, len(ids))),
+            "confidence": belief.max(1),
+            "doubt": np.maximum(1 - (belief**2).sum(1), 0),
+            "by_person": np.ones(len(items), dtype=bool),
+        }
+    )
