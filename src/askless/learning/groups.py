@@ -6,25 +6,79 @@ import polars as pl
 
 NORMALISER_VERSION = 1
 
+# SEPA fields whose value is a reference, and those whose value is words worth keeping.
+_REFERENCE_TAGS = "eref|mref|kref|cred|debt|coam|oamt|iban|bic"
+_TEXT_TAGS = "svwz|abwa|abwe|purp"
+_MONTHS = (
+    "january|february|march|april|june|july|august|september|october|november|december|"
+    "januar|jänner|jaenner|februar|märz|maerz|mai|juni|juli|oktober|dezember|"
+    "januari|februari|maart|mei|augustus|"
+    "janvier|f[ée]vrier|avril|juin|juillet|ao[uû]t|septembre|octobre|novembre|d[ée]cembre|"
+    "enero|febrero|marzo|abril|junio|julio|agosto|septiembre|octubre|noviembre|diciembre|"
+    "gennaio|febbraio|aprile|maggio|giugno|luglio|settembre|ottobre|dicembre|"
+    "janeiro|fevereiro|março|maio|junho|julho|setembro|outubro|novembro|dezembro"
+)
+# These are also words and names, so they count as months only beside a number or at the end.
+_SHORT_MONTHS = "jan|feb|mar|mär|mrz|mars|apr|may|mayo|jun|jul|aug|sept?|o[ck]t|nov|de[cz]"
 
-def normalise(text: pl.Expr) -> pl.Expr:
-    letters = text.str.to_lowercase().str.replace_all(r"[^\p{L}]+", " ").str.strip_chars()
-    return pl.when(letters == "").then(text).otherwise(letters)
+# Words end up between spaces of their own, so that neighbouring matches need not share one,
+# and numbers and references become "#" until the months beside them have been found.
+_REWRITES = (
+    (r"['’`´]", ""),
+    (rf"((?:{_REFERENCE_TAGS}|{_TEXT_TAGS})\+)", " $1"),  # banks run the fields together
+    (rf" (?:{_REFERENCE_TAGS})[+:] ?\S*| (?:{_TEXT_TAGS})[+:]", " "),
+    (r"[^\p{L}\p{M}\p{N}]+", "  "),
+    (r"(\p{L}{5}| \p{L}{3,4})(\p{N}+ )|(\p{L}{5})(\p{N})", "$1$3  $2$4"),  # shell0123
+    (r"( \p{N}+)(\p{L}{3,4} )|(\p{N})(\p{L}{5})", "$1$3  $2$4"),  # 0123shell
+    (r" (?:\p{N}+|\S{2,}\p{N}\S*|\S\p{N}\S+|\p{N}\S{2,}) ", " # "),  # but not o2 or 3m
+    (rf" (?:{_MONTHS}) ", ""),
+    (rf"# +(?:{_SHORT_MONTHS}) | (?:{_SHORT_MONTHS}) +(?:#|$)", " "),
+    (r"[# ]+", " "),
+)
+
+
+def normalise(texts: pl.Series) -> pl.Series:
+    """The words of each text. One with too few letters to go by keeps its digits and marks."""
+    frame = pl.DataFrame({"plain": texts.fill_null("")}).lazy()
+    frame = frame.select(pl.col("plain").str.normalize("NFKC").str.to_lowercase())
+    words = " " + pl.col("plain") + " "
+    for pattern, replacement in _REWRITES:
+        words = words.str.replace_all(pattern, replacement)
+    frame = frame.with_columns(words=words.str.strip_chars())
+    whole = pl.col("plain").str.replace_all(r"\s+", " ").str.strip_chars()
+    name = pl.when(pl.col("words").str.len_chars() > 1).then("words").otherwise(whole)
+    return frame.select(name=name).collect(engine="streaming").to_series()
 
 
 def with_groups(rows: pl.DataFrame) -> pl.DataFrame:
     """Add `group` (UInt64) to rows that have `text` and `amount`."""
-    names = rows.select(normalise(pl.col("text"))).to_series()
-    distinct = names.unique()
-    ids = pl.Series([_group_id(name) for name in distinct], dtype=pl.UInt64)
-    return rows.with_columns(group=names.replace_strict(distinct, ids, return_dtype=pl.UInt64))
+    keys = rows.select(pl.col("text").fill_null(""), negative=_negative())
+    texts = keys.unique()
+    texts = texts.with_columns(name=normalise(texts["text"]))
+    names = texts.select("name", "negative").unique()
+    ids = pl.Series([_group_id(*name) for name in names.iter_rows()], dtype=pl.UInt64)
+    texts = texts.join(names.with_columns(group=ids), on=["name", "negative"]).drop("name")
+    found = keys.join(texts, on=["text", "negative"], how="left", maintain_order="left")
+    return rows.with_columns(found["group"])
 
 
 def summarise_groups(items: pl.LazyFrame) -> pl.DataFrame:
-    """One line for each group, heaviest first: `group`, `rows` and what features are made from."""
-    groups = items.group_by("group").agg(rows=pl.len(), text=pl.col("text").first())
-    return groups.sort("rows", "group", descending=[True, False]).collect()
+    """One line for each group, heaviest first.
+
+    Columns: `group`, `rows`, `text` (its first item's), `name` (the normalised text) and
+    `negative` (the sign of its amounts).
+    """
+    firsts = items.group_by("group").agg(pl.col("text", "amount").first(), rows=pl.len())
+    groups = firsts.sort("rows", "group", descending=[True, False]).collect()
+    return groups.select(
+        "group", "rows", "text", name=normalise(groups["text"]), negative=_negative()
+    )
 
 
-def _group_id(name: str) -> int:
-    return int.from_bytes(blake2b(f"{NORMALISER_VERSION}:{name}".encode(), digest_size=8).digest())
+def _negative() -> pl.Expr:
+    return (pl.col("amount").cast(pl.Float64) < 0).fill_null(False)
+
+
+def _group_id(name: str, negative: bool) -> int:
+    key = f"{NORMALISER_VERSION}{'-' if negative else '+'}{name}"
+    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest())

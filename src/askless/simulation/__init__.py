@@ -1,0 +1,1 @@
+"""Campaigns run in one process, with simulated annotators."""
