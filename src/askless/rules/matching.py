@@ -14,13 +14,21 @@ def match_keywords(texts: pl.Series, table: pl.DataFrame) -> pl.Series:
     plain = table.filter(~pl.col("regex"))
     found = distinct.with_columns(rank=_best(_fold(pl.col("text")), plain["folded"], plain["rank"]))
     for pattern, rank in table.filter("regex").select("pattern", "rank").iter_rows():
-        hit = pl.when(matches_regex(pl.col("text"), pattern)).then(pl.lit(rank, pl.UInt32))
+        hit = pl.when(_matches_regex(pl.col("text"), pattern)).then(pl.lit(rank, pl.UInt32))
         found = found.with_columns(rank=pl.min_horizontal("rank", hit))
     labels = table["label"].gather(found["rank"])
     return texts.replace_strict(found["text"], labels, default=None, return_dtype=pl.String)
 
 
-def matches_regex(text: pl.Expr, pattern: str) -> pl.Expr:
+def is_usable_regex(pattern: str) -> bool:
+    try:
+        pl.select(_matches_regex(pl.lit("text"), pattern))
+    except pl.exceptions.ComputeError:
+        return False
+    return True
+
+
+def _matches_regex(text: pl.Expr, pattern: str) -> pl.Expr:
     return text.str.contains(f"(?i){pattern}")
 
 

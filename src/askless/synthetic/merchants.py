@@ -95,7 +95,7 @@ def _name() -> pl.Expr:
 
 
 def _text_parts() -> dict[str, pl.Expr]:
-    """`numbers` is how many different ones the merchant prints: none, its stores', or references."""
+    """`numbers` counts those that the merchant prints: none, store numbers or references."""
     name, town, channel = pl.col("name"), pl.col("town"), pl.col("channel")
     is_card, is_chain = channel == "card", pl.col("chain").is_not_null()
     processor = pl.when(is_chain).then(pl.lit("")).otherwise(_pick(list(_PROCESSORS), "processor"))

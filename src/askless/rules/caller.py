@@ -1,0 +1,58 @@
+"""What every kind of rule system offers, and how it fails."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import polars as pl
+
+from askless.errors import UnavailableError
+
+
+class RuleSystemDownError(UnavailableError):
+    """The rule system gave no usable answer. The message holds no transaction text or secret."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RuleCaller(ABC):
+    """An open rule system, which threads may share."""
+
+    batch_size: int = 2**31 - 1
+
+    def look_up(self, rows: pl.DataFrame, key: str) -> pl.Series:
+        """A code for each row, null where the rule system abstains.
+
+        `rows` has id, text, amount, date and the struct `original`. A remote system is called
+        once, with `key` as the idempotency key; retrying is left to the caller.
+        """
+        if len(rows) > self.batch_size:
+            raise ValueError(f"A lookup takes {self.batch_size} rows at most, not {len(rows)}.")
+        if rows.is_empty():
+            return pl.Series("code", dtype=pl.String)
+        return self._ask(rows, key).str.strip_chars().replace("", None).alias("code")
+
+    @abstractmethod
+    def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series: ...
+
+    def close(self) -> None:  # noqa: B027 (local kinds hold nothing)
+        """Let go of any connections."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def original_column(rows: pl.DataFrame, name: str) -> pl.Series:
+    """One of the imported file's own columns, as text; all null if the file lacks it."""
+    original = rows.schema.get("original")
+    if not isinstance(original, pl.Struct) or name not in original.to_schema():
+        return pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    # Not `struct.field`, which would take a name such as "*" for a pattern.
+    column = rows["original"].struct.unnest().get_column(name)
+    if column.dtype.is_float():  # Spreadsheets store the code 5411 as 5411.0.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)

@@ -1,0 +1,87 @@
+"""What calls over HTTP and gRPC share: the fields sent, the pace, and checks on the answer."""
+
+import math
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+import polars as pl
+
+from askless.rules.caller import RuleCaller, RuleSystemDownError, original_column
+from askless.rules.specs import RemoteRules
+
+MAX_RESPONSE_BYTES = 8 * 2**20
+MAX_CODE_LENGTH = 200
+MAX_RETRY_AFTER = 3600.0
+
+# By address, so that the pace holds however many callers the process opens.
+_next_turns: dict[str, float] = {}
+_turns_lock = threading.Lock()
+
+
+class RemoteCaller(RuleCaller):
+    def __init__(self, spec: RemoteRules) -> None:
+        self.batch_size = spec.batch_size
+        self._address = spec.address
+        self._interval = 1 / spec.calls_per_second
+
+    @abstractmethod
+    def _call(self, rows: pl.DataFrame, key: str) -> Sequence[object]:
+        """The labels as they came, in the order of the rows."""
+
+    def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series:
+        self._wait_for_turn()
+        labels = self._call(rows, key)
+        if len(labels) != len(rows):
+            raise self._down(f"sent {len(labels)} labels for {len(rows)} items")
+        if not all(_is_code(label) for label in labels):
+            raise self._down("sent a label that is not a short text, a whole number or null")
+        return pl.Series([None if code is None else str(code) for code in labels], dtype=pl.String)
+
+    def _down(self, what_it_did: str, retry_after: str | None = None) -> RuleSystemDownError:
+        message = f"The rule system at {self._address} {what_it_did}."
+        return RuleSystemDownError(message, _seconds_to_wait(retry_after) if retry_after else None)
+
+    def _wait_for_turn(self) -> None:
+        with _turns_lock:
+            now = time.monotonic()
+            turn = max(now, _next_turns.get(self._address, now))
+            _next_turns[self._address] = turn + self._interval
+        time.sleep(turn - now)
+
+
+def item_fields(rows: pl.DataFrame) -> dict[str, pl.Series]:
+    return {
+        "id": rows["id"].cast(pl.String),
+        "text": rows["text"].cast(pl.String),
+        "amount": rows["amount"].cast(pl.Float64).replace([math.nan, math.inf, -math.inf], None),
+        "date": rows["date"].cast(pl.String),
+    }
+
+
+def extra_fields(spec: RemoteRules, rows: pl.DataFrame) -> dict[str, pl.Series]:
+    return {field: original_column(rows, column) for column, field in spec.extra_columns.items()}
+
+
+def _is_code(label: object) -> bool:
+    if label is None:
+        return True
+    return (
+        type(label) in (str, int) and len(str(label)) <= MAX_CODE_LENGTH and "\0" not in str(label)
+    )
+
+
+def _seconds_to_wait(retry_after: str) -> float | None:
+    """Retry-After is a number of seconds or a date."""
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            moment = parsedate_to_datetime(retry_after)
+        except (ValueError, OverflowError):
+            return None
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return None if math.isnan(seconds) else min(max(seconds, 0.0), MAX_RETRY_AFTER)

@@ -1,0 +1,315 @@
+"""Descriptions of rule systems. Light to import: what needs polars loads it when called."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from askless.classes import class_key
+from askless.errors import InvalidInputError
+from askless.rules.tls import make_tls_context
+
+MAX_KEYWORDS = 100_000
+MAX_REGEXES = 1_000
+ItemField = Literal["id", "text", "amount", "date"]
+ITEM_FIELDS: tuple[ItemField, ...] = ("id", "text", "amount", "date")
+_FROM_FILES = ("auth_secret", "ca_certificate", "client_certificate", "client_key")
+_NOT_BLANK = r"\S"
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
+    )
+
+
+class _Rules(_Strict):
+    is_remote: ClassVar[bool] = False
+    default_price: ClassVar[float] = 0
+
+    codes: dict[str, str] = Field(
+        default_factory=dict, description="Each code's class; an empty class means 'abstains'."
+    )
+    version: str = Field(default="1", max_length=200, coerce_numbers_to_str=True)
+
+    @property
+    def columns(self) -> list[str]:
+        """The imported file's own columns that a lookup needs."""
+        return []
+
+    def public(self) -> dict[str, Any]:
+        """What may be shown. `model_dump` holds the secrets, and is for storage alone."""
+        return self.model_dump(mode="json")
+
+    @field_validator("codes")
+    @classmethod
+    def _codes_differ(cls, codes: dict[str, str]) -> dict[str, str]:
+        targets: dict[str, str] = {}
+        for code, name in codes.items():
+            if targets.setdefault(class_key(code), class_key(name)) != class_key(name):
+                raise ValueError(f"{code!r} has two classes (case and spacing do not count)")
+        return codes
+
+
+class ColumnRules(_Rules):
+    """The rule system's output is a column of the imported file."""
+
+    kind: Literal["column"] = "column"
+    column: str = Field(pattern=_NOT_BLANK)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+
+class KeywordRule(_Strict):
+    pattern: str = Field(pattern=_NOT_BLANK, max_length=2_000)
+    label: str = Field(pattern=_NOT_BLANK)
+    regex: bool = False
+    line: int | None = Field(default=None, description="Its line in the file, for messages.")
+
+
+class KeywordRules(_Rules):
+    """A table of keywords and regular expressions."""
+
+    kind: Literal["keywords"] = "keywords"
+    keywords: list[KeywordRule] = Field(min_length=1, max_length=MAX_KEYWORDS, repr=False)
+
+    def public(self) -> dict[str, Any]:
+        # A bank's keywords can name its customers' employers and landlords.
+        return self.model_dump(mode="json", exclude={"keywords"}) | {"keywords": len(self.keywords)}
+
+    @model_validator(mode="after")
+    def _few_regexes(self) -> Self:
+        if sum(keyword.regex for keyword in self.keywords) > MAX_REGEXES:
+            raise ValueError(f"a table may hold {MAX_REGEXES:,} regular expressions at most")
+        return self
+
+
+class RemoteRules(_Rules):
+    """What HTTP and gRPC rule systems have in common."""
+
+    is_remote: ClassVar[bool] = True
+    default_price: ClassVar[float] = 0.1
+    plain_scheme: ClassVar[str]
+
+    url: str = Field(max_length=2_000, pattern=r"^[^\s\p{C}]+$", repr=False)
+    extra_columns: dict[str, Annotated[str, Field(pattern=_NOT_BLANK)]] = Field(
+        default_factory=dict, description="Further columns to send, and the name of each field."
+    )
+    batch_size: int = Field(default=100, ge=1, le=10_000)
+    timeout: float = Field(default=10, gt=0, le=300, description="Seconds for one call.")
+    calls_per_second: float = Field(default=20, ge=0.01)
+    auth_header: str = Field(default="Authorization", pattern=r"^[A-Za-z0-9_.-]+$")
+    auth_secret: str | None = Field(
+        default=None, pattern=r"^[!-~]([ -~]*[!-~])?$", repr=False, description="Its whole value."
+    )
+    ca_certificate: str | None = Field(default=None, min_length=1, repr=False)
+    client_certificate: str | None = Field(default=None, min_length=1, repr=False)
+    client_key: str | None = Field(default=None, min_length=1, repr=False)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.extra_columns)
+
+    @property
+    def uses_tls(self) -> bool:
+        return urlsplit(self.url).scheme != self.plain_scheme
+
+    @property
+    def address(self) -> str:
+        """The URL without credentials or query."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    def public(self) -> dict[str, Any]:
+        shown = self.model_dump(mode="json", exclude=set(_FROM_FILES))
+        present = {f"has_{name}": getattr(self, name) is not None for name in _FROM_FILES}
+        return shown | present | {"url": self.address}
+
+    @field_validator("extra_columns", mode="before")
+    @classmethod
+    def _list_keeps_names(cls, columns: object) -> object:
+        return {str(name): name for name in columns} if isinstance(columns, list) else columns
+
+    @field_validator("url")
+    @classmethod
+    def _url_is_whole(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            is_whole = bool(parts.hostname) and parts.port != 0
+            (parts.hostname or "").encode("idna")
+        except ValueError:  # Its message may quote a password.
+            is_whole = False
+        if not is_whole or parts.scheme not in (cls.plain_scheme, f"{cls.plain_scheme}s"):
+            raise ValueError(f"it must look like {cls.plain_scheme}s://HOST:PORT")
+        return url
+
+    @model_validator(mode="after")
+    def _certificates_fit(self) -> Self:
+        if (self.client_certificate is None) != (self.client_key is None):
+            raise ValueError("client_certificate and client_key go together")
+        if (self.ca_certificate or self.client_certificate) and not self.uses_tls:
+            raise ValueError(f"certificates need a URL that starts with {self.plain_scheme}s://")
+        return self
+
+
+class HttpRules(RemoteRules):
+    """An endpoint that takes and returns JSON. Paths are keys joined by dots; "" is the whole."""
+
+    plain_scheme: ClassVar[str] = "http"
+
+    kind: Literal["http"] = "http"
+    field_names: dict[ItemField, str] = Field(
+        default_factory=dict, description="Other names for the fields; an empty one is not sent."
+    )
+    items_path: str = Field(default="items", description="Where the request holds its list.")
+    labels_path: str = Field(default="labels", description="Where the response holds its list.")
+    label_path: str = Field(default="", description="Where each entry holds its label.")
+    id_path: str = Field(
+        default="", description="Where each entry holds its item's id, if it does."
+    )
+
+    @model_validator(mode="after")
+    def _fields_fit(self) -> Self:
+        names = [self.field_names.get(field, field) for field in ITEM_FIELDS]
+        sent = [name for name in (*names, *self.extra_columns.values()) if name]
+        if not sent or len(set(sent)) < len(sent):
+            raise ValueError("at least one field must be sent, each under a name of its own")
+        if self.id_path and not (self.label_path and self.field_names.get("id", "id")):
+            raise ValueError("id_path needs label_path, and the id to be sent")
+        return self
+
+
+class GrpcRules(RemoteRules):
+    """A server that implements `askless.v1.RuleSystemService`."""
+
+    plain_scheme: ClassVar[str] = "grpc"
+
+    kind: Literal["grpc"] = "grpc"
+
+    @field_validator("url")
+    @classmethod
+    def _url_is_host_and_port(cls, url: str) -> str:
+        if not re.fullmatch(r"\w+://[^/@?#]+:\d+/?", url):
+            raise ValueError("it must be a host and a port alone, as in grpcs://HOST:PORT")
+        return url
+
+
+RuleSpec = Annotated[
+    ColumnRules | KeywordRules | HttpRules | GrpcRules, Field(discriminator="kind")
+]
+_ANY_SPEC: TypeAdapter[RuleSpec] = TypeAdapter(RuleSpec)
+
+
+def load_rule_spec(settings: object, where: str = "The rule system") -> RuleSpec:
+    """The spec for what `model_dump` gave or a user wrote. Errors quote no setting's value."""
+    try:
+        return _ANY_SPEC.validate_python(settings)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+    setting = ".".join(str(part) for part in first["loc"][1:])
+    cause = {
+        "extra_forbidden": "there is no such setting",
+        "string_pattern_mismatch": "it is blank or holds a character that is not allowed",
+    }.get(first["type"], first["msg"].removeprefix("Value error, "))
+    raise InvalidInputError(f"{where} has a wrong {setting or 'setting'}: {cause}.")
+
+
+def parse_rule_spec(text: str) -> tuple[str, RuleSpec]:
+    """A name and a spec for `column:NAME`, a URL, a settings file or a keyword table's path."""
+    if text.lower().startswith("column:"):
+        column = text.partition(":")[2].strip()
+        return column, load_rule_spec({"kind": "column", "column": column})
+    if "://" in text:
+        spec = load_rule_spec({"kind": _kind_of(text), "url": text.strip()})
+        return str(urlsplit(text.strip()).hostname), spec
+    path = Path(text)
+    if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on a name too long)
+        raise InvalidInputError(
+            "The rule system must be column:NAME, a URL with its scheme, a keyword table or a "
+            f"settings file; there is no file {path.name.partition('?')[0]!r}."
+        )
+    if path.suffix.lower() in (".json", ".toml"):
+        settings = _read_settings(path)
+        return str(settings.pop("name", path.stem)), load_rule_spec(settings, path.name)
+
+    from askless.files.lists import read_keyword_table
+
+    keywords = [
+        {field: getattr(keyword, field) for field in KeywordRule.model_fields}
+        for keyword in read_keyword_table(path)
+    ]
+    return path.stem, load_rule_spec({"kind": "keywords", "keywords": keywords}, path.name)
+
+
+def check_rule_spec(spec: RuleSpec, class_names: Iterable[str]) -> None:
+    """Refuse a spec that names an unknown class, or whose patterns or certificates cannot work."""
+    classes = {class_key(name) for name in class_names}
+    for code, name in spec.codes.items():
+        if class_key(name) and class_key(name) not in classes:
+            raise InvalidInputError(f"The code {code!r} stands for {name!r}, which is not a class.")
+    if isinstance(spec, KeywordRules):
+        _check_keywords(spec.keywords, classes | {class_key(code) for code in spec.codes})
+    elif isinstance(spec, RemoteRules) and spec.uses_tls:
+        make_tls_context(spec.ca_certificate, spec.client_certificate, spec.client_key)
+
+
+def _check_keywords(keywords: list[KeywordRule], known: set[str]) -> None:
+    from askless.rules.matching import is_usable_regex
+
+    for number, keyword in enumerate(keywords, start=1):
+        where = f"Line {keyword.line or number} of the keyword table"
+        if class_key(keyword.label) not in known:
+            raise InvalidInputError(
+                f"{where} names {keyword.label!r}, which is not a class. "
+                "Correct it, or add it to the classes."
+            )
+        if keyword.regex and not is_usable_regex(keyword.pattern):
+            raise InvalidInputError(
+                f"{where} has a regular expression that cannot be used: {keyword.pattern}. "
+                "Check its brackets; look-arounds and back-references are not supported."
+            )
+
+
+def _kind_of(url: object) -> str:
+    return "grpc" if str(url).strip().lower().startswith("grpc") else "http"
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    parse = tomllib.loads if path.suffix.lower() == ".toml" else json.loads
+    try:
+        settings = parse(_read_text(path))
+    except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InvalidInputError(f"{path.name} cannot be read: {error}.") from None
+    if not isinstance(settings, dict) or not settings.keys() & {"kind", "url"}:
+        raise InvalidInputError(f"{path.name} must hold a rule system's settings, such as its url.")
+    for name in _FROM_FILES:
+        if file := settings.pop(f"{name}_file", None):
+            if name in settings:
+                raise InvalidInputError(f"{path.name} gives both {name} and {name}_file.")
+            settings[name] = _read_text(path.parent / str(file)).strip()
+    return {"kind": _kind_of(settings.get("url"))} | settings
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InvalidInputError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"{path} must be saved as UTF-8 text.") from None

@@ -1,0 +1,51 @@
+"""Opens a rule system of any kind."""
+
+import json
+from hashlib import blake2b
+
+import polars as pl
+
+from askless.rules.caller import RuleCaller, RuleSystemDownError, original_column
+from askless.rules.local import ColumnCaller, KeywordCaller
+from askless.rules.over_grpc import GrpcCaller
+from askless.rules.over_http import HttpCaller, http_fields
+from askless.rules.remote import extra_fields, item_fields
+from askless.rules.specs import ColumnRules, HttpRules, KeywordRules, RuleSpec
+
+__all__ = ["RuleCaller", "RuleSystemDownError", "cache_keys", "open_rule_system"]
+
+# Credentials, pace and the mapping of codes do not change what a rule system says.
+_SHAPES_THE_ANSWER = {"kind", "version", "url", "keywords", "labels_path", "label_path"}
+
+
+def open_rule_system(spec: RuleSpec) -> RuleCaller:
+    if isinstance(spec, ColumnRules):
+        return ColumnCaller(spec)
+    if isinstance(spec, KeywordRules):
+        return KeywordCaller(spec)
+    return HttpCaller(spec) if isinstance(spec, HttpRules) else GrpcCaller(spec)
+
+
+def cache_keys(spec: RuleSpec, rows: pl.DataFrame) -> pl.Series:
+    """For each row, 32 hex digits that change with the version and with any field that is sent.
+
+    Meant for batches: a local rule system is quicker to ask than to cache.
+    """
+    system = blake2b(spec.model_dump_json(include=_SHAPES_THE_ANSWER).encode(), digest_size=16)
+    keys = []
+    for fields in _fields_sent(spec, rows).iter_rows(named=True):
+        digest = system.copy()
+        digest.update(json.dumps(fields, sort_keys=True).encode())
+        keys.append(digest.hexdigest())
+    return pl.Series("cache_key", keys, dtype=pl.String)
+
+
+def _fields_sent(spec: RuleSpec, rows: pl.DataFrame) -> pl.DataFrame:
+    if isinstance(spec, ColumnRules):
+        return original_column(rows, spec.column).to_frame("code")
+    if isinstance(spec, KeywordRules):
+        return rows.select("text")
+    if isinstance(spec, HttpRules):
+        return http_fields(spec, rows)
+    extra = {f"extra.{field}": values for field, values in extra_fields(spec, rows).items()}
+    return pl.DataFrame(item_fields(rows) | extra)
