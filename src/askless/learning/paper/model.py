@@ -1,0 +1,181 @@
+"""The classifier and the annotator model, which estimates whether the rule system is right."""
+
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+
+from askless.classes import ClassInfo
+from askless.learning.device import device
+from askless.learning.method import FeatureSpace, Pool
+from askless.learning.paper import stored
+from askless.learning.paper.network import Network, train
+from askless.learning.paper.progress import (
+    Progress,
+    chosen_items,
+    follow_ups,
+    is_under_way,
+    rule_system_of,
+    with_evidence,
+)
+from askless.learning.paper.vectors import WordVectors
+from askless.learning.paper.words import count_words, words_of
+from askless.learning.snapshot import Snapshot
+
+ACCEPT_FROM = 0.85
+ROWS_AT_ONCE = 100_000
+
+_FILE = "networks.safetensors"
+_NETWORKS = ("classifier", "annotator_model")
+
+
+@dataclass(frozen=True, eq=False)
+class PaperModel:
+    classes: tuple[ClassInfo, ...]
+    rule_column: str | None
+    classifier: Network | None  # none until there is a label to learn from
+    annotator_model: Network | None
+
+    def classify(self, texts: pl.Series) -> NDArray[np.float32]:
+        """The classifier's probabilities, texts x classes."""
+        if self.classifier is None:
+            return np.full((len(texts), len(self.classes)), 1 / len(self.classes), np.float32)
+        return self.classifier.probabilities(words_of(texts))
+
+    def trust(self, texts: pl.Series) -> NDArray[np.float32]:
+        """The annotator model's estimate that the rule system is right about each text."""
+        if self.annotator_model is None:
+            return np.zeros(len(texts), np.float32)
+        return self.annotator_model.probabilities(words_of(texts))[:, 1]
+
+    def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
+        if self.rule_column is None or self.rule_column not in rows.columns:
+            return self.classify(rows["text"])
+        return self._with_rules(rows["text"], rows[self.rule_column])[0]
+
+    def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
+        rows = with_evidence(pool.items, snapshot)
+        starts = range(0, max(1, len(rows)), ROWS_AT_ONCE)
+        return pl.concat([self._label(rows.slice(start, ROWS_AT_ONCE)) for start in starts]).lazy()
+
+    def save(self, folder: Path) -> None:
+        networks = {name: network for name in _NETWORKS if (network := getattr(self, name))}
+        arrays = {
+            f"{name}.{part}": values.cpu().numpy()
+            for name, network in networks.items()
+            for part, values in network.weights.items()
+        }
+        facts = {
+            "classes": [asdict(info) for info in self.classes],
+            "rule_column": self.rule_column,
+            "vocabularies": {name: net.vocabulary.to_list() for name, net in networks.items()},
+        }
+        stored.write(folder / _FILE, arrays, facts)
+
+    def _with_rules(
+        self, texts: pl.Series, rule: pl.Series
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """Probabilities in which a trusted rule label has its estimate, and where that is so."""
+        probabilities, trust = self.classify(texts), self.trust(texts)
+        places = _places(rule, self.classes)
+        trusted = (trust >= ACCEPT_FROM) & (places >= 0)
+        probabilities[trusted] *= 1 - trust[trusted, np.newaxis]
+        probabilities[trusted, places[trusted]] += trust[trusted]
+        return probabilities, trusted
+
+    def _label(self, rows: pl.DataFrame) -> pl.DataFrame:
+        probabilities, trusted = self._with_rules(rows["text"], rows["rule"])
+        rule = _places(rows["rule"], self.classes)
+        by_rule = trusted | (rows["accepted"].to_numpy() & (rule >= 0))
+        best = np.where(by_rule, rule, probabilities.argmax(axis=1))
+        by_person = pl.col("kind").is_in(["class", "cannot_tell"])
+        guess = pl.when(pl.col("by_rule") | (self.classifier is not None)).then("guess")
+        return rows.with_columns(
+            guess=np.array([info.id for info in self.classes], dtype=np.int64)[best],
+            belief=probabilities[np.arange(len(rows)), best],
+            by_rule=by_rule,
+        ).select(
+            "item",
+            class_id=pl.when(by_person).then("person").otherwise(guess),
+            confidence=pl.when(by_person).then(pl.col("kind") == "class").otherwise("belief"),
+            source=pl.when(by_person)
+            .then(pl.lit("person"))
+            .when("by_rule")
+            .then(pl.lit("rule"))
+            .otherwise(pl.lit("model")),
+        )
+
+
+def fit(pool: Pool, snapshot: Snapshot) -> PaperModel:
+    rows = with_evidence(pool.items.filter(chosen_items(snapshot)), snapshot)
+    progress = Progress.of(snapshot)
+    if progress.chosen > snapshot.options.paper.first_rows and (
+        is_under_way(snapshot) or len(follow_ups(pool, snapshot))
+    ):
+        # The networks learn from whole batches, so rounds within a batch train nothing anew.
+        rows = rows.filter(~pl.col("item").is_in(progress.batch))
+    rows = rows.with_columns(label=pl.coalesce("person", pl.when("accepted").then("rule")))
+    rows = rows.filter(pl.col("label").is_in([info.id for info in snapshot.classes]))
+    space, seed = cast(WordVectors, pool.space), snapshot.options.seed
+
+    labels = _places(rows["label"], snapshot.classes)
+    classifier = _network(rows["text"], labels, len(snapshot.classes), space, seed)
+    annotator_model = None
+    if snapshot.options.paper.scenario == "hybrid":
+        compared = rows.filter("looked_up")
+        agreed = compared["rule"].eq_missing(compared["label"]).cast(pl.Int64).to_numpy()
+        annotator_model = _network(compared["text"], agreed, 2, space, seed)
+    system = rule_system_of(snapshot)
+    rule_column = system.column if system else None
+    return PaperModel(snapshot.classes, rule_column, classifier, annotator_model)
+
+
+def load_model(folder: Path, space: FeatureSpace) -> PaperModel:
+    arrays, facts = stored.read(folder / _FILE)
+
+    def network(name: str) -> Network | None:
+        if name not in facts["vocabularies"]:
+            return None
+        weights = {
+            key.removeprefix(f"{name}."): torch.tensor(values, device=device())
+            for key, values in arrays.items()
+            if key.startswith(f"{name}.")
+        }
+        return Network(pl.Series(facts["vocabularies"][name], dtype=pl.String), weights)
+
+    classes = tuple(ClassInfo(**info) for info in facts["classes"])
+    return PaperModel(classes, facts["rule_column"], *map(network, _NETWORKS))
+
+
+def _places(class_ids: pl.Series, classes: tuple[ClassInfo, ...]) -> NDArray[np.int64]:
+    """Each class's place among the outputs, or -1."""
+    places = {info.id: place for place, info in enumerate(classes)}
+    known = class_ids.cast(pl.Int64).replace_strict(places, default=-1, return_dtype=pl.Int64)
+    return known.fill_null(-1).to_numpy()
+
+
+def _network(
+    texts: pl.Series, targets: NDArray[np.int64], outcomes: int, space: WordVectors, seed: int
+) -> Network | None:
+    if texts.is_empty():
+        return None
+    lines = words_of(texts)
+    embedding = space.of(count_words(lines)["word"])
+    examples = tuple(lines.to_list()), targets.tobytes()
+    return _train_once(*examples, outcomes, embedding.tobytes(), embedding.shape[1], seed)
+
+
+@lru_cache(maxsize=len(_NETWORKS))
+def _train_once(
+    lines: tuple[str, ...], targets: bytes, outcomes: int, embedding: bytes, width: int, seed: int
+) -> Network:
+    """`train`, with arguments that can be compared with the last round's."""
+    series = pl.Series(lines, dtype=pl.String)
+    vectors = np.frombuffer(embedding, np.float32).reshape(-1, width)
+    vocabulary = count_words(series)["word"]
+    return train(series, np.frombuffer(targets, np.int64), outcomes, vocabulary, vectors, seed)

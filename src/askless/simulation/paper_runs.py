@@ -1,0 +1,80 @@
+"""One run of the paper's experiment, as a curve with a point for each batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from askless.classes import ClassInfo
+from askless.errors import InvalidInputError
+from askless.learning.method import Pool
+from askless.learning.paper.progress import Progress
+from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
+from askless.money import MAX_AMOUNT, UNIT, to_units
+from askless.options import LearningOptions
+from askless.simulation.campaign import Campaign, run_campaign
+
+PERSON = Annotator(0, "simulated person", price=UNIT, expert=True)
+RULES = RuleSystem(0, "rules", price=UNIT // 10)
+
+CURVE = pl.Schema(
+    {
+        "rows": pl.Int64,
+        "accuracy": pl.Float64,  # of the model alone, on the test rows
+        "paper_cost": pl.Float64,  # answers, and the rule labels that were accepted
+        "ledger_cost": pl.Float64,  # answers, and every lookup
+    }
+)
+
+
+@dataclass(frozen=True)
+class PaperTask:
+    """Rows with `text` and `label`, a class id. The pool's `rule` is one too, or null."""
+
+    pool: pl.DataFrame
+    test: pl.DataFrame
+    classes: Sequence[ClassInfo]
+
+    def __post_init__(self) -> None:
+        ids = [info.id for info in self.classes]
+        for name, rows in (("pool", self.pool), ("test set", self.test)):
+            if rows.is_empty():
+                raise InvalidInputError(f"The {name} has no rows.")
+            if unknown := (~rows["label"].is_in(ids).fill_null(False)).sum():
+                raise InvalidInputError(
+                    f"{unknown:,} rows of the {name} have no label from the class list."
+                )
+
+
+def run_curve(task: PaperTask, pool: Pool, options: LearningOptions) -> pl.DataFrame:
+    """Run to the last batch, with no limit on money. `pool` is built from the task's text."""
+    points = []
+
+    def record(campaign: Campaign) -> None:
+        rows = Progress.of(campaign.snapshot).chosen
+        batch_is_whole = campaign.plan.stop or Progress.of(campaign.plan).chosen > rows
+        if rows and batch_is_whole:
+            spent = to_units(campaign.snapshot.committed)
+            points.append((rows, _accuracy(campaign, task), _paper_cost(campaign.snapshot), spent))
+
+    rule_systems = (RULES,) if "rule" in task.pool else ()
+    run_campaign(
+        pool,
+        Snapshot(options, tuple(task.classes), (PERSON,), rule_systems, MAX_AMOUNT * UNIT),
+        answer=lambda asked: ("", "class", task.pool["label"][asked.item]),
+        look_up=lambda _, items: task.pool["rule"].gather(items).to_list(),
+        on_round=record,
+    )
+    return pl.DataFrame(points, schema=CURVE, orient="row")
+
+
+def _accuracy(campaign: Campaign, task: PaperTask) -> float:
+    ids = np.array([info.id for info in campaign.model.classes])
+    best = campaign.model.predict(task.test.select("text")).argmax(axis=1)
+    return float((ids[best] == task.test["label"].to_numpy()).mean())
+
+
+def _paper_cost(snapshot: Snapshot) -> float:
+    accepted = snapshot.lookups.drop_nulls("class_id").join(snapshot.answers, on="item", how="anti")
+    return to_units(len(snapshot.answers) * PERSON.price + len(accepted) * RULES.price)
