@@ -3,15 +3,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from askless.errors import InvalidInputError
-from askless.learning.groups import normalise
+from askless.learning.groups import with_groups
 from askless.synthetic import CLASSES, generate, keyword_table, write_sample
-
-NAME = normalise(pl.col("text"))
 
 
 @pytest.fixture(scope="module")
 def rows():
-    return generate(20_000).with_columns(name=NAME)
+    return with_groups(generate(20_000))
 
 
 def test_a_seed_fixes_the_rows():
@@ -33,16 +31,16 @@ def test_every_class_is_described_and_occurs(rows):
 
 
 def test_another_seed_and_size_is_a_test_set_from_the_same_merchants(rows):
-    test = generate(3_000, seed=1).with_columns(name=NAME)
+    test = with_groups(generate(3_000, seed=1))
     assert pl.concat([rows["id"], test["id"]]).is_unique().all()
-    usual = rows.group_by("name").agg(usual=pl.col("label").mode().first())
-    seen = test.join(usual, on="name")
+    usual = rows.group_by("group").agg(usual=pl.col("label").mode().first())
+    seen = test.join(usual, on="group")
     assert 0.6 < len(seen) / len(test) < 0.9
     assert (seen["label"] == seen["usual"]).mean() > 0.95
 
 
 def test_a_few_merchants_are_heavy_and_most_are_rare(rows):
-    sizes = rows["name"].value_counts(sort=True)["count"]
+    sizes = rows["group"].value_counts(sort=True)["count"]
     assert sizes.head(10).sum() > 0.2 * len(rows)
     assert (sizes == 1).mean() > 0.5
 
@@ -57,13 +55,13 @@ def test_the_rules_are_mostly_right_and_err_systematically(rows):
 
 def test_refunds_are_positive_and_a_small_purchase_at_a_petrol_station_is_food(rows):
     assert rows.filter(pl.col("text").str.starts_with("REFUND"))["amount"].min() > 0
-    station = rows.filter(name="voltrana fuel")
+    station = rows.filter(pl.col("text").str.starts_with("VOLTRANA"))
     snacks, fuel = station.filter(label="Groceries"), station.filter(label="Fuel and charging")
     assert snacks["amount"].min() >= fuel["amount"].max()
 
 
 def test_fewer_merchants_give_fewer_groups():
-    assert generate(5_000, merchants=10).select(NAME.n_unique()).item() < 40
+    assert with_groups(generate(5_000, merchants=10))["group"].n_unique() < 60
 
 
 def test_a_sample_keeps_the_truth_out_of_its_files(tmp_path):
