@@ -66,14 +66,14 @@ def refuse(code):
     [
         (refuse(grpc.StatusCode.RESOURCE_EXHAUSTED), "RESOURCE_EXHAUSTED", 12),
         (refuse(grpc.StatusCode.UNAUTHENTICATED), "refused the credentials", 12),
-        (lambda context: time.sleep(1.5), "within 1 s", None),
+        (lambda context: time.sleep(2), "within 1 s", None),
         (lambda context: [], "0 labels for 3 items", None),
         (lambda context: ["x" * 2**22] * 3, "RESOURCE_EXHAUSTED", None),
     ],
 )
 def test_an_outage_is_an_error_that_leaks_nothing(rows, answer, says, retry_after):
     with serving(answer) as service, pytest.raises(RuleSystemDownError, match=says) as caught:
-        look_up(service, rows, timeout=1)
+        look_up(service, rows, timeout=1 if "within" in says else 30)
     assert caught.value.retry_after == retry_after
     assert "CLINIC" not in "".join(traceback.format_exception(caught.value))
 

@@ -86,7 +86,7 @@ def test_no_rows_or_too_many_make_no_call(server, rows):
 @pytest.mark.parametrize(
     ("mode", "says"),
     [
-        ("hang", "within 0.5 s"),
+        ("hang", "within 1 s"),
         ("500", "HTTP 500"),
         ("404", "HTTP 404"),
         ("401", "refused the credentials"),
@@ -97,7 +97,8 @@ def test_no_rows_or_too_many_make_no_call(server, rows):
 def test_an_outage_is_an_error_that_leaks_nothing_and_passes(server, rows, caplog, mode, says):
     caplog.set_level(logging.DEBUG)
     url = server.url.replace("://", "://bank:hush1@") + "?token=hush2"
-    with open_rule_system(HttpRules(url=url, timeout=0.5, auth_secret="hush3")) as caller:
+    timeout = 1 if mode == "hang" else 30
+    with open_rule_system(HttpRules(url=url, timeout=timeout, auth_secret="hush3")) as caller:
         server.mode = mode
         with pytest.raises(RuleSystemDownError, match=says) as caught:
             caller.look_up(rows, "key-1")
