@@ -8,6 +8,10 @@ NORMALISER_VERSION = 1
 
 # SEPA fields whose value is a reference, and those whose value is words worth keeping.
 _REFERENCE_TAGS = "eref|mref|kref|cred|debt|coam|oamt|iban|bic"
+_REFERENCE_LABELS = (
+    r"(?:mandats|kunden|end-to-end-)?ref(?:erenz|erence)?\.?|mandat|gl(?:ä|ae)ubiger-? ?id|"
+    r"kenmerk|machtiging"
+)
 _TEXT_TAGS = "svwz|abwa|abwe|purp"
 _MONTHS = (
     "january|february|march|april|june|july|august|september|october|november|december|"
@@ -27,7 +31,9 @@ _REWRITES = (
     (r"['’`´]", ""),
     (rf"((?:{_REFERENCE_TAGS}|{_TEXT_TAGS})\+)", " $1"),  # banks run the fields together
     (rf" (?:{_REFERENCE_TAGS})[+:] ?\S*| (?:{_TEXT_TAGS})[+:]", " "),
+    (rf" (?:{_REFERENCE_LABELS}): ?\S*|/(?:{_REFERENCE_TAGS}|marf|csid)/[^/]*|notprovided", " "),
     (r"[^\p{L}\p{M}\p{N}]+", "  "),
+    (r"([^ -~])([0-9]+)|([0-9]+)([^ -~])", "$1  $2$3  $4"),  # references are plain ASCII
     (r"(\p{L}{5}| \p{L}{3,4})(\p{N}+ )|(\p{L}{5})(\p{N})", "$1$3  $2$4"),  # shell0123
     (r"( \p{N}+)(\p{L}{3,4} )|(\p{N})(\p{L}{5})", "$1$3  $2$4"),  # 0123shell
     (r" (?:\p{N}+|\S{2,}\p{N}\S*|\S\p{N}\S+|\p{N}\S{2,}) ", " # "),  # but not o2 or 3m

@@ -1,0 +1,71 @@
+"""What is known about each group, gathered from the snapshot and the pool's rule columns."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from askless.classes import ClassInfo
+from askless.learning.default.repeats import with_particulars
+from askless.learning.method import Pool
+from askless.learning.snapshot import Snapshot
+
+ABSTAINED = -1
+
+
+def position_of(class_id: pl.Expr, classes: Sequence[ClassInfo]) -> pl.Expr:
+    """A class's place in `classes`; null for an id that is not among them."""
+    places = {info.id: place for place, info in enumerate(classes)}
+    return class_id.cast(pl.Int64).replace_strict(places, default=None, return_dtype=pl.Int32)
+
+
+def items_named(pool: Pool, items: pl.Series) -> pl.DataFrame:
+    """Those of `items` that are in the pool, by item."""
+    return pool.items.filter(pl.col("item").is_in(items.unique().implode())).collect()
+
+
+def answered_items(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+    """The answered items with their particulars and their own rule labels, as positions."""
+    items = with_lookups(items_named(pool, snapshot.answers["item"]), snapshot)
+    votes = [position_of(pl.col(s.column), snapshot.classes) for s in snapshot.rule_systems]
+    return with_particulars(items).select("item", "group", "variant", "size", *votes)
+
+
+def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """Give every rule system its column of class ids, from the lookups where it has none."""
+    for system in snapshot.rule_systems:
+        if system.covers_pool and system.column in items:
+            continue
+        own = snapshot.lookups.filter(pl.col("rule_system") == system.id).drop_nulls("class_id")
+        labels = own.group_by("item").agg(pl.col("class_id").min().alias(system.column))
+        items = items.drop(system.column, strict=False)
+        items = items.join(labels, on="item", how="left", maintain_order="left")
+    return items
+
+
+def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+    """`group`, `rows`, and each rule system's commonest label, as a position; heaviest first.
+
+    The label is null where the rule system has not been asked, and ABSTAINED where it gave none.
+    """
+    groups = pool.items.group_by("group").agg(rows=pl.len()).collect()
+    looked_up = items_named(pool, snapshot.lookups["item"]).select("item", "group")
+    looked_up = snapshot.lookups.join(looked_up, on="item").lazy()
+    for system in snapshot.rule_systems:
+        if system.covers_pool:
+            labels = pool.items.select("group", class_id=system.column)
+        else:
+            labels = looked_up.filter(pl.col("rule_system") == system.id)
+        counts = labels.group_by("group", "class_id").len().collect()
+        counts = counts.with_columns(vote=position_of(pl.col("class_id"), snapshot.classes))
+        ranked = counts.sort(pl.col("vote").is_not_null(), "len", "vote", descending=True)
+        commonest = ranked.unique("group", keep="first")
+        vote = pl.col("vote").fill_null(ABSTAINED).alias(system.column)
+        groups = groups.join(commonest.select("group", vote), on="group", how="left")
+    return groups.sort("rows", "group", descending=[True, False])
+
+
+def features_for(pool: Pool, groups: pl.Series) -> pl.DataFrame:
+    """The features of those groups that have some, in the order given."""
+    places = pool.features.select("group").with_row_index()
+    places = groups.alias("group").to_frame().join(places, on="group", maintain_order="left")
+    return pool.features[places.unique("group", keep="first", maintain_order=True)["index"]]

@@ -1,0 +1,48 @@
+"""What a round can say about the classes and the imports, from the groups in view."""
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from askless.learning import people
+from askless.learning.default.model import Fitted
+from askless.learning.default.tensors import array, floats, one_hot
+from askless.learning.method import Pool
+from askless.learning.snapshot import Snapshot
+
+FAMILIAR = 0.5  # the confidence from which a group counts as like something labelled
+
+
+def class_findings(
+    model: Fitted, view: pl.DataFrame, beliefs: Tensor, crowd: people.Crowd
+) -> pl.DataFrame:
+    """In a pool too large to be all in view, `rows` is an estimate."""
+    classes = len(model.classes)
+    rows = floats(view["rows"] * view["stands_for"])
+    labelled = one_hot(beliefs.argmax(1), classes).T * rows
+    rival_rows, rival = (labelled @ beliefs).fill_diagonal_(0).max(1)
+    confused = rival_rows > 0.05 * labelled.sum(1).clamp(min=1)
+    ids = pl.Series([info.id for info in model.classes], dtype=pl.Int64)
+    answers = crowd.labels.group_by("class_id").agg(answers=pl.len())
+    table = pl.select(
+        class_id=ids,
+        rows=pl.Series(array(labelled.sum(1).round().to(torch.int64))),
+        confused_with=pl.when(pl.Series(array(confused))).then(ids.gather(array(rival))),
+    )
+    table = table.join(answers, on="class_id", how="left", maintain_order="left")
+    return table.with_columns(pl.col("answers").fill_null(0))
+
+
+def import_findings(
+    pool: Pool, snapshot: Snapshot, view: pl.DataFrame, beliefs: Tensor
+) -> pl.DataFrame:
+    firsts = pl.Series("first_item", sorted(snapshot.imports), dtype=pl.Int64)
+    unfamiliar = pl.Series(array(beliefs.amax(1) < FAMILIAR)) & (view["answered"] == 0)
+    groups = view.select("group", "stands_for", unfamiliar=unfamiliar)
+    place = pl.lit(firsts).search_sorted(pl.col("item"), side="right")
+    rows = pool.items.select("item", "group").join(groups.lazy(), on="group")
+    shares = rows.group_by(place=place).agg(
+        unfamiliar=(pl.col("stands_for").dot("unfamiliar") / pl.col("stands_for").sum()).round(6)
+    )
+    table = firsts.to_frame().with_row_index("place", 1)
+    return table.join(shares.collect(), on="place", maintain_order="left").drop("place")

@@ -1,0 +1,190 @@
+"""A fitted model: beliefs about any rows, and its files."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from askless.classes import ClassInfo
+from askless.errors import InvalidInputError
+from askless.learning.default.blend import Blend, Clues
+from askless.learning.default.evidence import features_for, position_of
+from askless.learning.default.kernel import Expansion, Features
+from askless.learning.default.labelling import Cells, cells_of, label_items
+from askless.learning.default.repeats import Repeats
+from askless.learning.default.space import Space
+from askless.learning.default.tensors import array, floats, indices
+from askless.learning.device import device
+from askless.learning.groups import summarise_groups, with_groups
+from askless.learning.method import FeatureSpace, Pool
+from askless.learning.snapshot import Snapshot
+
+VERSION = 1
+_FRAMES = ("basis", "known", "answers", "prior")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What leave-one-out chose for the kernel."""
+
+    term_share: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The regressions' columns are: each class by all evidence, each class by people's answers
+    alone, and "cannot tell".
+    """
+
+    classes: tuple[ClassInfo, ...]
+    space: Space
+    settings: Settings
+    basis: pl.DataFrame  # features: the classes' own (no group), answered groups, then the rest
+    answer_noise: Tensor  # for the head of the basis that people's answers make
+    duals: Tensor
+    left_out: Tensor
+    blend: Blend
+    repeats: Repeats
+    known: pl.DataFrame  # `group`, `rows`, `unclear` and each rule system's label
+    answers: pl.DataFrame  # `item`, `group`, `variant`, `size`, `belief`, `doubt`
+    lookup_shares: dict[str, float]  # what a lookup is worth beside an answer, by rule column
+    prior: pl.DataFrame | None  # the beliefs against which people's answers were weighed
+
+    @property
+    def rule_columns(self) -> list[str]:
+        return list(self.lookup_shares)
+
+    def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
+        if "amount" not in rows:
+            rows = rows.with_columns(amount=pl.lit(None, pl.Float64))
+        rows = with_groups(rows)
+        cells = self.cells(rows)
+        beliefs = [array(part) for part, _ in self.beliefs(cells, rows, None)]
+        return np.concatenate(beliefs)[cells.of_rows]
+
+    def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
+        return label_items(self, pool, snapshot)
+
+    def cells(self, rows: pl.DataFrame) -> Cells:
+        votes = [position_of(pl.col(c), self.classes) for c in self.rule_columns if c in rows]
+        return cells_of(rows, votes, self.answers["group"], self.repeats)
+
+    def beliefs(
+        self, cells: Cells, rows: pl.DataFrame, pool: Pool | None
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """For one run of cells after another: beliefs, and the chance that nobody can tell."""
+        groups = cells.table["group"].unique(maintain_order=True)
+        scores = self.scores(groups, rows, pool)
+        table = self.remembered(cells.table)
+        place = indices(table["group"].rle_id())
+        for start in range(0, max(table.height, 1), 20_000):
+            part = table.slice(start, 20_000)
+            own = scores[place[start : start + 20_000]]
+            priors = self.blend.beliefs(self.clues(part, own))
+            yield self.repeats.update(priors, part, self.answers), unclear(part, own)
+
+    def scores(self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None) -> Tensor:
+        """The regressions at each group. A group in the basis is scored without its own target."""
+        places = groups.to_frame().with_row_index("place")
+        own = places.join(self.basis.select("group").with_row_index(), on="group")
+        scores = self.duals.new_empty(len(groups), self.duals.shape[1])
+        scores[indices(own["place"])] = self.left_out[indices(own["index"])]
+        places = places.join(own, on="group", how="anti", maintain_order="left")
+        for features in self._features(places["group"], rows, pool):
+            found = features.select("group").join(places, on="group", maintain_order="left")
+            scores[indices(found["place"])] = self._expansion.at(Features.of(features))
+        return scores
+
+    def remembered(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Add `rows` and `unclear`; a missing rule label is taken from the row's group."""
+        joined = table.join(self.known, on="group", how="left", maintain_order="left")
+        both = [column for column in self.rule_columns if column in table]
+        return joined.with_columns(pl.coalesce(column, f"{column}_right") for column in both)
+
+    def clues(self, table: pl.DataFrame, scores: Tensor) -> Clues:
+        return clues_of(table, scores[:, :-1].unflatten(1, (2, -1)), self.rule_columns)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        tensors = {name: getattr(self, name) for name in ("answer_noise", "duals", "left_out")}
+        tensors |= vars(self.blend)
+        save_file(
+            {k: v.contiguous().clone() for k, v in tensors.items()}, folder / "fitted.safetensors"
+        )
+        for name in _FRAMES:
+            (folder / f"{name}.parquet").unlink(missing_ok=True)
+            if (frame := getattr(self, name)) is not None:
+                frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
+        facts = {
+            "version": VERSION,
+            "classes": [asdict(info) for info in self.classes],
+            "settings": asdict(self.settings),
+            "repeats": asdict(self.repeats),
+            "lookup_shares": self.lookup_shares,
+            "frames": [name for name in _FRAMES if getattr(self, name) is not None],
+        }
+        (folder / "fitted.json").write_text(json.dumps(facts), encoding="utf-8")
+
+    def _features(
+        self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None
+    ) -> Iterator[pl.DataFrame]:
+        """The pool's features where it has them; the others are computed now."""
+        if pool is not None:
+            ready = groups.is_in(pool.features["group"].implode())
+            for part in groups.filter(ready).to_frame().iter_slices(50_000):
+                yield features_for(pool, part["group"])
+            groups = groups.filter(~ready)
+        if len(groups):
+            missing = rows.lazy().filter(pl.col("group").is_in(groups.implode()))
+            for part in summarise_groups(missing).iter_slices(50_000):
+                yield self.space.encode(part)
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(Features.of(self.basis), self.duals, self.settings.term_share)
+
+
+def clues_of(table: pl.DataFrame, scores: Tensor, rule_columns: list[str]) -> Clues:
+    votes = [indices(table[column].fill_null(-1)) for column in rule_columns]
+    none = torch.zeros(table.height, 0, dtype=torch.int64, device=device())
+    log_rows = floats(table["rows"].fill_null(1)).log()
+    return Clues(scores, torch.stack(votes, 1) if votes else none, log_rows)
+
+
+def unclear(table: pl.DataFrame, scores: Tensor) -> Tensor:
+    """What was said about the group itself, or else what its neighbours suggest."""
+    own = floats(table["unclear"])
+    return torch.where(own.isnan(), scores[:, -1].clamp(0, 1), own)
+
+
+def load_model(folder: Path, space: FeatureSpace) -> Fitted:
+    facts = json.loads((folder / "fitted.json").read_bytes())
+    if facts["version"] != VERSION:
+        raise InvalidInputError("This model was written by a newer askless. Upgrade to use it.")
+    tensors = load_file(folder / "fitted.safetensors", device=str(device()))
+    frames = {n: pl.read_parquet(folder / f"{n}.parquet", glob=False) for n in facts["frames"]}
+    return Fitted(
+        classes=tuple(ClassInfo(**info) for info in facts["classes"]),
+        space=cast(Space, space),
+        settings=Settings(**facts["settings"]),
+        basis=frames["basis"],
+        answer_noise=tensors["answer_noise"],
+        duals=tensors["duals"],
+        left_out=tensors["left_out"],
+        blend=Blend(tensors["sharpness"], tensors["trust"]),
+        repeats=Repeats(**facts["repeats"]),
+        known=frames["known"],
+        answers=frames["answers"],
+        lookup_shares=facts["lookup_shares"],
+        prior=frames.get("prior"),
+    )

@@ -1,0 +1,158 @@
+"""What a fitted default model says, and its folder."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from askless.classes import ClassInfo
+from askless.errors import InvalidInputError
+from askless.learning import default
+from askless.learning.bundle import load_bundle, save_bundle
+from askless.learning.groups import summarise_groups
+from askless.learning.snapshot import ANSWERS
+from askless.synthetic import CLASSES
+from tests.learning.world import FREE, PRICED, World, transactions
+
+
+@pytest.fixture(scope="module")
+def world():
+    return World(rule_systems=(PRICED, FREE))
+
+
+@pytest.fixture(scope="module")
+def campaign(world):
+    return world.run(64)
+
+
+@pytest.fixture(scope="module")
+def folder(world, campaign, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model [1]")
+    save_bundle(folder, "default", world.pool.space, campaign.model)
+    return folder
+
+
+def with_answers(snapshot, *lines):
+    lines = [(10_000 + n, item, 0, "", *rest, 0) for n, (item, *rest) in enumerate(lines)]
+    added = pl.DataFrame(lines, ANSWERS, orient="row")
+    return replace(snapshot, answers=pl.concat([snapshot.answers, added]))
+
+
+def test_new_rows_get_probabilities(campaign):
+    rows = transactions(300, seed=1)
+    beliefs = campaign.model.predict(rows.select("text", "amount"))
+    assert (beliefs.shape, beliefs.dtype) == ((300, len(CLASSES)), np.float32)
+    assert np.allclose(beliefs.sum(1), 1, atol=1e-4)
+    assert (beliefs.argmax(1) == rows["label"].to_numpy()).mean() > 0.8
+
+
+def test_a_row_is_predicted_alike_alone_and_among_others(campaign):
+    rows = transactions(20, seed=2, merchants=None).select("text", "amount")
+    alone = np.concatenate([campaign.model.predict(row) for row in rows.iter_slices(1)])
+    assert np.allclose(alone, campaign.model.predict(rows), atol=1e-3)
+
+
+def test_odd_rows_and_no_rows(campaign):
+    rows = pl.DataFrame(
+        {
+            "text": ["", None, "42", "東京電力", "x" * 50_000, "\x00"],
+            "amount": [None, 0.0, float("nan"), float("inf"), -1e300, 5.0],
+        }
+    )
+    assert np.isfinite(campaign.model.predict(rows)).all()
+    assert campaign.model.predict(rows.clear()).shape == (0, len(CLASSES))
+
+
+def test_a_rule_label_counts_for_an_unknown_text(campaign):
+    rows = pl.DataFrame({"text": ["zzqq vvkk"] * 2, "amount": -5.0, FREE.column: [3, None]})
+    told, alone = campaign.model.predict(rows)
+    assert told.argmax() == 3
+    assert told[3] > 2 * alone[3]
+
+
+def test_labels_say_where_they_came_from(world, campaign):
+    labels = world.labels(campaign).with_columns(world.rows["rule"], world.rows["label"])
+    by_person = labels.filter(source="person")
+    assert labels["item"].to_list() == list(range(600))
+    assert set(by_person["item"]) == set(campaign.snapshot.answers["item"])
+    assert by_person["class_id"].equals(by_person["label"], check_names=False)
+    others = labels.filter(pl.col("source") != "person")
+    assert (others["class_id"].eq_missing(others["rule"]) == (others["source"] == "rule")).all()
+
+
+@pytest.mark.parametrize("rows", [0, 150])
+def test_a_part_of_the_pool_is_labelled_like_the_whole(world, campaign, rows):
+    part = replace(world.pool, items=world.pool.items.slice(200, rows))
+    labels = campaign.model.label(part, campaign.snapshot).collect()
+    assert labels.drop("confidence").equals(
+        world.labels(campaign)[200 : 200 + rows].drop("confidence")
+    )
+
+
+def test_a_correction_wins(world, campaign):
+    item, wrong = campaign.snapshot.answers.select("item", "class_id").row(0)
+    right = (wrong + 1) % len(CLASSES)
+    snapshot = with_answers(campaign.snapshot, (item, "class", right, "correction"))
+    labels = default.fit(world.pool, snapshot).label(world.pool, snapshot).collect()
+    assert labels.row(item) == (item, right, 1.0, "person")
+
+
+def test_what_nobody_can_tell_is_unclassifiable_and_left_alone():
+    murky = pl.DataFrame({"text": [f"XQZ TRANSFER {a}{b}" for a in "KLMN" for b in "PQRST"] * 3})
+    world = World(pl.concat([murky, transactions()], how="diagonal"))
+
+    def answer(task):
+        return ("", "cannot_tell", None) if task.item < 60 else world.answer(task)
+
+    campaign = world.run(80, answer=answer, batch_size=16)
+    labels = world.labels(campaign)["class_id"]
+    assert 0 < (campaign.ledger["item"] < 60).sum() <= 4
+    assert labels[:60].null_count() > 50
+    assert labels[60:].null_count() == 0
+
+
+def test_store_numbers_split_a_group():
+    rows = pl.DataFrame({"text": ["MART #1", "MART #2"] * 60, "label": [0, 1] * 60})
+    world = World(rows.with_columns(amount=-9.0, rule=None))
+    snapshot = with_answers(world.start(0), *[(n, "class", n % 2, "learn") for n in range(12)])
+    beliefs = default.fit(world.pool, snapshot).predict(world.rows.select("text", "amount"))
+    assert (beliefs.argmax(1) == rows["label"].to_numpy()).all()
+
+
+def test_class_ids_need_not_be_positions_and_classes_may_change(world):
+    classes = (ClassInfo(40, "bakery"), ClassInfo(7, "airline", "flights"))
+    snapshot = replace(world.start(0), classes=classes)
+    labels = default.fit(world.pool, snapshot).label(world.pool, snapshot).collect()
+    assert set(labels["class_id"]) == {7, 40}
+
+
+def test_features_do_not_depend_on_their_slice_or_on_storage(world, tmp_path):
+    parts = summarise_groups(world.pool.items).iter_slices(37)
+    pl.concat(map(world.pool.space.encode, parts)).write_parquet(tmp_path / "features.parquet")
+    assert pl.read_parquet(tmp_path / "features.parquet").equals(world.pool.features)
+
+
+def test_a_saved_model_predicts_and_plans_the_same(world, campaign, folder):
+    loaded = load_bundle(folder)
+    rows = transactions(100, seed=3).select("text", "amount")
+    assert loaded.classes == CLASSES
+    assert np.array_equal(loaded.predict(rows), campaign.model.predict(rows))
+    for name, table in default.rank(loaded, world.pool, campaign.snapshot).items():
+        assert table.equals(default.rank(campaign.model, world.pool, campaign.snapshot)[name])
+    assert {path.suffix for path in folder.rglob("*.*")} == {".json", ".parquet", ".safetensors"}
+
+
+def test_wrong_newer_and_damaged_folders_are_named(folder, tmp_path):
+    with pytest.raises(InvalidInputError, match="not a model folder"):
+        load_bundle(tmp_path)
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "fitted" / "fitted.safetensors").write_bytes(b"cut")
+    with pytest.raises(InvalidInputError, match="damaged"):
+        load_bundle(tmp_path)
+    manifest = json.loads((folder / "model.json").read_text()) | {"version": 2}
+    (tmp_path / "model.json").write_text(json.dumps(manifest))
+    with pytest.raises(InvalidInputError, match="newer askless"):
+        load_bundle(tmp_path)

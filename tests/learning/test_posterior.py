@@ -1,0 +1,63 @@
+"""The closed forms, against doing it the long way."""
+
+import pytest
+import torch
+
+from askless.learning.default.kernel import Expansion, Features, kernel, shared_terms
+from askless.learning.default.posterior import factor, influence, regress
+from askless.learning.default.terms import BUCKETS
+from tests.learning.world import World, transactions
+
+NOISE, SEEN = 0.05, 30
+
+
+@pytest.fixture(scope="module")
+def groups():
+    return Features.of(World(transactions(900, merchants=None)).pool.features)
+
+
+@pytest.fixture(scope="module")
+def gram(groups):
+    return kernel(groups, groups, 0.5).double()
+
+
+@pytest.fixture(scope="module")
+def targets(gram):
+    return torch.eye(4).to(gram)[torch.arange(len(gram)) * 7 % 4]
+
+
+def refit(gram, targets, seen):
+    covariance = gram[seen][:, seen] + NOISE * torch.eye(len(seen)).to(gram)
+    return gram[:, seen] @ torch.linalg.solve(covariance, targets[seen])
+
+
+def test_an_imagined_answer_moves_the_means_as_refitting_does(gram, targets):
+    seen, candidates = list(range(SEEN)), torch.tensor([5, 40, 77], device=gram.device)
+    lower = factor(gram[:SEEN, :SEEN], torch.full((SEEN,), NOISE).to(gram))
+    moves = influence(lower, gram[:, :SEEN], gram[:, candidates], candidates, NOISE)
+    before = refit(gram, targets, seen)
+    for candidate, move in zip(candidates.tolist(), moves, strict=True):
+        imagined = before + move[:, None] * (targets[candidate] - before[candidate])
+        assert torch.allclose(imagined, refit(gram, targets, [*seen, candidate]), atol=1e-5)
+
+
+def test_leaving_one_out_equals_refitting_without_it(gram, targets):
+    fitted = regress(gram[:SEEN, :SEEN], torch.full((SEEN,), NOISE).to(gram), targets[:SEEN])
+    for out in range(SEEN):
+        others = [index for index in range(SEEN) if index != out]
+        assert torch.allclose(fitted.left_out[out], refit(gram, targets, others)[out], atol=1e-5)
+
+
+def test_shared_terms_are_the_sparse_product(groups):
+    places = torch.stack([groups.owners(), groups.terms])
+    sparse = torch.sparse_coo_tensor(
+        places, groups.weights, (len(groups), BUCKETS), check_invariants=True
+    )
+    dense = sparse.index_select(1, groups.terms.unique()).to_dense()
+    assert len(groups) > 256
+    assert torch.allclose(shared_terms(groups, groups), dense @ dense.T, atol=1e-5)
+
+
+def test_an_expansion_equals_the_kernel_times_the_duals(groups, gram, targets):
+    expansion = Expansion(groups.part(0, SEEN), targets[:SEEN].float(), 0.5)
+    assert torch.allclose(expansion.at(groups).double(), gram[:, :SEEN] @ targets[:SEEN], atol=1e-3)
