@@ -13,6 +13,7 @@ class Interval(BaseModel):
 class RuleAccuracy(BaseModel):
     rule_system: int
     accuracy: Interval
+    gain_shown: bool = Field(False, description="The audit shows our labels to be better.")
 
 
 class WorkerEstimate(BaseModel):

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from askless.learning.hashing import hash_items
 from askless.learning.people.confusion import Floats
-from askless.learning.people.weighing import WORKER, Crowd
+from askless.learning.people.standing import WORKER, unblocked
+from askless.learning.people.weighing import Crowd
 from askless.learning.snapshot import Annotator, Snapshot
 
 OFFERS = pl.Schema(
@@ -33,7 +34,7 @@ def assign(crowd: Crowd, candidates: pl.DataFrame, snapshot: Snapshot) -> pl.Dat
     `share` is the part of that value which its annotator earns, and `gain` is value x share.
     Blind overlaps with an expert come first, with an infinite gain.
     """
-    annotators = askable(crowd.workers, snapshot)
+    annotators = [a for a in unblocked(snapshot.annotators, crowd.workers) if a.available]
     anchors = _anchors(crowd, annotators, snapshot)
     closed = pl.concat([_closed(crowd, snapshot), anchors["item"]])
     candidates = candidates.filter(~pl.col("item").is_in(closed.implode()))
@@ -66,13 +67,6 @@ def assign(crowd: Crowd, candidates: pl.DataFrame, snapshot: Snapshot) -> pl.Dat
     ).filter(pl.col("share") > 0)
     for_the_money = pl.col("gain") / pl.col("price").clip(lower_bound=1)
     return pl.concat([anchors, offers.sort(for_the_money, descending=True, maintain_order=True)])
-
-
-def askable(workers: pl.DataFrame, snapshot: Snapshot) -> list[Annotator]:
-    """The annotators who are present and not blocked, by id."""
-    blocked = workers.filter(pl.col("worker").is_null()).drop_nulls("blocked")["annotator"]
-    present = (a for a in snapshot.annotators if a.available and a.id not in blocked)
-    return sorted(present, key=lambda annotator: annotator.id)
 
 
 def _closed(crowd: Crowd, snapshot: Snapshot) -> pl.Series:

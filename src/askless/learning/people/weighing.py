@@ -14,21 +14,9 @@ from askless.learning.people.confusion import (
     fit_confusions,
     with_accuracy,
 )
+from askless.learning.people.standing import WORKER, WORKERS, by_expert, presumed_right
 from askless.learning.snapshot import Annotator, Snapshot
 
-WORKER = ["annotator", "worker"]
-WORKERS = pl.Schema(
-    {
-        "annotator": pl.Int64,
-        "worker": pl.String,  # null for the annotator as a whole
-        "answers": pl.Int64,
-        "accuracy": pl.Float64,
-        "low": pl.Float64,
-        "high": pl.Float64,
-        "believed": pl.Boolean,
-        "blocked": pl.String,
-    }
-)
 PRESUMED_ACCURACY = 0.95
 UNKNOWN_ACCURACY = 0.8
 ANSWERS_BEFORE_BLOCKING = 12
@@ -83,19 +71,12 @@ def weigh_answers(snapshot: Snapshot, prior: pl.DataFrame | None = None) -> Crow
 def _answers(snapshot: Snapshot) -> pl.DataFrame:
     """In order, with `label` (the class's position) and `expert`."""
     position = {info.id: index for index, info in enumerate(snapshot.classes)}
-    experts = [annotator.id for annotator in snapshot.annotators if annotator.expert]
     answers = snapshot.answers.sort("sequence").with_columns(
         pl.col("worker").fill_null(""),
         label=pl.col("class_id").replace_strict(position, default=None, return_dtype=pl.Int64),
-        expert=pl.col("annotator").is_in(experts) | (pl.col("purpose") == "correction"),
+        expert=by_expert(snapshot),
     )
     return answers.filter((pl.col("kind") != "class") | pl.col("label").is_not_null())
-
-
-def _presumed_right(snapshot: Snapshot) -> list[int]:
-    """In-house annotators whom nobody outranks in price: believed until shown to be worse."""
-    dearest = max((annotator.price for annotator in snapshot.annotators), default=0)
-    return [a.id for a in snapshot.annotators if not a.external and a.price == dearest]
 
 
 def _weigh_votes(
@@ -106,7 +87,7 @@ def _weigh_votes(
     names = votes.select(WORKER).unique().sort(WORKER).with_row_index("index")
     votes = votes.join(names, on=WORKER, maintain_order="left")
     annotators, annotator_of = np.unique(names["annotator"].to_numpy(), return_inverse=True)
-    presumed = np.isin(annotators, _presumed_right(snapshot))
+    presumed = np.isin(annotators, presumed_right(snapshot))
     indexed = Votes(
         item=np.searchsorted(items.to_numpy(), votes["item"].to_numpy()),
         worker=votes["index"].cast(pl.Int64).to_numpy(),
@@ -150,11 +131,11 @@ def _describe_workers(
     # A vote that nothing else confirms or contradicts says little about its author.
     settled = np.bincount(votes.worker, 1 - 4 * fitted.right * (1 - fitted.right))
     accuracy = fitted.worker_accuracy
-    low, high = _interval(accuracy, settled + ACCURACY_STRENGTH)
+    low, high = _interval(accuracy, settled.astype(float) + ACCURACY_STRENGTH)
     blocked = (fitted.careless > 0.99) & (answers >= ANSWERS_BEFORE_BLOCKING)
     if blocked.all() and not any(annotator.expert for annotator in snapshot.annotators):
         blocked[:] = False  # With nobody to compare them with, the fault may be the classifier's.
-    presumed = np.isin(names["annotator"].to_numpy(), _presumed_right(snapshot))
+    presumed = np.isin(names["annotator"].to_numpy(), presumed_right(snapshot))
     believed = presumed & (high >= 0.95 * accuracy.max()) & (fitted.careless < 0.9)
     favourite = np.zeros((len(names), len(snapshot.classes)))
     np.add.at(favourite, (votes.worker, votes.label), 1)
@@ -215,7 +196,7 @@ def _routing_accuracy(annotator: Annotator, workers: pl.DataFrame, snapshot: Sna
     active = workers.drop_nulls("worker").filter(
         pl.col("annotator") == annotator.id, pl.col("blocked").is_null()
     )
-    if annotator.expert or (annotator.id in _presumed_right(snapshot) and active["believed"].all()):
+    if annotator.expert or (annotator.id in presumed_right(snapshot) and active["believed"].all()):
         return 1.0
     if active.is_empty():
         return 0.9
@@ -228,7 +209,7 @@ def _passed(
 ) -> pl.DataFrame:
     blocked = workers.drop_nulls("blocked")
     unsure = pl.col("kind") == "cannot_tell"
-    believed = pl.col("expert") | pl.col("annotator").is_in(_presumed_right(snapshot))
+    believed = pl.col("expert") | pl.col("annotator").is_in(presumed_right(snapshot))
     return (
         answers.filter(pl.col("kind") != "class")
         .join(labels, on="item", how="anti")

@@ -1,0 +1,1 @@
+"""Measured accuracy: a uniform sample of rows, answered blind by the most trusted annotator."""

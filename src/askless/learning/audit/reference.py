@@ -1,0 +1,59 @@
+"""Whose word the labels are measured against, and which answers overrule a model."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from askless.learning.audit.blinding import IS_AUDIT, marked
+from askless.learning.audit.state import AuditState
+from askless.learning.people.standing import by_expert, shown_worse, unblocked
+from askless.learning.snapshot import Annotator, Snapshot
+
+
+def most_trusted(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:
+    """The experts; failing them, the dearest of those who have not been shown to be worse."""
+    candidates = unblocked(annotators, workers)
+    worse = workers.filter(pl.col("worker").is_null()).filter(shown_worse())["annotator"]
+
+    def standing(annotator: Annotator) -> tuple[int, ...]:
+        if annotator.expert:
+            return (2,)
+        return (annotator.id not in worse, annotator.price, not annotator.external)
+
+    best = max(map(standing, candidates), default=None)
+    return [annotator for annotator in candidates if standing(annotator) == best]
+
+
+def last_words(
+    answers: pl.DataFrame, counts: pl.Expr, snapshot: Snapshot, state: AuditState
+) -> pl.DataFrame:
+    """For each item, the one that stands among experts' answers and those that `counts` picks."""
+    blocked = pl.DataFrame(
+        state.blocked, schema={"annotator": pl.Int64, "worker": pl.String}, orient="row"
+    )
+    known = pl.col("class_id").is_in([info.id for info in snapshot.classes])
+    return (
+        answers.with_columns(expert=by_expert(snapshot))
+        .filter(counts | pl.col("expert"), known | (pl.col("kind") != "class"))
+        .join(blocked, on=["annotator", "worker"], how="anti")
+        .sort(pl.col("kind") != "skip", "expert", IS_AUDIT, "sequence")
+        .unique("item", keep="last", maintain_order=True)
+    )
+
+
+def overrule(labels: pl.LazyFrame, snapshot: Snapshot, state: AuditState) -> pl.LazyFrame:
+    """Put experts' and audit answers in the place of a model's labels."""
+    words = last_words(marked(snapshot.answers, state), IS_AUDIT, snapshot, state)
+    accuracy = pl.col("annotator").replace_strict(
+        dict(state.doubted), default=1.0, return_dtype=pl.Float64
+    )
+    words = words.filter(pl.col("kind") != "skip").select(
+        "item", said="class_id", sure=accuracy * (pl.col("kind") == "class")
+    )
+    answered = pl.col("sure").is_not_null()
+    return labels.join(words.lazy(), on="item", how="left", maintain_order="left").select(
+        "item",
+        class_id=pl.when(answered).then("said").otherwise("class_id"),
+        confidence=pl.coalesce("sure", "confidence"),
+        source=pl.when(answered).then(pl.lit("person")).otherwise(pl.col("source").cast(pl.String)),
+    )

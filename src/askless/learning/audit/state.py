@@ -1,0 +1,48 @@
+"""What the audit remembers from round to round, in the plan's memo."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from askless.findings import Interval
+from askless.learning.plan import Purpose
+from askless.learning.snapshot import Snapshot
+
+MEMO_KEY = "audit"
+
+
+class TargetTest(BaseModel):
+    """Positions `start` to `end` of the sample test the labels as they were frozen in `round`."""
+
+    start: int
+    end: int
+    round: int
+
+
+class AuditState(BaseModel):
+    version: Literal[1] = 1
+    asked: int = 0  # the length of the sample so far
+    imports: int = 1
+    # Audit rows that the learner later chose by itself. It has the answer that was paid for.
+    chosen: list[tuple[int, Purpose]] = []
+    # Each try at a lookup (item, rule system) that the learner has not asked for.
+    lookups: list[tuple[int, int]] = []
+    blocked: list[tuple[int, str]] = []  # annotator, worker
+    doubted: list[tuple[int, float]] = []  # annotator, accuracy
+    attempts: int = 0
+    test: TargetTest | None = None
+    latest: Interval | None = None
+    before_import: Interval | None = None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "AuditState":
+        """A copy of the snapshot's state; an import voids whatever was shown for the old pool."""
+        state = cls.model_validate(snapshot.memo.get(MEMO_KEY, {}))
+        if state.imports != len(snapshot.imports):
+            state.imports = len(snapshot.imports)
+            state.before_import = state.before_import or state.latest
+            state.attempts, state.test = 0, None
+        return state
+
+    def memo(self) -> dict[str, Any]:
+        return {MEMO_KEY: self.model_dump(mode="json")}

@@ -1,0 +1,53 @@
+"""Where annotators and workers stand: who is the reference, who is worse, who is blocked."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from askless.findings import Interval, WorkerEstimate
+from askless.learning.snapshot import Annotator, Snapshot
+
+WORKER = ["annotator", "worker"]
+WORKERS = pl.Schema(
+    {
+        "annotator": pl.Int64,
+        "worker": pl.String,  # null for the annotator as a whole
+        "answers": pl.Int64,
+        "accuracy": pl.Float64,
+        "low": pl.Float64,
+        "high": pl.Float64,
+        "believed": pl.Boolean,
+        "blocked": pl.String,
+    }
+)
+
+
+def by_expert(snapshot: Snapshot) -> pl.Expr:
+    experts = [annotator.id for annotator in snapshot.annotators if annotator.expert]
+    return pl.col("annotator").is_in(experts) | (pl.col("purpose") == "correction")
+
+
+def presumed_right(snapshot: Snapshot) -> list[int]:
+    """In-house annotators whom nobody outranks in price: believed until shown to be worse."""
+    dearest = max((annotator.price for annotator in snapshot.annotators), default=0)
+    return [a.id for a in snapshot.annotators if not a.external and a.price == dearest]
+
+
+def shown_worse() -> pl.Expr:
+    """True for the lines of a workers' table that are clearly less accurate than its best."""
+    return pl.col("high") < 0.95 * pl.col("accuracy").max()
+
+
+def unblocked(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:
+    blocked = workers.filter(pl.col("worker").is_null()).drop_nulls("blocked")["annotator"]
+    return sorted((a for a in annotators if a.id not in blocked), key=lambda a: a.id)
+
+
+def estimates(workers: pl.DataFrame) -> list[WorkerEstimate]:
+    """An annotator who names no workers has one line, not two that say the same."""
+    return [
+        WorkerEstimate(**line, interval=Interval(low=line["low"], high=line["high"]))
+        for line in workers.filter(
+            pl.col("worker").ne_missing("") | (pl.len().over("annotator") > 2)
+        ).iter_rows(named=True)
+    ]
