@@ -1,11 +1,35 @@
 """Class lists, keyword tables and other small spreadsheets."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from askless.classes import ClassInfo
+from askless.classes import ClassInfo, class_key
+from askless.files import limits
+from askless.files.delimited import NO_SEPARATOR
+from askless.files.formats import detect_format, open_table
+from askless.files.headers import Expected
+from askless.files.sources import Source, quoted
+from askless.files.tables import Row, Table, as_text
+from askless.files.texts import tidy, trimmed
+from askless.files.vocabulary import YES, word_key, words
+from askless.files.writing import restored
+
+_CLASS = words(
+    "class, label, category, klasse, kategorie, class name, category name, label name, classes,"
+    "labels, categories, klassen, kategorien"
+)
+_CLASS_NAME = words("name, bezeichnung") + _CLASS
+_DESCRIPTION = words("description, beschreibung, definition, meaning, erklärung, notes, details")
+_KEYWORD = words(
+    "keyword, keywords, pattern, stichwort, schlagwort, schlüsselwort, suchbegriff, suchwort,"
+    "suchtext, muster, search term, term, phrase, contains, enthält, merchant, händler, text"
+)
+_REGEX = words("regex, regexp, regular expression, regulärer ausdruck, is regex")
+_NO = ("false", "no", "nein", "0", "")
+_OTHER = words("id, task, task id, worker, answer, antwort, aufgabe, amount, date")
 
 
 @dataclass(frozen=True)
@@ -17,15 +41,127 @@ class Keyword:
 
 
 def read_table(path: Path, *, name: str | None = None) -> pl.DataFrame:
-    return pl.read_csv(path, infer_schema=False)
+    """Any table with a header, as trimmed text; an empty cell is null."""
+    table = open_table(Source(path, name), Expected(_CLASS + _KEYWORD + _OTHER))
+    cells, _ = _whole(table)
+    return pl.DataFrame([restored(trimmed(column)) for column in cells])
 
 
 def read_classes(path: Path, *, name: str | None = None) -> list[ClassInfo]:
-    lines = path.read_text().splitlines()
-    rows = read_table(path).rows() if lines[0] == "name,description" else [(n, "") for n in lines]
-    return [ClassInfo(number, *row) for number, row in enumerate(rows, start=1)]
+    """One class a line, or a table with names and descriptions."""
+    source = Source(path, name)
+    expected = Expected(_CLASS_NAME + _DESCRIPTION, assume_header=False)
+    separator = _class_separator(source, expected)
+    table = open_table(source, expected, separator=separator)
+    names = _find(table, _CLASS_NAME)
+    descriptions = _find(table, _DESCRIPTION)
+    header = table.header
+    # Where one word is all the evidence, only the first line can be a header: Labels may be a
+    # class, and so may Description.
+    if header and (names is None or (header.above and descriptions is None)):
+        table = open_table(source, replace(expected, line=0), separator=separator)
+        names = None
+    if names is None and len(table.columns) > 2:
+        raise source.error("it is unclear which column names the classes; head it 'name'")
+    if names is None or (descriptions is None and len(table.columns) == 2 and names == 0):
+        descriptions = 1
+
+    classes: list[ClassInfo] = []
+    lines: dict[str, int] = {}
+    for line, (class_name, description) in _rows(table, names or 0, descriptions):
+        if not description and not class_name.strip(",;"):
+            continue
+        if not class_name:
+            raise source.error("the class has no name", line)
+        if (first := lines.setdefault(class_key(class_name), line)) != line:
+            raise source.error(f"the class {quoted(class_name)} is already on line {first}", line)
+        classes.append(ClassInfo(len(classes) + 1, class_name, description))
+    if len(classes) < 2:
+        raise source.error(f"at least two classes are needed, and it names {len(classes)}")
+    return classes
 
 
 def read_keyword_table(path: Path, *, name: str | None = None) -> list[Keyword]:
-    rows = read_table(path).rows()
-    return [Keyword(row[0], row[1], line) for line, row in enumerate(rows, start=2)]
+    """Keywords and their classes, in the file's order; without a header, the keyword is first.
+
+    A column named regex holds regular expressions, or says yes or no of the keyword beside it.
+    """
+    source = Source(path, name)
+    table = open_table(source, Expected(_CLASS + _KEYWORD + _REGEX, assume_header=False))
+    keywords, regexes, labels = (_find(table, names) for names in (_KEYWORD, _REGEX, _CLASS))
+    if len(table.columns) == 2:
+        pattern = regexes if keywords is None else keywords
+        if pattern is None:
+            keywords = pattern = 1 if labels == 0 else 0
+        labels = 1 - pattern
+    if labels is None or (keywords is None and regexes is None):
+        raise source.error("a keyword table needs two columns, or the headers keyword and class")
+
+    found = []
+    for line, (keyword, regex, label) in _rows(table, keywords, regexes, labels):
+        patterns = [(keyword, False), (regex, True)]
+        if keywords is not None and regex.lower() in YES + _NO:
+            patterns = [(keyword, regex.lower() in YES)]
+        patterns = [(text, is_regex) for text, is_regex in patterns if text]
+        if not patterns or not label:
+            raise source.error(f"the row has no {'class' if patterns else 'keyword'}", line)
+        found += [Keyword(text, label, line, is_regex) for text, is_regex in patterns]
+    if not found:
+        raise source.error("it holds no keywords")
+    return found
+
+
+def _class_separator(source: Source, expected: Expected) -> str | None:
+    """A name may hold commas, so it takes a header, or tabs or semicolons, to make a table."""
+    if detect_format(source) != "csv":
+        return None
+    _, block = next(source.blocks(), (1, b""))
+    # A comma within quotes separates nothing.
+    bare = re.sub(r'"[^"]*"', lambda text: re.sub(r"[,;\t|\n]", " ", text[0]), block.decode())
+    lines = [line for line in bare.split("\n") if line.strip(",;\t ")]
+    split = (re.split(r"[,;\t|]", line) for line in lines[:10])
+    scores = [expected.score(cells) for cells in split if len(cells) > 1]
+    plain = source.name.lower().endswith(".txt")
+    first = 0 if plain or not lines else expected.score(re.split(r"[,;\t|]", lines[0]))
+    if scores and (max(scores) > 1 or (first and re.search(r"[,;\t|]", lines[0]))):
+        return None
+    for separator in "\t;":
+        if lines and all(separator in line for line in lines):
+            return separator
+    if lines and all("," in line for line in lines):
+        if all(line.endswith(",") for line in lines):
+            return ","
+        if not plain:
+            raise source.error(
+                "what follows the commas may be descriptions or part of the names; "
+                "add the header name,description, or else the header name"
+            )
+    return NO_SEPARATOR
+
+
+def _find(table: Table, names: tuple[str, ...]) -> int | None:
+    keys = [word_key(column) for column in table.columns]
+    return next((keys.index(name) for name in names if name in keys), None)
+
+
+def _rows(table: Table, *columns: int | None) -> list[Row]:
+    """The tidy cells of these columns; a column that is not there is empty."""
+    cells, lines = _whole(table)
+    wanted = [
+        tidy(cells.to_series(n)).fill_null("")
+        if n is not None and n < cells.width
+        else [""] * cells.height
+        for n in columns
+    ]
+    return [Row(line, row) for line, *row in zip(lines, *wanted, strict=True)]
+
+
+def _whole(table: Table) -> tuple[pl.DataFrame, list[int]]:
+    parts, lines = [table.head.clear()], []
+    for batch in table.batches():
+        table.check_overflow(batch)
+        parts.append(pl.DataFrame([as_text(column) for column in batch.cells]))
+        lines += batch.lines.to_list()
+        if len(lines) > limits.LIST_ROWS:
+            raise table.source.too_large(f"it has more than {limits.LIST_ROWS:,} rows")
+    return pl.concat(parts), lines

@@ -1,41 +1,77 @@
-"""Reading a file of transactions into items."""
+"""Reading a file of transactions into items: the one reader behind every command."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from askless.errors import InvalidInputError
+from askless.files.columns import assign_roles, given_names
+from askless.files.formats import open_table
+from askless.files.headers import Expected
 from askless.files.options import ReadOptions, ReadSummary
+from askless.files.screening import Screen
+from askless.files.sources import Source
+from askless.files.statements import STATEMENT_FORMATS
+from askless.files.values import Values
+from askless.files.vocabulary import TRANSACTION_COLUMNS
 
 
 @dataclass(frozen=True)
 class Transactions:
+    """The input's own columns and the items read from them, row for row."""
+
     original: pl.DataFrame
     items: pl.DataFrame
     summary: ReadSummary
 
 
 def read_transactions(path: Path, options: ReadOptions, *, name: str | None = None) -> Transactions:
-    lines = path.read_bytes().startswith(b"{")
-    rows = pl.read_ndjson(path) if lines else pl.read_csv(path, infer_schema=False)
-    used = {role: [getattr(options, role) or role] for role in ("id", "amount", "date", "account")}
-    used = {role: names for role, names in used.items() if names[0] in rows.columns}
-    used["text"] = options.text or ["text"]
-    if options.label:
-        used["label"] = [options.label]
-    if missing := {c for names in used.values() for c in names} - set(rows.columns):
-        raise InvalidInputError(f"{name or path.name} has no column {missing.pop()!r}.")
-    cell = {role: pl.concat_str(names, separator=" ") for role, names in used.items()}
-    none = pl.lit(None, pl.String)
-    items = rows.select(
-        id=cell.get("id", none),
-        text=cell["text"],
-        amount=cell.get("amount", none).cast(pl.Float64),
-        date=cell.get("date", none).str.to_date("%Y-%m-%d"),
-        account=cell.get("account", none),
-        label=cell.get("label", none),
-        line=pl.int_range(2, pl.len() + 2),
-    )
-    summary = ReadSummary(format="csv", used=used, columns=rows.columns, taken=rows.height)
-    return Transactions(rows, items, summary)
+    """Read a whole file into memory. `name` is what messages call it."""
+    reader = TransactionReader(path, options, name=name)
+    originals, items = zip(*reader.batches(), strict=True)
+    return Transactions(pl.concat(originals), pl.concat(items), reader.summary())
+
+
+class TransactionReader:
+    """Reads a file once, in batches, so that its size does not matter."""
+
+    def __init__(self, path: Path, options: ReadOptions, *, name: str | None = None) -> None:
+        self.source = Source(path, name, options.encoding)
+        expected = Expected(TRANSACTION_COLUMNS, given_names(options), options.header)
+        self._table = open_table(
+            self.source, expected, separator=options.separator, sheet=options.sheet
+        )
+        self._roles = assign_roles(self._table, options)
+        self._values = Values(self._table, self._roles, options)
+        self._screen = Screen(self._table, self._roles)
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Original rows and their items, at least once. A fault may show only at the very end."""
+        screen = self._screen
+        for batch in self._table.batches():
+            items, unread = self._values.read(batch)
+            keep = screen.keep(batch, items, unread)
+            yield batch.cells.filter(keep), items.filter(keep)
+        screen.finish()
+        # A day without bookings still has its statement.
+        if not screen.taken and not screen.pending and self._table.format not in STATEMENT_FORMATS:
+            first = screen.left_out[-1] if screen.left_out else None
+            hint = f" (line {first.line} was left out: {first.reason})" if first else ""
+            raise self.source.error(f"it holds no transactions{hint}")
+
+    def summary(self) -> ReadSummary:
+        """What was read, once the batches are used up."""
+        table, screen = self._table, self._screen
+        is_text = table.format not in ("excel", "parquet")
+        return ReadSummary(
+            format=table.format,
+            encoding=(self.source.encoding or "utf-8") if is_text else None,
+            used=self._roles.used(),
+            columns=table.columns,
+            taken=screen.taken,
+            left_out=screen.left_out,
+            left_out_total=screen.left_out_total,
+            pending=screen.pending,
+            notes=[*table.notes, *self._roles.notes, *self._values.notes()],
+        )

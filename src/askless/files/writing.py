@@ -8,17 +8,20 @@ from uuid import uuid4
 import polars as pl
 
 from askless.errors import InvalidInputError, TooLargeError
+from askless.files.amounts import MARKS, parse_amounts
+from askless.files.texts import trimmed
 
 LABEL_COLUMNS = ("predicted_label", "confidence", "source")
 XLSX_ROWS = 1_048_575
 XLSX_CELL = 32_767
 
-FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 # A sign and then only a figure, perhaps with its currency; or a dash that stands for nothing.
 _SIGNED_NUMBER = (
     r"^ *[+-]\p{Zs}*(?:\p{Sc}?\p{Zs}*[.,]?[0-9][0-9.,'’\p{Zs}]*"
     r"(?:[eE][+-]?[0-9]+|\p{Sc}|[A-Z]{3})? *)?$"
 )
+_FIGURE = r"^[+-]?(?:0|[1-9][0-9.,'’\p{Zs}]{0,14})(?:[.,][0-9]{1,4})?$"
 
 
 def check_output(path: Path) -> None:
@@ -59,8 +62,14 @@ def with_labels(
     return pl.concat([rows.rename(renamed), labels.lazy().select(LABEL_COLUMNS)], how="horizontal")
 
 
+def restored(cells: pl.Series) -> pl.Series:
+    """Text from a CSV file that `write_table` wrote, without the marks that kept it text."""
+    bare = cells.str.strip_prefix("'")
+    return bare.zip_with(bare.str.contains(_FORMULA_START).fill_null(False), cells)
+
+
 def _defused(text: pl.Expr) -> pl.Expr:
-    formula = text.str.contains(FORMULA_START) & ~text.str.contains(_SIGNED_NUMBER)
+    formula = text.str.contains(_FORMULA_START) & ~text.str.contains(_SIGNED_NUMBER)
     return pl.when(formula).then("'" + text).otherwise(text)
 
 
@@ -96,6 +105,19 @@ def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:
     frame.sink_parquet(path)
 
 
+def _as_figures(cells: pl.Series) -> pl.Series:
+    """A text column of amounts as numbers, if they have one meaning. Ids stay text."""
+    if cells.dtype != pl.String:
+        return cells
+    written = trimmed(cells)
+    figures = written.str.contains(_FIGURE).all() and written.str.contains(r"^-|[.,]").any()
+    if not figures:
+        return cells
+    readings = [parse_amounts(written, mark) for mark in MARKS]
+    whole = [amounts for amounts in readings if amounts.count() == written.count()]
+    return whole[0].alias(cells.name) if whole and whole[0].equals(whole[-1]) else cells
+
+
 def _write_xlsx(frame: pl.LazyFrame, path: Path) -> None:
     from xlsxwriter import Workbook
 
@@ -104,6 +126,7 @@ def _write_xlsx(frame: pl.LazyFrame, path: Path) -> None:
         raise TooLargeError(f"A sheet holds {XLSX_ROWS:,} rows at most; write .csv or .parquet.")
     if any((cells.str.len_chars() > XLSX_CELL).any() for cells in rows.select(pl.col(pl.String))):
         raise TooLargeError(f"A cell holds {XLSX_CELL:,} characters at most; write .csv instead.")
+    rows = pl.DataFrame([_as_figures(cells) for cells in rows])
     settings = {
         "constant_memory": True,
         "default_date_format": "yyyy-mm-dd",

@@ -1,0 +1,64 @@
+"""Amounts as people and banks write them."""
+
+import polars as pl
+
+from askless.files.options import DecimalMark
+from askless.files.vocabulary import CURRENCIES
+
+MARKS: tuple[DecimalMark, ...] = ("point", "comma")
+
+_CURRENCY = rf"(?i)(?:US|CA|AU|NZ|HK|[CAR])?\p{{Sc}}|euro?|{CURRENCIES}|s?fr\.?|kr\.?|zł|kč"
+_NEGATIVE = r"^[-(]|[-)SD]$|DR$|DB$"
+_SIGNED = r"^(?:[-+]?{0}|\(-?{0}\)|{0} ?(?:[-+SHDC]|DR|DB|CR))$"
+# The last group of thousands has three digits; in India those before it have two.
+_FIGURE = (
+    r"(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{2,3}})*[{group}' ][0-9]{{3}})"
+    r"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:E[-+]?[0-9]{{1,2}})?"
+)
+
+
+def parse_amounts(cells: pl.Series, mark: DecimalMark) -> pl.Series:
+    """Null stands for a cell that is no amount with this decimal mark."""
+    plain = cells if mark == "point" else cells.str.replace_many([",", "."], [".", "?"])
+    amounts = plain.cast(pl.Float64, strict=False)
+    dressed = (amounts.is_null() & cells.is_not_null()).arg_true()
+    if len(dressed):
+        distinct = cells.gather(dressed).unique()
+        parsed = cells.gather(dressed).replace_strict(distinct, _parse_dressed(distinct, mark))
+        amounts = amounts.scatter(dressed, parsed)
+    return finite(amounts)
+
+
+def finite(amounts: pl.Series) -> pl.Series:
+    # Minus zero becomes zero, so that equal amounts have equal bits.
+    number = pl.lit(amounts)
+    kept = pl.when(number == 0).then(0.0).when(number.is_finite()).then(number)
+    return pl.select(kept.alias(amounts.name)).to_series()
+
+
+def could_be_amounts(cells: pl.Series) -> pl.Series:
+    point, comma = (parse_amounts(cells, mark).is_not_null() for mark in MARKS)
+    return point | comma
+
+
+def _parse_dressed(cells: pl.Series, mark: DecimalMark) -> pl.Series:
+    """Amounts with a currency, groups of thousands, or a sign in another place."""
+    decimal, group = (".", ",") if mark == "point" else (",", ".")
+    bare = (
+        cells.str.normalize("NFKC")
+        .str.replace_all(_CURRENCY, "")
+        .str.replace_many(["−", "–", "‑", "‐", "’", "\u200e"], ["-", "-", "-", "-", "'", ""])
+        .str.strip_chars()
+        .str.strip_prefix("'")  # What keeps a cell from being run in a spreadsheet.
+        .str.replace(r"([.,])--?$", "${1}00")  # 12,- is twelve.
+        .str.replace_all(r" *([-+()]) *", "${1}")
+        .str.to_uppercase()
+    )
+    valid = bare.str.contains(_SIGNED.format(_FIGURE.format(mark=decimal, group=group)))
+    figure = (
+        bare.str.strip_chars("-+() SHDCRB")
+        .str.replace_many([group, "'", " ", decimal], ["", "", "", "."])
+        .cast(pl.Float64, strict=False)
+    )
+    sign = 1 - 2 * bare.str.contains(_NEGATIVE).cast(pl.Int8)
+    return pl.select(pl.when(valid).then(figure * sign)).to_series()

@@ -1,0 +1,94 @@
+"""Dates as people and banks write them. A time of day, and its zone, are set aside."""
+
+from datetime import date
+
+import polars as pl
+
+from askless.files.options import DateOrder
+
+ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+_MONTHS = (
+    "jan(?:uary?)?|jän(?:ner)?",
+    "feb(?:ruary?)?",
+    "mar(?:ch)?|märz?|maerz|mrz",
+    "apr(?:il)?",
+    "ma[yi]",
+    "jun[ei]?",
+    "jul[yi]?",
+    "aug(?:ust)?",
+    "sep(?:t|tember)?",
+    "o[ck]t(?:ober)?",
+    "nov(?:ember)?",
+    "de[cz](?:ember)?",
+)
+_WEEKDAY = r"^(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]*\.?,? "
+_TIME = r"(?:(?:t|,? +)[0-9]{1,2}[:.][0-9]{2}.*|z|[+-][0-9]{2}:[0-9]{2})?$"
+_SHORT, _YEAR = "([0-9]{1,2})", "([0-9]{4}|[0-9]{2})"
+_YEAR_FIRST = rf"^([0-9]{{4}})[-/.]{_SHORT}[-/.]{_SHORT}{_TIME}"
+_COMPACT = r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})(?:t?[0-9]{6}(?:[^0-9].*)?)?$"
+_DAY_NAME = rf"^{_SHORT}(?:st|nd|rd|th)?[-/. ]*<{_SHORT}>[-/., ]*{_YEAR}{_TIME}"
+_NAME_DAY = rf"^<{_SHORT}>[-/. ]*{_SHORT}(?:st|nd|rd|th)?[-/., ]+{_YEAR}{_TIME}"
+_DOTTED = rf"^{_SHORT}\. ?{_SHORT}\. ?{_YEAR}\.?{_TIME}"
+_YEAR_LAST = rf"^{_SHORT}[-/.]{_SHORT}[-/.]{_YEAR}{_TIME}"
+_SHORT_YEAR_FIRST = rf"^([0-9]{{2}}){{}}([0-9]{{2}}){{}}([0-9]{{2}}){_TIME}"
+_SERIAL = r"^([2-6][0-9]{4})(?:[.,][0-9]+)?$"  # A spreadsheet's count of days: 1954 to 2091.
+_SERIAL_ZERO = date(1899, 12, 30)
+_FIRST_OLD_YEAR = 69
+
+
+def parse_dates(cells: pl.Series, order: DateOrder, *, stated: bool = False) -> pl.Series:
+    """Null stands for a cell that is no date in this order.
+
+    Unless the user `stated` the order, custom counts: 01.02.24 starts with the day, and 24/02/01
+    does not start with the year.
+    """
+    if cells.head(100).str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]").any():
+        # Without their times, few of the cells differ.
+        timed = cells.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:")
+        cells = cells.str.slice(0, 10).zip_with(timed, cells)
+    distinct = cells.unique().drop_nulls()
+    dates = _parse(distinct, order, stated)
+    return cells.replace_strict(distinct, dates, default=None, return_dtype=pl.Date)
+
+
+def could_be_dates(cells: pl.Series) -> pl.Series:
+    """Whether each cell is written as a date, which a spreadsheet's count of days is not."""
+    day_first, month_first = (_parse(cells, order, False).is_not_null() for order in ORDERS[:2])
+    return (day_first | month_first) & ~cells.str.contains(_SERIAL)
+
+
+def _parse(cells: pl.Series, order: DateOrder, stated: bool) -> pl.Series:
+    text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    if text.str.contains(r"\p{L}{2}").any():
+        text = text.str.replace(_WEEKDAY, "")
+        for number, names in enumerate(_MONTHS, start=1):
+            text = text.str.replace(rf"(^|\P{{L}})(?:{names})(\P{{L}})", f"${{1}}<{number}>${{2}}")
+
+    shapes = [(_YEAR_FIRST, "ymd"), (_COMPACT, "ymd"), (_DAY_NAME, "dmy"), (_NAME_DAY, "mdy")]
+    if not stated:
+        shapes.append((_DOTTED, "dmy"))
+    if order == "ymd":
+        shapes.append((_SHORT_YEAR_FIRST.replace("{}", "[-/.]?" if stated else "-"), order))
+    else:
+        shapes.append((_YEAR_LAST, order))
+        if stated:
+            shapes.append((rf"^([0-9]{{2}})([0-9]{{2}}){_YEAR}$", order))
+
+    serial = pl.lit(text).str.extract(_SERIAL).cast(pl.Int32)
+    dates = [_date(text, pattern, parts) for pattern, parts in shapes]
+    return pl.select(pl.coalesce(*dates, _SERIAL_ZERO + pl.duration(days=serial))).to_series()
+
+
+def _date(text: pl.Series, pattern: str, order: str) -> pl.Expr:
+    parts = text.str.extract_groups(pattern).struct.unnest()
+    year, month, day = (pl.lit(parts.to_series(order.index(part))) for part in "ymd")
+    century = (
+        pl.when(year.str.len_bytes() == 4)
+        .then(pl.lit(""))
+        .when(year.cast(pl.Int32) >= _FIRST_OLD_YEAR)
+        .then(pl.lit("19"))
+        .otherwise(pl.lit("20"))
+    )
+    written = pl.concat_str(century + year, month, day, separator="-")
+    return written.str.to_date("%Y-%m-%d", strict=False)

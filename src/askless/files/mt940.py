@@ -1,0 +1,151 @@
+"""SWIFT MT940 statements, and MT942 interim reports."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import mt940
+
+from askless.files import limits
+from askless.files.sources import Source
+from askless.files.statements import Entry, joined, statement_table
+from askless.files.tables import Table
+
+# The library would log the lines that it cannot read, and logs hold no transaction text.
+logging.getLogger("mt940").setLevel(logging.CRITICAL)
+
+_TAG = re.compile(r":(2[0158]|13|34|6[01245]|86|90|NS)[A-Z]?:")
+_ENVELOPE = re.compile(r"-(?:\}.*|XXX)?[\s\x03]*|\x01?\{1:.*")
+_CURRENCY = re.compile(r"[CD]?[0-9]{0,6}([A-Z]{3})")
+_NUMBERED = re.compile(r"[0-9]{3}([?>~^<])[0-9]{2}")
+_SLASH_CODE = re.compile(
+    r"/(NAME|REMI|CNTP|BENM|ORDP|EREF|MARF|CSID|IBAN|BIC|TRTP|ISDT|PREF|ADDR|PURP|RTRN|ULTC|ULTD|"
+    r"ULTB|CDTRREFTP|CDTRREF|CD|ISSR|ID|SVCL|IREF|FX|CHGS|EXCH|OCMT|ACCW)(?=/)"
+)
+_FULL_LINE = 65
+_FULL_SUBFIELD = 27
+
+
+@dataclass
+class _Field:
+    line: int
+    tag: str
+    lines: list[str]
+
+
+def open_mt940(source: Source) -> Table:
+    return statement_table(source, "mt940", _entries(source))
+
+
+def _fields(source: Source) -> Iterator[_Field]:
+    field, length = None, 0
+    for first, block in source.blocks():
+        for line, text in enumerate(block.decode().split("\n"), start=first):
+            for piece in text.removeprefix("\x01").split("@@"):  # Some German banks' line end.
+                tag = _TAG.match(piece)
+                if field and (tag or _ENVELOPE.fullmatch(piece)):
+                    yield field
+                    field = None
+                if tag:
+                    field, length = _Field(line, tag[1], []), 0
+                if field and piece.strip():
+                    field.lines.append(piece[tag.end() :] if tag else piece)
+                    if (length := length + len(piece)) > limits.ROW_BYTES:
+                        raise source.row_too_long(field.line)
+    if field:
+        yield field
+
+
+def _entries(source: Source) -> Iterator[Entry]:
+    parser = mt940.models.Transactions(options=mt940.Options.all())
+    account = currency = opened = None
+    entry: Entry | None = None
+    details: list[str] = []
+    for field in _fields(source):
+        if field.tag in ("86", "NS"):
+            details += field.lines if field.tag == "86" else [text[2:] for text in field.lines]
+            continue
+        if entry:
+            yield _with_details(entry, details)
+        entry, details = None, []
+        value = field.lines[0].strip()
+        if field.tag == "61":
+            entry = _entry(source, parser, field)._replace(account=account, currency=currency)
+        elif field.tag == "25":
+            account = value
+        elif field.tag in ("60", "34"):
+            currency = found[1] if (found := _CURRENCY.match(value)) else None
+        opened = {"60": opened or field.line, "62": None}.get(field.tag, opened)
+    if opened:
+        raise source.error("the statement has no closing balance (:62:), so it is cut off", opened)
+    if entry:
+        yield _with_details(entry, details)
+
+
+def _entry(source: Source, parser: mt940.models.Transactions, field: _Field) -> Entry:
+    parser.transactions.clear()
+    try:
+        data: dict[str, Any] = parser.parse(f":61:{field.lines[0]}")[0].data
+    except (RuntimeError, ValueError, ArithmeticError):
+        raise source.error("the transaction (:61:) cannot be read", field.line) from None
+    return Entry(
+        line=field.line,
+        booking_date=data.get("entry_date", data["date"]).isoformat(),
+        value_date=data["date"].isoformat(),
+        amount=float(data["amount"].amount),
+        booking_text=joined(*field.lines[1:]) or joined(data["id"], data["customer_reference"]),
+    )
+
+
+def _with_details(entry: Entry, lines: list[str]) -> Entry:
+    unbroken = "".join(lines).strip()
+    if numbered := _NUMBERED.match(unbroken):
+        return _with_numbered(entry, unbroken, numbered[1])
+    if _SLASH_CODE.match(unbroken):
+        return _with_coded(entry, unbroken)
+    # A full line was broken wherever it ran out. The tag may count towards the first.
+    widths = [(_FULL_LINE, _FULL_LINE - len(":86:")), *[(_FULL_LINE,)] * len(lines)]
+    parts = (t if len(t) in full else f"{t} " for t, full in zip(lines, widths, strict=False))
+    return entry._replace(purpose=joined("".join(parts)))
+
+
+def _with_numbered(entry: Entry, details: str, mark: str) -> Entry:
+    """The German and Polish kind: `166?00GUTSCHRIFT?20purpose?32name`."""
+    _, *parts = re.split(rf"{re.escape(mark)}([0-9]{{2}})", details)
+    subfields = list(zip(map(int, parts[::2]), parts[1::2], strict=True))
+
+    def text(*numbers: int) -> str | None:
+        found = (value for number, value in subfields if number in numbers)
+        return joined("".join(v if len(v) >= _FULL_SUBFIELD else f"{v} " for v in found))
+
+    return entry._replace(
+        counterparty=text(32, 33),
+        counterparty_account=text(38) or text(31),
+        purpose=text(*range(20, 30), *range(60, 64)),
+        booking_text=text(0) or entry.booking_text,
+    )
+
+
+def _with_coded(entry: Entry, details: str) -> Entry:
+    """The Dutch kind: `/BENM//NAME/name/REMI/purpose`."""
+    _, *parts = _SLASH_CODE.split(details)
+    values: dict[str, str] = {}
+    names: dict[str, str] = {}
+    party = ""
+    for code, value in zip(parts[::2], parts[1::2], strict=True):
+        values[code] = value[1:]
+        party = code if code in ("BENM", "ORDP", "ULTC", "ULTD", "ULTB") else party
+        if code == "NAME":
+            names[party] = value.strip("/")
+    account, _, name, *_ = [*values.get("CNTP", "").split("/"), "", ""]
+    side = "ORDP" if (entry.amount or 0) > 0 else "BENM"
+    purpose = re.sub(r"^(?:USTD//|STRD/\w*/)", "", values.get("REMI", "")).strip("/")
+    return entry._replace(
+        counterparty=joined(name or names.get(side) or next(iter(names.values()), None)),
+        counterparty_account=account or values.get("IBAN"),
+        purpose=joined(purpose or values.get("CDTRREF")),
+        booking_text=values.get("TRTP") or entry.booking_text,
+        end_to_end_reference=values.get("EREF", "").strip("/") or None,
+    )

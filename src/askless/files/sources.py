@@ -1,0 +1,142 @@
+"""A user's file as bytes and as text: unpacked, decoded and kept within the limits."""
+
+import codecs
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from charset_normalizer import from_bytes
+
+from askless.errors import InvalidInputError, TooLargeError
+from askless.files import limits
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Bytes that fit several are taken as the first.
+FIRST_CHUNK_BYTES = limits.MIB // 4  # Small, since the top of a file is read more than once.
+CHUNK_BYTES = 32 * limits.MIB
+SAMPLE_BYTES = 65_536
+_LINE_END = re.compile(rb"[\r\n]")
+
+
+def quoted(value: object) -> str:
+    """A cell or a name, short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+class Source:
+    """`name` is what the user calls the file. It can be read any number of times."""
+
+    def __init__(self, path: Path, name: str | None = None, encoding: str | None = None) -> None:
+        self.path = path
+        self.name = name or path.name
+        self.encoding: str | None = None  # Stays None for as long as the text is plain ASCII.
+        if encoding:
+            self.use_encoding(encoding)
+        if not path.is_file():
+            raise self.error("this is not a file" if path.exists() else "there is no such file")
+        try:
+            with path.open("rb") as file:
+                self.packed = file.read(2) == b"\x1f\x8b"
+        except OSError as error:
+            raise self.error(f"it cannot be opened ({error.strerror})") from None
+        self.size = path.stat().st_size
+        if self.size > limits.FILE_BYTES:
+            raise self.too_large(f"it is larger than {limits.size(limits.FILE_BYTES)}; split it")
+
+    def use_encoding(self, encoding: str) -> None:
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError):
+            raise self.error(f"{quoted(encoding)} is not a known encoding") from None
+        self.encoding = encoding
+
+    def error(self, cause: str, line: int | None = None) -> InvalidInputError:
+        return InvalidInputError(self._message(cause, line))
+
+    def too_large(self, cause: str, line: int | None = None) -> InvalidInputError:
+        return TooLargeError(self._message(cause, line))
+
+    def row_too_long(self, line: int) -> InvalidInputError:
+        return self.too_large(f"the row is longer than {limits.size(limits.ROW_BYTES)}", line)
+
+    def check_width(self, columns: int) -> None:
+        if columns > limits.COLUMNS:
+            raise self.too_large(f"it has more than {limits.COLUMNS:,} columns")
+
+    def check_unpacked(self, unpacked: int, packed: int, limit: int) -> None:
+        if unpacked > limit:
+            raise self.too_large(f"it unpacks to more than {limits.size(limit)}; split it")
+        if unpacked > max(limits.FREELY_PACKED_BYTES, packed * limits.PACKING_RATIO):
+            raise self.too_large(f"it unpacks to over {limits.PACKING_RATIO} times its size")
+
+    def chunks(self) -> Iterator[bytes]:
+        """The unpacked bytes."""
+        with self.path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if self.packed else file
+            wanted, total = FIRST_CHUNK_BYTES, 0
+            try:
+                while chunk := stream.read(wanted) + stream.readline(SAMPLE_BYTES):
+                    wanted, total = CHUNK_BYTES, total + len(chunk)
+                    self.check_unpacked(total, file.tell(), limits.UNPACKED_BYTES)
+                    yield chunk
+            except (EOFError, gzip.BadGzipFile, zlib.error):
+                raise self.error("the gzip file is damaged or cut off") from None
+
+    def blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Whole lines in UTF-8, each ended by one line feed, and the number of the first."""
+        line, rest = 1, b""
+        for chunk in self.utf8():
+            block = rest + chunk
+            if line == 1:
+                block = block.removeprefix(codecs.BOM_UTF8)
+            # A carriage return at the very end may be the first half of a line end.
+            end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+            block, rest = _with_line_feeds(block[:end]), block[end:]
+            if block:
+                yield line, block
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            if len(rest) > limits.ROW_BYTES:
+                raise self.row_too_long(line)
+        if rest := rest.rstrip(b"\x1a"):  # Mainframes still end files with Ctrl-Z.
+            yield line, rest.removesuffix(b"\r") + b"\n"
+
+    def utf8(self) -> Iterator[bytes]:
+        """The text in UTF-8, in chunks that may end anywhere in a line."""
+        decoder = None
+        try:
+            for chunk in self.chunks():
+                if self.encoding is None and not chunk.isascii():
+                    self.encoding = self._encoding_of(chunk)
+                if self.encoding is None:
+                    yield chunk
+                    continue
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                yield decoder.decode(chunk).encode()
+            if decoder:
+                decoder.decode(b"", final=True)
+        except UnicodeError:
+            cause = f"not all of it is {self.encoding} text; name its encoding with --encoding"
+            raise self.error(cause) from None
+
+    def _encoding_of(self, chunk: bytes) -> str:
+        start = int(np.argmax(np.frombuffer(chunk, np.uint8) > 127))
+        # The sample ends beside a line end, at an even length, so that no character is cut.
+        end = _LINE_END.search(chunk, min(start + SAMPLE_BYTES, len(chunk) - 1))
+        sample = chunk[start : end.start() + (end.start() - start) % 2 if end else None]
+        matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"))
+        fitting = [encoding for match in matches for encoding in match.could_be_from_charset]
+        if not fitting:
+            raise self.error(
+                "it is not text in UTF-8, UTF-16 or Windows-1252; if it is text, use --encoding"
+            )
+        return codecs.lookup(min(fitting, key=ENCODINGS.index)).name
+
+    def _message(self, cause: str, line: int | None) -> str:
+        return f"{self.name}{f', line {line}' if line else ''}: {cause}."
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

@@ -1,0 +1,112 @@
+"""What every format is read into: named columns, handed out in batches of rows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from askless.files.sources import Source
+
+ITEM_COLUMN = "__askless_item__"  # Reserved: no column of a table has this name.
+HEAD_ROWS = 300
+BATCH_CELLS = 4_000_000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`fields` counts each row's fields, in the one format where rows can differ: CSV."""
+
+    cells: pl.DataFrame
+    lines: pl.Series
+    fields: pl.Series | None = None
+
+    def where(self, wanted: pl.Series) -> "Batch":
+        if wanted.all():
+            return self
+        fields = None if self.fields is None else self.fields.filter(wanted)
+        return Batch(self.cells.filter(wanted), self.lines.filter(wanted), fields)
+
+    def blank(self) -> pl.Series:
+        """Which rows hold nothing but spaces."""
+        blank = pl.repeat(True, len(self.lines), eager=True)
+        for column in self.cells:
+            if not blank.any():
+                break
+            spaces = column.str.strip_chars() == "" if column.dtype == pl.String else False
+            blank &= column.is_null() | spaces
+        return blank
+
+
+@dataclass(frozen=True)
+class Header:
+    """`line` is 0 where there is none. An unsure header may be a row like the others."""
+
+    line: int = 0
+    sure: bool = True
+    above: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`header` is None where the format itself names the columns."""
+
+    source: Source
+    format: str
+    columns: list[str]
+    batches: Callable[[], Iterator[Batch]]
+    header: Header | None = None
+    fields: range | None = None  # How many fields a whole CSV row has.
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        """The first rows, as trimmed text, with null for an empty cell."""
+        first = next((batch.cells for batch in self.batches() if batch.cells.height), None)
+        if first is None:
+            return pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String))
+        trimmed = (as_text(column.head(HEAD_ROWS)).str.strip_chars() for column in first)
+        return pl.DataFrame([column.replace("", None) for column in trimmed])
+
+    def check_overflow(self, batch: Batch) -> None:
+        """Refuse a row with too many fields, since its cells may all have slipped."""
+        if batch.fields is None or self.fields is None:
+            return
+        if len(lines := batch.lines.filter(batch.fields >= self.fields.stop)):
+            cause = f"the row has more than the table's {len(self.columns)} fields"
+            raise self.source.error(f"{cause}; a separator in it may lack quotes", lines[0])
+
+    @property
+    def numbered(self) -> bool:
+        """Whether the columns have only their numbers for names."""
+        return self.header is not None and self.header.line == 0
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """A column of any type as text; lists, records and bytes have none."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
+    text = cells.cast(pl.String)
+    return text.str.strip_suffix(".0").replace("NaN", None) if cells.dtype.is_float() else text
+
+
+def distinct_names(cells: Iterable[str]) -> list[str]:
+    """Column names: a nameless column goes by its number, and a repeated name gets a count."""
+    names: dict[str, None] = {ITEM_COLUMN: None}
+    for number, cell in enumerate(cells, start=1):
+        name = base = cell.strip() or str(number)
+        if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL):
+            name = base = f"{name} "  # Polars would take it for a pattern.
+        count = 1
+        while name in names:
+            count += 1
+            name = f"{base} ({count})"
+        names[name] = None
+    return list(names)[1:]

@@ -1,0 +1,44 @@
+"""An item's text: tidied, and with the references of SEPA purposes taken out."""
+
+import polars as pl
+
+_GAP = r"[\s\p{Cc}]"
+_ODD_GAP = rf" *[{_GAP}--[ ]]{_GAP}*"
+_INVISIBLE = r"\x1b\[[0-9;]*m|[\u{ad}\u{200b}\u{feff}]"
+
+_REFERENCE = r"(?:EREF|KREF|MREF|CRED|DEBT|COAM|OAMT|IBAN|BIC ?|PURP|SQTP|MDAT|DDAT|ORCR|ORMR)\+"
+_WORDS = r"(?:SVWZ\+|ABWA\+|ABWE\+|MTLG:)"
+_MARK = "\x1f"
+_CAPTIONS = (
+    r"(?:\b(?:EREF|KREF|MREF|CRED|IBAN|BIC)|Kto/IBAN|BLZ/BIC|End-to-End-Ref\.|Mandatsref|"
+    r"Gläubiger-ID): ?\S+|\b(?:Auftraggeber|Empfänger|SVWZ):|Buchungstext:"
+)
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """The same text however it was saved; null where there is none. Plain spaces are kept."""
+    odd = cells.str.contains(r"[^ -~]").arg_true()
+    if len(odd):
+        mended = cells.gather(odd).str.normalize("NFC").str.replace_all(_INVISIBLE, "")
+        cells = cells.clone().scatter(odd, mended.str.replace_all(_ODD_GAP, " "))
+    return trimmed(cells)
+
+
+def trimmed(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().replace("", None)
+
+
+def readable_purpose(cells: pl.Series) -> pl.Series:
+    """`EREF+123MREF+456SVWZ+Rent` becomes `Rent`. The cells must be tidy."""
+    tagged = cells.str.contains(rf"{_REFERENCE}|{_WORDS}|{_CAPTIONS}").arg_true()
+    if not len(tagged):
+        return cells
+    words = (
+        cells.gather(tagged)
+        .str.replace_all(rf"{_REFERENCE}|{_WORDS}", f"{_MARK}{_MARK}${{0}}")
+        .str.replace_all(rf"{_MARK}{_REFERENCE}[^{_MARK}]*{_MARK}", " ")
+        # No tag says where the last reference ends, and the purpose may follow it.
+        .str.replace_all(rf"{_MARK}{_REFERENCE} ?\S*|{_MARK}{_WORDS}|{_CAPTIONS}", " ")
+        .str.replace_all(rf"[ {_MARK}]+", " ")
+    )
+    return cells.clone().scatter(tagged, trimmed(words))

@@ -1,0 +1,181 @@
+"""From a batch of cells to the fields of items."""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+
+import polars as pl
+
+from askless.files import vocabulary
+from askless.files.amounts import MARKS, finite, parse_amounts
+from askless.files.columns import Roles
+from askless.files.conventions import Convention
+from askless.files.dates import ORDERS, parse_dates
+from askless.files.options import ReadOptions
+from askless.files.tables import Batch, Table, as_text
+from askless.files.texts import readable_purpose, tidy, trimmed
+from askless.files.vocabulary import word_key
+
+ITEM_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "text": pl.String(),
+        "amount": pl.Float64(),
+        "date": pl.Date(),
+        "account": pl.String(),
+        "label": pl.String(),
+        "line": pl.Int64(),
+    }
+)
+_MONEY_ROLES = ("amount", "debit", "credit")
+_ROUNDED = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]{2}$"  # What a spreadsheet makes of a long number.
+
+
+class Values:
+    """Reads a table's batches in order, and remembers what they have settled."""
+
+    def __init__(self, table: Table, roles: Roles, options: ReadOptions) -> None:
+        self.table = table
+        self.roles = roles
+        marks = [options.decimal] if options.decimal else MARKS
+        self.decimal = Convention(
+            table.source,
+            "--decimal",
+            {mark: partial(parse_amounts, mark=mark) for mark in marks},
+            partial(self._alike, _MONEY_ROLES, vocabulary.BALANCE, r"[0-9][.,][0-9]{2}\b[^0-9]*$"),
+        )
+        orders = [options.date_order] if options.date_order else ORDERS
+        stated = options.date_order is not None
+        self.date_order = Convention(
+            table.source,
+            "--date-order",
+            {order: partial(parse_dates, order=order, stated=stated) for order in orders},
+            partial(self._alike, ("date",), vocabulary.DATE, r"[0-9]"),
+        )
+        self._signs: dict[str, int] = {}
+
+    def read(self, batch: Batch) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+        """The items, and for each role that has some, which of its cells could not be read."""
+        unread: dict[str, pl.Series] = {}
+        amount = self._amount(batch, unread)
+        fields = {
+            "id": self._code(batch, "id", unread),
+            "text": self._text(batch, amount),
+            "amount": amount,
+            "date": self._parsed(batch, "date", self.date_order, unread),
+            "account": self._account(batch, unread),
+            "label": self._label(batch),
+            "line": batch.lines,
+        }
+        columns = (
+            pl.lit(fields[name]).cast(kind).alias(name) for name, kind in ITEM_SCHEMA.items()
+        )
+        return pl.select(columns), unread
+
+    def notes(self) -> list[str]:
+        said = {
+            "comma": "Amounts have a decimal comma.",
+            "dmy": "Dates are day, month, year.",
+            "mdy": "Dates are month, day, year.",
+            "ymd": "Dates are year, month, day.",
+        }
+        return [said[c.decided] for c in (self.decimal, self.date_order) if c.decided in said]
+
+    def _cells(self, batch: Batch, role: str) -> pl.Series | None:
+        name = self.roles.single.get(role)
+        return None if name is None else batch.cells.get_column(name)
+
+    def _label(self, batch: Batch) -> pl.Series | None:
+        cells = self._cells(batch, "label")
+        return None if cells is None else tidy(as_text(cells))
+
+    def _code(self, batch: Batch, role: str, unread: dict[str, pl.Series]) -> pl.Series | None:
+        if (cells := self._cells(batch, role)) is None:
+            return None
+        codes = trimmed(as_text(cells))
+        rounded = cells.abs() >= 2**53 if cells.dtype.is_float() else codes.str.contains(_ROUNDED)
+        if rounded.any():
+            unread[role] = rounded
+        return codes
+
+    def _account(self, batch: Batch, unread: dict[str, pl.Series]) -> pl.Series | str | None:
+        if (accounts := self._code(batch, "account", unread)) is not None:
+            return accounts.str.replace_all(" ", "", literal=True)
+        return "".join((self.roles.account_number or "").split()) or None
+
+    def _parsed(
+        self, batch: Batch, role: str, convention: Convention, unread: dict[str, pl.Series]
+    ) -> pl.Series | None:
+        if (cells := self._cells(batch, role)) is None:
+            return None
+        if role in _MONEY_ROLES and cells.dtype.is_numeric():
+            # By way of text, a 32-bit 0.1 and a decimal 0.10 both become the nearest float.
+            exact = cells if cells.dtype == pl.Float64 else cells.cast(pl.String)
+            values = finite(exact.cast(pl.Float64))
+        elif role == "date" and cells.dtype in (pl.Date, pl.Datetime):
+            values = cells.dt.date()
+        else:
+            values = convention.read(as_text(cells), batch.lines)
+        if values.null_count() > cells.null_count():
+            written = as_text(cells).str.strip_chars().str.to_lowercase()
+            unread[role] = values.is_null() & ~written.is_in(vocabulary.NOTHING)
+        return values
+
+    def _amount(self, batch: Batch, unread: dict[str, pl.Series]) -> pl.Series | None:
+        amount, debit, credit = (self._parsed(batch, r, self.decimal, unread) for r in _MONEY_ROLES)
+        if amount is not None and (cells := self._cells(batch, "direction")) is not None:
+            signs = dict.fromkeys(vocabulary.OUT, -1) | dict.fromkeys(vocabulary.IN, 1)
+            marks = as_text(cells).str.strip_chars().str.to_lowercase()
+            sign = marks.replace_strict(signs, default=None, return_dtype=pl.Int8)
+            unread["direction"] = sign.is_null() & (amount != 0)
+            amount = finite(amount.abs() * sign.fill_null(1))
+        sides = [
+            side * self._sign(role, side) * towards
+            for role, side, towards in (("debit", debit, -1), ("credit", credit, 1))
+            if side is not None
+        ]
+        if not sides:
+            return amount
+        given = pl.any_horizontal(side.is_not_null() for side in sides)
+        net = pl.when(given).then(pl.sum_horizontal(sides).round(8)).otherwise(pl.lit(amount))
+        return finite(pl.select(net).to_series())
+
+    def _sign(self, role: str, side: pl.Series) -> int:
+        """Some banks write a whole side with a minus; the odd one out is a reversal."""
+        if role not in self._signs and (side != 0).any():
+            self._signs[role] = -1 if side.sign().sum() < 0 else 1
+        return self._signs.get(role, 1)
+
+    def _text(self, batch: Batch, amount: pl.Series | None) -> pl.Series:
+        def part(name: str) -> pl.Series:
+            cells = tidy(as_text(batch.cells.get_column(name)))
+            tagged = word_key(name) in vocabulary.PURPOSE + vocabulary.DETAILS
+            return readable_purpose(cells) if tagged else cells
+
+        parts = [part(name) for name in self.roles.text]
+        if self.roles.payer_payee and amount is not None:
+            payer, payee = map(part, self.roles.payer_payee)
+            parts.insert(0, payer.zip_with((amount > 0).fill_null(False), payee))
+        text = reduce(_joined, parts)
+        for name in self.roles.spare:
+            if (wordless := ~text.str.contains(r"\p{L}").fill_null(False)).any():
+                text = _joined(part(name), text).zip_with(wordless, text)
+        return text.fill_null("")
+
+    def _alike(
+        self, roles: tuple[str, ...], names: tuple[str, ...], pattern: str
+    ) -> Iterator[pl.Series]:
+        """The columns in these roles or with these names, then such cells above the header."""
+        used = [self.roles.single[role] for role in roles if role in self.roles.single]
+        columns = [n for n in self.table.columns if n in used or word_key(n) in names]
+        for batch in self.table.batches():
+            cells = (batch.cells.get_column(name) for name in columns)
+            yield pl.concat(as_text(column) for column in cells if not column.dtype.is_float())
+        if self.table.header:
+            above = [cell for row in self.table.header.above for cell in row.cells]
+            written = pl.Series(above, dtype=pl.String)
+            yield written.filter(written.str.contains(pattern))
+
+
+def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
+    both = pl.when(first != second).then(first + " " + second)
+    return pl.select(pl.coalesce(both, first, second)).to_series()

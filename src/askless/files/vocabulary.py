@@ -1,0 +1,124 @@
+"""The words that banks use in their exports. Add a bank's column names here."""
+
+import re
+import unicodedata
+
+CURRENCIES = (
+    "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|HKD|SGD|INR|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|TRY|"
+    "ZAR|BRL|MXN|AED|ILS|KRW|DEM"
+)
+_CURRENCY = re.compile(rf"(?<=.)\b(?:in )?(?:{CURRENCIES}|euro)\b|\(\d+\)$|[*:]in\b", re.IGNORECASE)
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+
+
+def word_key(name: str) -> str:
+    """What is left of a name without its case, spacing, punctuation, accents and currency."""
+    name = _CURRENCY.sub("", unicodedata.normalize("NFKC", name).strip().replace("_", " "))
+    letters = unicodedata.normalize("NFKD", name.casefold().translate(_UMLAUTS))
+    return "".join(filter(str.isalnum, letters))
+
+
+def words(listed: str) -> tuple[str, ...]:
+    return tuple(word_key(name) for name in listed.split(","))
+
+
+# Where several columns could fill a role, the name listed first wins.
+ID = words(
+    "transaction id, transaktions id, umsatz id, buchungs id, txn id, tx id, trans id, fitid,"
+    "transaction identifier, id"
+)
+AMOUNT = words(
+    "amount, betrag, transaction amount, umsatz, buchungsbetrag, umsatzbetrag, billing amount,"
+    "signed amount, amt, zahlungsbetrag, montant, bedrag, importe, importo, gross, brutto, value"
+)
+DEBIT = words(
+    "debit, soll, debit amount, debits, paid out, money out, withdrawal, withdrawals, outflow,"
+    "withdrawal amount, amount debit, belastung, lastschrift, ausgang, ausgaben, soll betrag, out"
+)
+CREDIT = words(
+    "credit, haben, credit amount, credits, paid in, money in, deposit, deposits, inflow,"
+    "deposit amount, amount credit, gutschrift, eingang, einnahmen, haben betrag, in"
+)
+DATE = words(
+    "booking date, buchungstag, buchungsdatum, buchung, date, datum, transaction date,"
+    "trans date, txn date, posting date, posted date, post date, date posted, booked, booked at,"
+    "completed date, date completed, transaktionsdatum, umsatzdatum, umsatztag, belegdatum,"
+    "date operation, fecha, created, created at, timestamp, date time, started date, value date,"
+    "wertstellung, wertstellung valuta, valutadatum, valuta, wert"
+)
+# Not Kontonummer, IBAN or Account number: at some banks they are the counterparty's.
+ACCOUNT = words(
+    "iban auftragskonto, auftragskonto, iban auftraggeberkonto, auftraggeberkonto,"
+    "iban kontoinhaber, eigenes konto, eigene iban, own account, holder account, account id,"
+    "account"
+)
+DIRECTION = words(
+    "soll haben, s h, soll haben kennzeichen, debit credit, credit debit, dr cr, cr dr, d c, c d,"
+    "debit or credit, credit debit indicator, debit credit indicator, cdtdbtind, af bij, direction"
+)
+STATUS = words("status, state, info, buchungsstatus, transaction status, booking status")
+PENDING_FLAG = words("pending, is pending, vorgemerkt")
+BALANCE = words("balance, saldo, saldo nach buchung, kontostand, running balance, running bal")
+
+PARTY = words(
+    "counterparty, counterparty name, partner name, merchant, merchant name, vendor, haendler,"
+    "beguenstigter zahlungspflichtiger, auftraggeber beguenstigter, beguenstigter auftraggeber,"
+    "auftraggeber empfaenger, empfaenger auftraggeber, empfaenger zahlungspflichtiger,"
+    "name zahlungsbeteiligter, zahlungsbeteiligter, sender empfaenger, empfaenger sender,"
+    "beguenstigter absender name, gegenpartei, partnername, name gegenkonto, payee payer,"
+    "payer payee, other party, naam omschrijving, naam tegenpartij"
+)
+PAYEE = words(
+    "payee, payee name, creditor, creditor name, beneficiary, beneficiary name, recipient,"
+    "zahlungsempfaenger, empfaenger, empfaengername, empfaenger 1, beguenstigter"
+)
+PAYER = words(
+    "payer, payer name, debtor, debtor name, sender, zahlungspflichtiger, auftraggeber,"
+    "auftraggebername, absender"
+)
+SOMEBODY = words("name")  # The counterparty in a holder's export, but the holder in a bank's.
+HOLDER = words(
+    "customer, customer id, customer number, client id, user id, kunde, kundennummer, account,"
+    "account id, holder id"
+)
+DESCRIPTION = words(
+    "text, description, transaction description, beschreibung, narrative, narration, descriptor,"
+    "transaction text, transaction narrative, merchant description, libelle, omschrijving,"
+    "concepto, descripcion, descrizione"
+)
+PURPOSE = words(
+    "verwendungszweck, vorgang verwendungszweck, text verwendungszweck, purpose, zweck, memo,"
+    "payment reference, remittance information, remittance info, zahlungsreferenz, mededelingen,"
+    + ",".join(f"verwendungszweckzeile {n}, verwendungszweck {n}" for n in range(1, 15))
+)
+# The purpose at banks that have no better column, and a mere kind of booking at the others.
+DETAILS = words(
+    "buchungstext, booking text, umsatztext, transaction details, buchungsdetails, details,"
+    "particulars, reference, transactions, transaction"
+)
+KIND = words("umsatzart, vorgang, umsatztyp, transaction type, transaktionstyp, type, typ")
+
+TRANSACTION_COLUMNS = frozenset(
+    ID + AMOUNT + DEBIT + CREDIT + DATE + ACCOUNT + DIRECTION + STATUS + BALANCE + PARTY + PAYEE
+) | frozenset(PAYER + SOMEBODY + DESCRIPTION + PURPOSE + DETAILS + KIND)
+
+# Values, in lower case.
+OUT = ("debit", "dbit", "dr", "db", "d", "soll", "s", "belastung", "ausgang", "af", "out", "-")
+IN = ("credit", "crdt", "cr", "c", "haben", "h", "gutschrift", "eingang", "bij", "in", "+")
+KINDS = (*OUT, *IN, "check", "cheque", "dslip", "pos", "atm", "fee", "xfer", "dep")
+PENDING = ("pending", "pdng", "vorgemerkt", "umsatz vorgemerkt", "offen", "ausstehend", "futr")
+NEVER_BOOKED = ("reverted", "declined", "failed", "rejected", "abgelehnt", "fehlgeschlagen")
+YES = ("true", "yes", "ja", "1", "x")
+NOTHING = ("", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none", "\\n")
+
+# What may follow such a word is only a date or a figure: TOTAL TANKSTELLE is a merchant.
+_AND_NO_MORE = r"(?: (?:as of|as at|on|am|vom|per|zum|in))?(?: [A-Z]{3})?[^\p{L}]*$"
+BALANCE_ROW = (
+    r"^(?i:(?:opening|closing|beginning|ending|starting|previous) balance|"
+    r"balance (?:brought|carried) forward|(?:alter |neuer |letzter )?(?:kontostand|saldo)|"
+    rf"(?:anfangs|end|schluss)(?:saldo|bestand)|saldovortrag){_AND_NO_MORE}"
+)
+TOTAL_ROW = (
+    r"^(?i:(?:grand |sub-? ?)?totals?|sum|(?:gesamt|zwischen|end)?summe|gesamt(?:betrag)?|balance)"
+    r"[^\p{L}]*$"
+)

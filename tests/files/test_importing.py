@@ -1,0 +1,174 @@
+from collections import Counter
+from itertools import count
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from askless.errors import InvalidInputError
+from askless.files import identity
+from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
+from askless.files.options import ReadOptions
+from askless.learning.groups import with_groups
+
+_FOLDERS = count()
+
+
+class Project:
+    """Keeps imports as the store does."""
+
+    def __init__(self, root):
+        self.root = root
+        self.earlier = []
+        self.next_item = 1
+
+    def add(self, content, **options):
+        self.folder = self.root / str(next(_FOLDERS))
+        upload = self.root / "upload"
+        upload.write_text(content)
+        summary = stage_import(
+            upload,
+            ReadOptions(**options),
+            name="mine.csv",
+            earlier=self.earlier,
+            first_item=self.next_item,
+            folder=self.folder,
+        )
+        assert summary.taken == summary.added + summary.known + summary.changed_total
+        self.earlier.append(EarlierImport(self.folder / "items.parquet", summary.digest))
+        self.next_item += summary.added
+        return summary
+
+    def items(self):
+        return pl.read_parquet([old.items for old in self.earlier])
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def export(*rows, header="account,text,amount,date"):
+    return "\n".join([header, *rows, ""])
+
+
+COFFEE, BUS, FEE = "Coffee,-3.00,2024-01-02", "Bus,-2.00,2024-01-03", "Fee,-5.00,2024-01-04"
+BARE, WITH_IDS = "text,amount,date", "id,text,amount,date"
+
+
+def test_only_new_rows_are_written_with_their_own_columns(project):
+    project.add(export(f"A,{COFFEE}", f"A,{COFFEE}"))
+    rows = [f"A,{COFFEE},w", f"A,{BUS},x", f"A,{COFFEE},y", f"A,{COFFEE},z"]
+    summary = project.add(export(*rows, header="account,text,amount,date,item"))
+
+    assert (summary.added, summary.known) == (2, 2)
+    assert {path.name for path in project.folder.iterdir()} == {"items.parquet", "original.parquet"}
+    items = pl.read_parquet(project.folder / "items.parquet")
+    assert items.select("item", "text", "occurrence", "line").rows() == [
+        (3, "Bus", 1, 3),
+        (4, "Coffee", 3, 5),
+    ]
+    original = pl.read_parquet(project.folder / "original.parquet")
+    assert original.select("amount", "item", ITEM_COLUMN).rows() == [
+        ("-2.00", "x", 3),
+        ("-3.00", "z", 4),
+    ]
+
+
+def test_the_same_file_adds_nothing_even_after_an_erasure(project):
+    content = export(COFFEE, COFFEE, BUS, header=BARE)
+    assert project.add(content).added == 3
+    project.items().filter(pl.col("text") != "Bus").write_parquet(project.earlier[0].items)
+    assert project.add(content).added == 0
+    assert project.items().height == 2
+
+
+def test_a_file_saved_another_way_adds_nothing(project):
+    project.add(export("DE01,Café,-3.50,2024-01-02", "DE01,Nil,0.00,2024-01-02"))
+    german = "Auftragskonto;Text;Betrag;Datum\nDE 01;Cafe\u0301 ;-3,5;2.1.24\nDE01;Nil;-0;2.1.24\n"
+    assert project.add(german).added == 0
+
+
+def test_two_customers_identical_fees_stay_two(project):
+    assert project.add(export(f"A,{FEE}", f"B,{FEE}")).added == 2
+    assert project.add(export(f"C,{FEE}", f"B,{FEE}")).added == 1
+    assert project.add(export(FEE, header=BARE), account_number="D").added == 1
+    assert project.add(export(FEE, header=BARE), account_number="E").added == 1
+
+
+@pytest.mark.parametrize(("matches", "added"), [("skip", 1), ("keep", 2)])
+@pytest.mark.parametrize(
+    "first",
+    [export(COFFEE, header=BARE), export(f"A,{COFFEE}"), export(f"1,{COFFEE}", header=WITH_IDS)],
+)
+def test_a_match_with_neither_id_nor_account_needs_an_answer(first, matches, added, project):
+    project.add(first)
+    second = export(BUS, COFFEE, header=BARE)
+    with pytest.raises(InvalidInputError, match=r"mine\.csv, line 3: .*--matches skip"):
+        project.add(second)
+    assert not any(project.folder.iterdir())
+    assert project.add(second, matches=matches).added == added
+
+
+def test_known_ids_and_changed_content(project):
+    project.add(export(f"1,{COFFEE}", f"2,{BUS}", header=WITH_IDS))
+    summary = project.add(export(f"1,{COFFEE}", f"2,{FEE}", f"3,{COFFEE}", header=WITH_IDS))
+    assert (summary.added, summary.known) == (1, 1)
+    assert [(row.id, row.line) for row in summary.changed] == [("2", 3)]
+    assert project.items()["text"].to_list() == ["Coffee", "Bus", "Coffee"]
+
+
+def test_an_id_counts_within_its_account(project):
+    header = "id,account,text,amount,date"
+    assert project.add(export(f"1,A,{COFFEE}", f"1,B,{BUS}", header=header)).added == 2
+    assert project.add(export(f"1,C,{FEE}", f"1,B,{BUS}", header=header)).added == 1
+    assert project.add(export(f"1,{BUS}", header=WITH_IDS)).known == 1
+
+
+def test_an_id_twice_in_one_file(project):
+    assert project.add(export(f"1,{COFFEE}", f"1,{COFFEE}", header=WITH_IDS)).added == 1
+    clash = export(f"2,{BUS}", f"2,{FEE}", header=WITH_IDS)
+    with pytest.raises(InvalidInputError, match=r"line 3: line 2 has the id '2' too.*--id none"):
+        project.add(clash)
+    assert project.add(clash, id="none").added == 2
+
+
+def test_a_fault_in_the_last_row_imports_nothing(project, tiny_batches):
+    with pytest.raises(InvalidInputError, match="line 402"):
+        project.add(export(*[f"A,{COFFEE}"] * 400, "A,Bus,oops,2024-01-03"))
+    assert not any(project.folder.iterdir())
+
+
+@pytest.mark.parametrize("key", ["id", "account"])
+def test_batches_and_parts_change_nothing(key, project, tiny_batches, monkeypatch):
+    monkeypatch.setattr(identity, "_PART_ROWS", 200)
+    rows = [f"{n if key == 'id' else 'A'},Shop {'abc'[n % 3]}x,{n % 7 - 3}" for n in range(900)]
+    project.add(export(*rows[:500], header=f"{key},text,amount"))
+    assert project.add(export(*rows, header=f"{key},text,amount")).added == 400
+    items = project.items()
+    assert items["item"].to_list() == list(range(1, 901))
+    assert items["line"].to_list() == list(range(2, 902))
+    assert items["group"].equals(with_groups(items.drop("group"))["group"])
+
+
+@settings(
+    max_examples=20,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    st.lists(
+        st.lists(st.tuples(st.sampled_from("AB"), st.sampled_from("xy")), min_size=1, max_size=6),
+        min_size=2,
+        max_size=3,
+    )
+)
+def test_a_project_holds_each_row_as_often_as_the_fullest_export(tmp_path, files):
+    project, expected = Project(tmp_path), Counter()
+    for rows in files:
+        project.add(export(*map(",".join, rows), header="account,text"))
+        expected |= Counter(rows)
+    assert Counter(project.items().select("account", "text").rows()) == expected

@@ -1,0 +1,76 @@
+import csv
+import subprocess
+import sys
+import zipfile
+from datetime import date
+
+import polars as pl
+import pytest
+from python_calamine import CalamineWorkbook
+
+from askless.errors import InvalidInputError, TooLargeError
+from askless.files import writing
+from askless.files.writing import check_output, with_labels, write_table
+
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx", "-1+cmd|' /C x'!A0", "{=1}"]
+NUMBERS = ["-14,99", "-1.234,56 €", "-5", "+3.5", "-$5.00", "-1 234,5 EUR", "-"]
+
+
+def test_formulas_stay_text_and_amounts_stay_numbers_in_csv(tmp_path):
+    cells = FORMULAS[:-1] + NUMBERS
+    frame = pl.DataFrame({"=x": cells, "*": pl.Series(cells, dtype=pl.Categorical), "n": -1.5})
+    write_table(frame.lazy(), tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["'=x", "*", "n"]
+    assert rows == [[c, c, "-1.5"] for c in [f"'{text}" for text in FORMULAS[:-1]] + NUMBERS]
+
+
+def test_a_workbook_holds_no_formula_and_amounts_as_numbers(tmp_path):
+    path = tmp_path / "out.XLSX"
+    columns = {"=x": FORMULAS, "Betrag": "-1.214,99", "id": "007", "either": "1.234"}
+    write_table(pl.DataFrame(columns).with_columns(day=date(2024, 1, 2), tags=[1]), path)
+    assert b"<f" not in zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml")
+    with path.open("rb") as file:
+        sheet = CalamineWorkbook.from_filelike(file).get_sheet_by_index(0, load_merged_cells=False)
+    header, *rows = sheet.to_python()
+    assert header == [*columns, "day", "tags"]
+    assert rows == [[text, -1214.99, "007", "1.234", date(2024, 1, 2), "[1]"] for text in FORMULAS]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "XLSX_ROWS", 1)
+    for name in ("out.csv", "out.xlsx"):
+        (tmp_path / name).write_text("old")
+    with pytest.raises(TooLargeError, match="rows at most"):
+        write_table(pl.DataFrame({"a": [1, 2]}), tmp_path / "out.xlsx")
+    with pytest.raises(pl.exceptions.InvalidOperationError):
+        write_table(pl.LazyFrame({"a": ["x"]}).cast(pl.Int8), tmp_path / "out.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("out.json", r"\.csv, \.parquet or \.xlsx"), ("no/out.csv", "not exist")]
+)
+def test_a_bad_output_path_is_refused_up_front(name, message, tmp_path):
+    with pytest.raises(InvalidInputError, match=message):
+        check_output(tmp_path / name)
+
+
+def test_labels_replace_no_input_column():
+    original = pl.LazyFrame({"source": ["a", "b"], "input_source": [1, 2]})
+    labels = pl.LazyFrame({"source": "model", "confidence": [0.5, 1], "predicted_label": "x"})
+    assert with_labels(original, labels).collect().row(1, named=True) == {
+        "input_input_source": "b",
+        "input_source": 2,
+        "predicted_label": "x",
+        "confidence": 1,
+        "source": "model",
+    }
+
+
+def test_options_and_limits_load_without_polars():
+    imports = "import sys, askless.files.options, askless.files.limits"
+    subprocess.run(
+        [sys.executable, "-c", f"{imports}; assert 'polars' not in sys.modules"], check=True
+    )
