@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from askless.learning.default.kernel import Expansion, Features, kernel, shared_terms
+from askless.learning.default.kernel import Expansion, Features, Mix, kernel, shared_terms
 from askless.learning.default.posterior import factor, influence, regress
 from askless.learning.default.terms import BUCKETS
 from tests.learning.world import World, transactions
@@ -13,12 +13,12 @@ NOISE, SEEN = 0.05, 30
 
 @pytest.fixture(scope="module")
 def groups():
-    return Features.of(World(transactions(900, merchants=None)).pool.features)
+    return Features.of(World(transactions(900, merchants=None)).pool.features, Mix())
 
 
 @pytest.fixture(scope="module")
 def gram(groups):
-    return kernel(groups, groups, 0.5).double()
+    return kernel(groups, groups, Mix()).double()
 
 
 @pytest.fixture(scope="module")
@@ -59,5 +59,5 @@ def test_shared_terms_are_the_sparse_product(groups):
 
 
 def test_an_expansion_equals_the_kernel_times_the_duals(groups, gram, targets):
-    expansion = Expansion(groups.part(0, SEEN), targets[:SEEN].float(), 0.5)
+    expansion = Expansion(groups.part(0, SEEN), targets[:SEEN].float(), Mix())
     assert torch.allclose(expansion.at(groups).double(), gram[:, :SEEN] @ targets[:SEEN], atol=1e-3)

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from askless.errors import InvalidInputError
+from askless.learning.default.language import reads_as_english
 from askless.learning.device import device
 
 NONE = "none"
@@ -18,6 +19,7 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MAX_TOKENS = 128
+_TEXTS_AT_ONCE = 4096
 _loading = Lock()
 
 
@@ -26,25 +28,60 @@ class Encoder:
         from sentence_transformers import SentenceTransformer
 
         self._model: Any = SentenceTransformer(setting, device=str(device()))
-        self._model.max_seq_length = min(self._model.max_seq_length or _MAX_TOKENS, _MAX_TOKENS)
+        self._model.eval().to(_fastest_dtype())
+        self._layered = hasattr(self._model[0], "auto_model")
+        if self._layered:
+            self._model.max_seq_length = min(self._model.max_seq_length, _MAX_TOKENS)
+            self._model[0].auto_model.config.output_hidden_states = True
         self._lock = Lock()  # the tokenizer keeps state between calls
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Unit vectors, texts x dimensions."""
-        with self._lock, torch.inference_mode():
-            return self._model.encode(
-                list(texts), batch_size=128, normalize_embeddings=True, show_progress_bar=False
-            )
+        """Texts x 2 x dimensions: the whole text's meaning, and its first word's in context."""
+        parts = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            with self._lock, torch.inference_mode():
+                parts.append(self._embed(list(texts[start : start + _TEXTS_AT_ONCE])))
+        return torch.cat(parts).numpy()
 
     def save(self, folder: Path) -> None:
         with self._lock:
             self._model.save(str(folder), create_model_card=False)
 
+    def _embed(self, texts: list[str]) -> torch.Tensor:
+        inputs = self._model.preprocess(texts)
+        if not self._layered:
+            return self._run(inputs)
+        # Texts of one length go together: nothing is padded, so no text's batch affects it.
+        lengths = inputs["attention_mask"].sum(1)
+        tokens_at_once = 65_536 if device().type == "cuda" else 1024
+        order, parts = [], []
+        for length in lengths.unique().tolist():
+            for batch in (lengths == length).nonzero()[:, 0].split(tokens_at_once // length):
+                kept = inputs["attention_mask"][batch].bool()
+                unpadded = {
+                    name: value[batch][kept].view(-1, length) if torch.is_tensor(value) else value
+                    for name, value in inputs.items()
+                }
+                order.append(batch)
+                parts.append(self._run(unpadded))
+        return torch.cat(parts)[torch.cat(order).argsort()]
 
-def resolve(setting: str, texts: Sequence[str]) -> str:
+    def _run(self, inputs: dict[str, Any]) -> torch.Tensor:
+        moved = {k: v.to(device()) if torch.is_tensor(v) else v for k, v in inputs.items()}
+        outputs = self._model(moved)
+        meaning = outputs["sentence_embedding"].float()
+        lead = torch.zeros_like(meaning)
+        if layers := outputs.get("all_layer_embeddings"):
+            # The last layers have given up a word's role in the text for the text's topic.
+            first_word = layers[len(layers) * 2 // 3][:, :2][:, -1, : meaning.shape[1]]
+            lead[:, : first_word.shape[1]] = first_word
+        return torch.nn.functional.normalize(torch.stack([meaning, lead], 1), dim=2).cpu()
+
+
+def resolve(setting: str, names: Sequence[str]) -> str:
     """The setting as it is stored: `auto` is decided, and a folder is made absolute."""
     if setting == "auto":
-        return ENGLISH
+        return ENGLISH if reads_as_english(names) else MULTILINGUAL
     if setting.lower() == NONE:
         return NONE
     folder = Path(setting).expanduser()
@@ -68,3 +105,11 @@ def _load(setting: str) -> Encoder:
             "a sentence-transformers model's name (needs the internet once), to a local folder "
             "that holds such a model, to `auto`, or to `none`, which needs no model."
         ) from error
+
+
+def _fastest_dtype() -> torch.dtype:
+    if device().type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = any(torch.cpu.get_capabilities().get(unit) for unit in ("avx512_bf16", "amx_bf16"))
+    return torch.bfloat16 if native else torch.float32

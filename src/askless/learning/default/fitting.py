@@ -12,7 +12,8 @@ from askless.learning import people
 from askless.learning.default.blend import Blend, Clues, fit_blend
 from askless.learning.default.evidence import answered_items, features_for, group_table
 from askless.learning.default.kernel import FEATURES, Features, kernel
-from askless.learning.default.model import Fitted, Settings, clues_of
+from askless.learning.default.model import Fitted, clues_of
+from askless.learning.default.mixing import choose_mix
 from askless.learning.default.posterior import regress
 from askless.learning.default.repeats import fit_repeats
 from askless.learning.default.space import Space
@@ -22,7 +23,6 @@ from askless.learning.snapshot import Snapshot
 
 MOST_ANSWERED = 6000
 MOST_IN_BASIS = 4000
-CLASS_NOISE = 0.3
 DOUBT_NOISE = 1.0
 RULE_NOISE = 1.0
 
@@ -56,7 +56,7 @@ def _fit(
     answers = items.join(crowd.labels.select("item", "belief", "doubt"), on="item").sort("item")
     known = _known(groups, items, crowd, columns)
     chosen = _choose_basis(known, pool)
-    described = space.describe(snapshot.classes).with_columns(negative=pl.lit(None, pl.Boolean))
+    described = space.describe(snapshot.classes)
     basis = pl.concat(
         [described.select(FEATURES), features_for(pool, chosen["group"])], how="diagonal"
     )
@@ -69,13 +69,12 @@ def _fit(
     targets = said.new_zeros(asked, classes).index_add_(0, place, said) / counts[:, None]
     targets[:classes].fill_diagonal_(1)
     doubt = said.new_zeros(asked).index_add_(0, place, floats(taught["doubt"])) / counts**2
-    settings = Settings(0.4 if len(space.centre) else 0.9, 0.05)
-    noise = settings.noise + DOUBT_NOISE * doubt
-    noise[:classes] = CLASS_NOISE
+    mix = choose_mix(basis.head(asked), targets)
+    noise = mix.noise + DOUBT_NOISE * doubt
     unclear = pad(floats(chosen["unclear"].drop_nulls()), (classes, 0))
 
-    features = Features.of(basis)
-    gram = kernel(features, features, settings.term_share)
+    features = Features.of(basis, mix)
+    gram = kernel(features, features, mix)
     by_people = regress(gram[:asked, :asked], noise, torch.column_stack([targets, unclear]))
     people_scores = torch.cat([by_people.left_out, gram[asked:, :asked] @ by_people.duals])
     people_duals = pad(by_people.duals, (0, 0, 0, basis.height - asked))
@@ -87,7 +86,7 @@ def _fit(
     blend, duals = lessons.blend(scores), people_duals[:, :-1]
     if basis.height > asked:
         beliefs = blend.beliefs(clues_of(chosen[asked - classes :], scores[asked:], columns))
-        rule_noise = settings.noise + RULE_NOISE * impurity(beliefs)
+        rule_noise = mix.noise + RULE_NOISE * impurity(beliefs)
         by_all = regress(gram, torch.cat([noise, rule_noise]), torch.cat([targets, beliefs]))
         scores = torch.stack([by_all.left_out, scores[:, 1]], 1)
         blend, duals = lessons.blend(scores), by_all.duals
@@ -96,7 +95,7 @@ def _fit(
     return Fitted(
         classes=snapshot.classes,
         space=space,
-        settings=settings,
+        mix=mix,
         basis=basis,
         answer_noise=noise,
         duals=torch.cat([duals, people_duals], 1),

@@ -5,15 +5,31 @@ from dataclasses import dataclass
 import polars as pl
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import embedding_bag, normalize, pad
 
 from askless.learning.default.tensors import floats, indices
-from askless.learning.default.terms import BUCKETS
+from askless.learning.default.terms import BUCKETS, FIRST_WORD_BUCKET
+from askless.learning.default.views import WIDTH
 
-FEATURES = ["negative", "terms", "weights", "embedding"]
+FEATURES = ["negative", "terms", "weights", "views"]
 SHARPNESS = 2.0
 SIGN = 0.25  # the length of the coordinate that tells credits from debits
 _BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The kernel's settings."""
+
+    ngrams: float = 0.2  # the shares of the two kinds of term; the dense views have the rest
+    words: float = 0.1
+    smoothing: float = 0.6  # how far a meaning is drawn towards its neighbours
+    lead: float = 0.0  # the first word's share of the dense views
+    noise: float = 0.1  # of an answer
+
+    @property
+    def dense(self) -> float:
+        return 1 - self.ngrams - self.words
 
 
 @dataclass(frozen=True)
@@ -26,15 +42,12 @@ class Features:
     weights: Tensor
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> "Features":
-        sign = floats(frame["negative"].fill_null(False)) * 2 - 1
-        sign *= floats(frame["negative"].is_not_null())  # a class's description has no sign
-        return cls(
-            torch.cat([floats(frame["embedding"]), SIGN * sign[:, None]], dim=1),
-            pad(indices(frame["terms"].list.len()).cumsum(0), (1, 0)),
-            indices(frame["terms"].explode(empty_as_null=False)),
-            floats(frame["weights"].explode(empty_as_null=False)),
-        )
+    def of(cls, frame: pl.DataFrame, mix: Mix) -> "Features":
+        terms = indices(frame["terms"].explode(empty_as_null=False))
+        weights = floats(frame["weights"].explode(empty_as_null=False))
+        weights *= torch.where(terms < FIRST_WORD_BUCKET, mix.ngrams**0.5, mix.words**0.5)
+        offsets = pad(indices(frame["terms"].list.len()).cumsum(0), (1, 0))
+        return cls(dense_vectors(frame, mix), offsets, terms, weights)
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -72,7 +85,7 @@ class Features:
 
 
 def shared_terms(left: Features, right: Features) -> Tensor:
-    """The cosine of the term weights, left x right."""
+    """The product of the term weights, left x right."""
     cosines = left.dense.new_empty(len(left), len(right))
     for start in range(0, len(right), _BLOCK):  # a block's table fits the processor's cache
         block = right.part(start, start + _BLOCK)
@@ -83,30 +96,38 @@ def shared_terms(left: Features, right: Features) -> Tensor:
     return cosines
 
 
-def closeness(left: Features, right: Features) -> Tensor:
-    """A Gaussian kernel on the embeddings, left x right."""
-    exponent = -SHARPNESS / 2 * right.dense.square().sum(1)
-    exponent = torch.addmm(exponent, left.dense, right.dense.T, alpha=SHARPNESS)
-    return exponent.sub_(SHARPNESS / 2 * left.dense.square().sum(1, keepdim=True)).exp_()
+def dense_vectors(frame: pl.DataFrame, mix: Mix) -> Tensor:
+    """The views in one vector, with the sign of the amount; a class's description has none."""
+    meaning, around, lead = floats(frame["views"]).split(WIDTH, dim=1)
+    length = meaning.norm(dim=1, keepdim=True) * (1 - mix.lead) ** 0.5
+    sign = floats((frame["negative"].cast(pl.Int8) * 2 - 1).fill_null(0))
+    parts = [normalize(meaning + mix.smoothing * around) * length, SIGN * sign[:, None]]
+    return torch.cat([*parts, lead * mix.lead**0.5] if mix.lead else parts, dim=1)
 
 
-def kernel(left: Features, right: Features, term_share: float) -> Tensor:
-    return closeness(left, right).lerp_(shared_terms(left, right), term_share)
+def closeness(left: Tensor, right: Tensor) -> Tensor:
+    """A Gaussian kernel where the vectors have full length; shorter ones are close to nothing."""
+    offset = left.new_tensor(-SHARPNESS * (1 + SIGN**2))
+    return torch.addmm(offset, left, right.T, alpha=SHARPNESS).exp_()
+
+
+def kernel(left: Features, right: Features, mix: Mix) -> Tensor:
+    return shared_terms(left, right).add_(closeness(left.dense, right.dense), alpha=mix.dense)
 
 
 class Expansion:
     """The functions sum_i kernel(x, basis_i) duals_i, ready to be taken at many x."""
 
-    def __init__(self, basis: Features, duals: Tensor, term_share: float) -> None:
-        self._basis = basis
-        self._duals = (1 - term_share) * duals
+    def __init__(self, basis: Features, duals: Tensor, mix: Mix) -> None:
+        self._basis = basis.dense
+        self._duals = mix.dense * duals
         # Shared terms are linear, so that part collapses into one weight for each term.
         self._slots, size = basis.vocabulary()
         by_term = self._slots[basis.terms].sort(stable=True)
         counts = torch.bincount(by_term.values, minlength=size)
         self._table = embedding_bag(
             basis.owners()[by_term.indices],
-            term_share * duals.contiguous(),
+            duals.contiguous(),
             counts.cumsum(0) - counts,
             mode="sum",
             per_sample_weights=basis.weights[by_term.indices],
@@ -115,6 +136,6 @@ class Expansion:
     def at(self, points: Features) -> Tensor:
         values = points.times(self._table, self._slots)
         for start in range(0, len(points), _BLOCK):
-            block = points.part(start, start + _BLOCK)
+            block = points.dense[start : start + _BLOCK]
             values[start : start + _BLOCK].addmm_(closeness(block, self._basis), self._duals)
         return values

@@ -18,7 +18,7 @@ from askless.classes import ClassInfo
 from askless.errors import InvalidInputError
 from askless.learning.default.blend import Blend, Clues
 from askless.learning.default.evidence import features_for, position_of
-from askless.learning.default.kernel import Expansion, Features
+from askless.learning.default.kernel import Expansion, Features, Mix
 from askless.learning.default.labelling import Cells, cells_of, label_items
 from askless.learning.default.repeats import Repeats
 from askless.learning.default.space import Space
@@ -33,14 +33,6 @@ _FRAMES = ("basis", "known", "answers", "prior")
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What leave-one-out chose for the kernel."""
-
-    term_share: float
-    noise: float
-
-
-@dataclass(frozen=True)
 class Fitted:
     """The regressions' columns are: each class by all evidence, each class by people's answers
     alone, and "cannot tell".
@@ -48,7 +40,7 @@ class Fitted:
 
     classes: tuple[ClassInfo, ...]
     space: Space
-    settings: Settings
+    mix: Mix
     basis: pl.DataFrame  # features: the classes' own (no group), answered groups, then the rest
     answer_noise: Tensor  # for the head of the basis that people's answers make
     duals: Tensor
@@ -102,7 +94,7 @@ class Fitted:
         places = places.join(own, on="group", how="anti", maintain_order="left")
         for features in self._features(places["group"], rows, pool):
             found = features.select("group").join(places, on="group", maintain_order="left")
-            scores[indices(found["place"])] = self._expansion.at(Features.of(features))
+            scores[indices(found["place"])] = self._expansion.at(Features.of(features, self.mix))
         return scores
 
     def remembered(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -128,7 +120,7 @@ class Fitted:
         facts = {
             "version": VERSION,
             "classes": [asdict(info) for info in self.classes],
-            "settings": asdict(self.settings),
+            "mix": asdict(self.mix),
             "repeats": asdict(self.repeats),
             "lookup_shares": self.lookup_shares,
             "frames": [name for name in _FRAMES if getattr(self, name) is not None],
@@ -151,7 +143,7 @@ class Fitted:
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(Features.of(self.basis), self.duals, self.settings.term_share)
+        return Expansion(Features.of(self.basis, self.mix), self.duals, self.mix)
 
 
 def clues_of(table: pl.DataFrame, scores: Tensor, rule_columns: list[str]) -> Clues:
@@ -176,7 +168,7 @@ def load_model(folder: Path, space: FeatureSpace) -> Fitted:
     return Fitted(
         classes=tuple(ClassInfo(**info) for info in facts["classes"]),
         space=cast(Space, space),
-        settings=Settings(**facts["settings"]),
+        mix=Mix(**facts["mix"]),
         basis=frames["basis"],
         answer_noise=tensors["answer_noise"],
         duals=tensors["duals"],

@@ -204,7 +204,7 @@ def _value(
         moves = _influence(model, pool, view, candidates)
         if strategy == "bald":
             own = moves.gather(1, candidates[:, None])[:, 0].clamp(0, 0.999)
-            deviation = (model.settings.noise * own / (1 - own) / beliefs.shape[1]).sqrt()
+            deviation = (model.mix.noise * own / (1 - own) / beliefs.shape[1]).sqrt()
             chance = torch.Generator().manual_seed(snapshot.options.seed)
             spread = deviation * outlook.pliancy[candidates]
             gains = value.scores_alone(
@@ -231,14 +231,15 @@ def _candidates(view: pl.DataFrame, promise: Tensor, snapshot: Snapshot) -> Tens
 
 def _influence(model: Fitted, pool: Pool, view: pl.DataFrame, candidates: Tensor) -> Tensor:
     frame = features_for(pool, view["group"])
-    groups, share = Features.of(frame), model.settings.term_share
-    answered = Features.of(model.basis.head(len(model.answer_noise)))
+    mix = model.mix
+    groups = Features.of(frame, mix)
+    answered = Features.of(model.basis.head(len(model.answer_noise)), mix)
     return influence(
-        factor(kernel(answered, answered, share), model.answer_noise),
-        kernel(groups, answered, share),
-        kernel(groups, Features.of(frame[array(candidates)]), share),
+        factor(kernel(answered, answered, mix), model.answer_noise),
+        kernel(groups, answered, mix),
+        kernel(groups, Features.of(frame[array(candidates)], mix), mix),
         candidates,
-        model.settings.noise,
+        model.mix.noise,
     )
 
 

@@ -1,101 +1,120 @@
-"""The feature space: term weights and the encoder's centre, frozen at the first import."""
+"""The feature space: term weights and dense views, frozen at the first import."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
+from scipy.sparse import csr_array
 
 from askless.classes import ClassInfo
 from askless.errors import InvalidInputError
 from askless.learning.default import encoder as encoders
-from askless.learning.default.terms import BUCKETS, hash_terms
+from askless.learning.default.terms import BUCKETS, FIRST_WORD_BUCKET, hash_terms, hash_texts
+from askless.learning.default.views import VIEWS, WIDTH, Floats, Views, fit_views, latent_terms
 from askless.learning.groups import normalise, summarise_groups
 from askless.options import LearningOptions
 
 VERSION = 1
-GROUPS_FOR_TERMS = 50_000
-GROUPS_FOR_CENTRE = 512
-_CHUNK = 20_000
+GROUPS_FOR_TERMS = 40_000
+# A small pool is all landmarks. A large one takes its heaviest groups, so that work starts soon.
+MOST_LANDMARKS = 16_000
+LANDMARKS_OF_A_LARGE_POOL = 4096
+_CHUNK = 16_384
+
+
+@dataclass(frozen=True)
+class Reader:
+    """From names to weighted terms and to raw dense vectors."""
+
+    encoder: str
+    rarity: NDArray[np.float16]  # each bucket's inverse document frequency
+    latent_buckets: NDArray[np.int64]  # these two stand in for the encoder where there is none
+    latent_vectors: NDArray[np.float16]
+
+    def terms(self, names: pl.Series) -> csr_array:
+        """Names x buckets. The n-grams have unit length, and so have the words."""
+        rows, buckets = hash_terms(names)
+        weights = self.rarity[buckets].astype(np.float32)
+        kinds = 2 * rows + (buckets >= FIRST_WORD_BUCKET)
+        weights /= np.sqrt(np.bincount(kinds, weights**2))[kinds]
+        offsets = np.searchsorted(rows, np.arange(len(names) + 1))
+        return csr_array((weights, buckets, offsets), shape=(len(names), BUCKETS))
+
+    def embed(self, names: pl.Series) -> Floats:
+        if self.encoder != encoders.NONE:
+            return encoders.load_encoder(self.encoder).embed(names.to_list())
+        terms = self.terms(names)[:, self.latent_buckets]
+        used = np.unique(terms.indices)
+        meaning = terms[:, used] @ self.latent_vectors[used].astype(np.float32)
+        return np.stack([meaning, np.zeros_like(meaning)], axis=1)
 
 
 @dataclass(frozen=True)
 class Space:
-    encoder: str
-    rarity: NDArray[np.float32]  # the inverse document frequency of each bucket of terms
-    centre: NDArray[np.float32]  # empty without an encoder
-    # Kept so that fitting need not load the encoder while the classes stay as they are.
-    class_features: pl.DataFrame
+    reader: Reader
+    views: Views
+    # The landmarks' and the classes' views, by the hash of the name: neither the first features
+    # nor a fit have to wait for the encoder.
+    ready_names: NDArray[np.uint64]
+    ready_views: NDArray[np.float16]
 
     def encode(self, groups: pl.DataFrame) -> pl.DataFrame:
-        """Columns: `group`, `terms` and their `weights`, `embedding`, and `negative`."""
+        """Columns: `group`, `negative`, `terms` with their `weights`, and `views`."""
         starts = range(0, max(groups.height, 1), _CHUNK)
         features = pl.concat(self._features(groups["name"].slice(at, _CHUNK)) for at in starts)
-        return groups.select("group", "negative").hstack(features)
+        return groups.select("group", "negative").hstack(features.rechunk())
 
     def describe(self, classes: Sequence[ClassInfo]) -> pl.DataFrame:
         """Features of each class's name and description, as if they were a transaction's text."""
-        wanted = _class_names(classes).to_frame()
-        new = wanted.join(self.class_features, on="name", how="anti").unique(maintain_order=True)
-        described = pl.concat([self.class_features, new.hstack(self._features(new["name"]))])
-        return wanted.join(described, on="name", how="left", maintain_order="left")
+        return self._features(_class_names(classes)).with_columns(negative=pl.lit(None, pl.Boolean))
 
     def save(self, folder: Path, *, with_encoder: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        own_encoder = with_encoder and self.encoder != encoders.NONE
+        encoder = self.reader.encoder
+        own_encoder = with_encoder and encoder != encoders.NONE
         if own_encoder:
-            encoders.load_encoder(self.encoder).save(folder / "encoder")
-        save_file({"rarity": self.rarity, "centre": self.centre}, folder / "space.safetensors")
-        self.class_features.write_parquet(folder / "classes.parquet")
-        settings = {"version": VERSION, "encoder": None if own_encoder else self.encoder}
+            encoders.load_encoder(encoder).save(folder / "encoder")
+        parts = vars(self) | vars(self.reader) | vars(self.views)
+        arrays = {k: np.ascontiguousarray(v) for k, v in parts.items() if isinstance(v, np.ndarray)}
+        save_file(arrays, folder / "space.safetensors")
+        settings = {"version": VERSION, "encoder": None if own_encoder else encoder}
         (folder / "space.json").write_text(json.dumps(settings), encoding="utf-8")
 
     def _features(self, names: pl.Series) -> pl.DataFrame:
-        rows, terms = hash_terms(names)
-        weights = self.rarity[terms]
-        weights = weights / np.sqrt(np.bincount(rows, weights**2))[rows]
-        counts = np.bincount(rows, minlength=len(names))
-        return pl.DataFrame(
-            {
-                "terms": _lists(terms.astype(np.int32), counts),
-                "weights": _lists(weights.astype(np.float32), counts),
-                "embedding": self._embed(names),
-            }
+        keys = hash_texts(names)
+        places = np.searchsorted(self.ready_names, keys) % len(self.ready_names)
+        views, new = self.ready_views[places], self.ready_names[places] != keys
+        if new.any():
+            views[new] = self.views.of(self.reader.embed(names.filter(new)))
+        terms = self.reader.terms(names)
+        rows = np.repeat(np.arange(len(names), dtype=np.int32), np.diff(terms.indptr))
+        flat = pl.DataFrame(
+            {"terms": terms.indices.astype(np.int32), "weights": terms.data.astype(np.float16)}
         )
-
-    def _embed(self, names: pl.Series) -> pl.Series:
-        vectors = np.zeros((len(names), max(len(self.centre), 1)), np.float32)
-        if len(self.centre) and len(names):
-            vectors = encoders.load_encoder(self.encoder).embed(names.to_list()) - self.centre
-            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
-        return pl.Series(vectors, dtype=pl.Array(pl.Float32, vectors.shape[1]))
+        lists = flat.group_by(row=pl.Series(rows).set_sorted(), maintain_order=True).all()
+        shape = pl.Array(pl.Float16, VIEWS * WIDTH)
+        return lists.drop("row").with_columns(views=pl.Series(views, dtype=shape))
 
 
 def build_space(
     items: pl.LazyFrame, classes: Sequence[ClassInfo], options: LearningOptions
 ) -> Space:
-    # A group's id is a hash, so the lowest ids are a fair sample.
-    lowest = items.select("group").unique().bottom_k(GROUPS_FOR_TERMS, by="group")
-    sample = items.join(lowest, on="group", how="semi", maintain_order="left")
-    names = summarise_groups(sample).sort("group")["name"]
-    _, terms = hash_terms(names)
-    rarity = 1 + np.log((1 + len(names)) / (1 + np.bincount(terms, minlength=BUCKETS)))
+    sizes = items.group_by("group").len().sort("len", "group", descending=[True, False]).collect()
+    sample = pl.col("group").is_in(sizes["group"].head(GROUPS_FOR_TERMS).implode())
+    names = summarise_groups(items.filter(sample))["name"].unique(maintain_order=True)
+    landmarks = names if len(names) <= MOST_LANDMARKS else names.head(LANDMARKS_OF_A_LARGE_POOL)
+    ready = pl.concat([landmarks, _class_names(classes)]).unique(maintain_order=True)
 
-    class_names = _class_names(classes).unique(maintain_order=True)
-    texts = names.head(GROUPS_FOR_CENTRE).to_list()
-    encoder = encoders.resolve(options.encoder, texts)
-    centre = np.zeros(0, np.float32)
-    if encoder != encoders.NONE:
-        vectors = encoders.load_encoder(encoder).embed(texts or [""])
-        centre = vectors.sum(0) / (len(vectors) + 4)  # a few texts say little about the centre
-    space = Space(encoder, rarity.astype(np.float32), centre, pl.DataFrame())
-    return replace(
-        space, class_features=class_names.to_frame().hstack(space._features(class_names))
-    )
+    reader = _fit_reader(encoders.resolve(options.encoder, landmarks.to_list()), names)
+    raw = reader.embed(ready)
+    views = fit_views(raw[: len(landmarks) or None])
+    order = np.argsort(keys := hash_texts(ready))
+    return Space(reader, views, keys[order], views.of(raw)[order])
 
 
 def load_space(folder: Path) -> Space:
@@ -104,17 +123,23 @@ def load_space(folder: Path) -> Space:
         raise InvalidInputError("These features were written by a newer askless. Upgrade it.")
     arrays = load_file(folder / "space.safetensors")
     encoder = settings["encoder"] or str((folder / "encoder").resolve())
-    class_features = pl.read_parquet(folder / "classes.parquet", glob=False)
-    return Space(encoder, arrays["rarity"], arrays["centre"], class_features)
+    reader = Reader(encoder, *(arrays[field.name] for field in fields(Reader)[1:]))
+    views = Views(*(arrays[field.name] for field in fields(Views)))
+    return Space(reader, views, arrays["ready_names"], arrays["ready_views"])
+
+
+def _fit_reader(encoder: str, names: pl.Series) -> Reader:
+    counts = np.bincount(hash_terms(names)[1], minlength=BUCKETS)
+    rarity = (1 + np.log((1 + len(names)) / (1 + counts))).astype(np.float16)
+    rarity[FIRST_WORD_BUCKET:] = 1  # common words say what kind of text it is
+    reader = Reader(encoder, rarity, np.zeros(0, np.int64), np.zeros((0, WIDTH), np.float16))
+    shared = np.flatnonzero(counts[:FIRST_WORD_BUCKET] > 1 + len(names) // 10_000)
+    if encoder != encoders.NONE or not len(shared):
+        return reader
+    vectors = latent_terms(reader.terms(names.head(MOST_LANDMARKS))[:, shared])
+    return Reader(encoder, rarity, shared, vectors.astype(np.float16))
 
 
 def _class_names(classes: Sequence[ClassInfo]) -> pl.Series:
     texts = [f"{info.name} {info.description}" for info in classes]
-    return normalise(pl.Series(texts, dtype=pl.String)).alias("name")
-
-
-def _lists(values: np.ndarray, counts: np.ndarray) -> pl.Series:
-    """Cut values into consecutive lists; none is empty, as each name has at least one term."""
-    rows = pl.Series(np.repeat(np.arange(len(counts), dtype=np.int32), counts)).set_sorted()
-    frame = pl.DataFrame({"row": rows, "value": values})
-    return frame.group_by("row", maintain_order=True).agg("value")["value"]
+    return normalise(pl.Series(texts, dtype=pl.String))
