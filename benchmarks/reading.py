@@ -33,7 +33,7 @@ def write_pool(data: Path, path: Path, first: int, count: int, ids: bool) -> Non
             rows = real.with_columns(
                 id=pl.format("p{}", pl.int_range(start, start + pl.len())),
                 text=pl.col("text") + suffix.otherwise(pl.lit("")),
-                amount=(pl.col("amount") + start / real.height / 100).round(2),
+                amount=(pl.col("amount") + (lap + bool(first)) / 100).round(2),
             ).head(first + count - start)
             (rows if ids else rows.drop("id")).write_csv(file, include_header=start == first)
 

@@ -134,6 +134,10 @@ def test_a_single_column_may_hold_commas(rows):
     assert [text for text, *_ in rows('text\nA, B\n"C, D"\nE; F\n')] == ["A, B", "C, D", "E; F"]
 
 
+def test_a_row_of_usual_words_does_not_displace_the_header(rows):
+    assert len(rows("text,topic\nA,x\nB,y\nname,DESCRIPTION\nC,z\n")) == 4
+
+
 def test_merchants_that_look_like_totals_stay(rows):
     names = ["Shop", "TOTAL", "Total Tankstelle", "NEW BALANCE 12", "Balance", "TOTAL"]
     export = "date,text,amount\n" + "".join(f"2024-01-13,{name},-5.00\n" for name in names)

@@ -92,6 +92,8 @@ def test_archives_that_are_not_workbooks(read):
         read(file.getvalue())
     with pytest.raises(InvalidInputError, match="damaged"):
         read(workbook(S=[HEADER])[:-100])
+    with pytest.raises(InvalidInputError, match="damaged"):
+        read((whole := workbook(S=[HEADER]))[:200] + whole[250:])
 
 
 @pytest.mark.parametrize(

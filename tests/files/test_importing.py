@@ -1,4 +1,5 @@
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import polars as pl
@@ -172,3 +173,25 @@ def test_a_project_holds_each_row_as_often_as_the_fullest_export(tmp_path, files
         project.add(export(*map(",".join, rows), header="account,text"))
         expected |= Counter(rows)
     assert Counter(project.items().select("account", "text").rows()) == expected
+
+
+def test_imports_can_run_side_by_side(tmp_path, tiny_batches):
+    def add(number):
+        (tmp_path / f"p{number}").mkdir()
+        return Project(tmp_path / f"p{number}").add(export(*[f"A,{COFFEE}"] * 300)).added
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(add, range(6))) == [300] * 6
+
+
+def test_ids_that_start_again_can_be_set_aside_afterwards(project):
+    project.add(export(f"1,{COFFEE}", header=WITH_IDS))
+    second = export(f"1,{BUS}", header=WITH_IDS)
+    assert "--id none" in project.add(second).notes[-1]
+    assert project.add(second, id="none").added == 1
+
+
+def test_a_file_with_only_pending_rows_adds_an_empty_import(project):
+    assert project.add("text,status\nShop,pending\n").pending == 1
+    assert project.add("text,status\nShop,booked\n").added == 1
+    assert project.items()["item"].to_list() == [1]

@@ -122,6 +122,10 @@ def test_ids_accounts_and_odd_merchants_stay_text(read):
     ]
 
 
+def test_an_id_that_has_been_a_float_is_the_same_id(read):
+    assert read("id,text\n12.0,A\nv1.0,B\n").items["id"].to_list() == ["12", "v1.0"]
+
+
 def test_an_id_that_a_spreadsheet_has_rounded_is_refused(read):
     with pytest.raises(InvalidInputError, match="lost digits"):
         read("id;text\n1,23457E+19;Shop\n")

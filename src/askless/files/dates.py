@@ -32,6 +32,7 @@ _NAME_DAY = rf"^<{_SHORT}>[-/. ]*{_SHORT}(?:st|nd|rd|th)?[-/., ]+{_YEAR}{_TIME}"
 _DOTTED = rf"^{_SHORT}\. ?{_SHORT}\. ?{_YEAR}\.?{_TIME}"
 _YEAR_LAST = rf"^{_SHORT}[-/.]{_SHORT}[-/.]{_YEAR}{_TIME}"
 _SHORT_YEAR_FIRST = rf"^([0-9]{{2}}){{}}([0-9]{{2}}){{}}([0-9]{{2}}){_TIME}"
+_ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:"
 _SERIAL = r"^([2-6][0-9]{4})(?:[.,][0-9]+)?$"  # A spreadsheet's count of days: 1954 to 2091.
 _SERIAL_ZERO = date(1899, 12, 30)
 _FIRST_OLD_YEAR = 69
@@ -43,22 +44,8 @@ def parse_dates(cells: pl.Series, order: DateOrder, *, stated: bool = False) -> 
     Unless the user `stated` the order, custom counts: 01.02.24 starts with the day, and 24/02/01
     does not start with the year.
     """
-    if cells.head(100).str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]").any():
-        # Without their times, few of the cells differ.
-        timed = cells.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:")
-        cells = cells.str.slice(0, 10).zip_with(timed, cells)
-    distinct = cells.unique().drop_nulls()
-    dates = _parse(distinct, order, stated)
-    return cells.replace_strict(distinct, dates, default=None, return_dtype=pl.Date)
-
-
-def could_be_dates(cells: pl.Series) -> pl.Series:
-    """Whether each cell is written as a date, which a spreadsheet's count of days is not."""
-    day_first, month_first = (_parse(cells, order, False).is_not_null() for order in ORDERS[:2])
-    return (day_first | month_first) & ~cells.str.contains(_SERIAL)
-
-
-def _parse(cells: pl.Series, order: DateOrder, stated: bool) -> pl.Series:
+    if cells.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
+        return cells.str.to_date("%Y-%m-%d", strict=False)
     text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     if text.str.contains(r"\p{L}{2}").any():
         text = text.str.replace(_WEEKDAY, "")
@@ -76,8 +63,21 @@ def _parse(cells: pl.Series, order: DateOrder, stated: bool) -> pl.Series:
             shapes.append((rf"^([0-9]{{2}})([0-9]{{2}}){_YEAR}$", order))
 
     serial = pl.lit(text).str.extract(_SERIAL).cast(pl.Int32)
-    dates = [_date(text, pattern, parts) for pattern, parts in shapes]
+    dates = [_date(text, shape, parts) for shape, parts in shapes if text.str.contains(shape).any()]
     return pl.select(pl.coalesce(*dates, _SERIAL_ZERO + pl.duration(days=serial))).to_series()
+
+
+def without_times(cells: pl.Series) -> pl.Series:
+    """Cut ISO timestamps to their dates, so that few of the cells differ."""
+    if not cells.head(100).str.contains(_ISO_TIME).any():
+        return cells
+    return cells.str.slice(0, 10).zip_with(cells.str.contains(_ISO_TIME).fill_null(False), cells)
+
+
+def could_be_dates(cells: pl.Series) -> pl.Series:
+    """Whether each cell is written as a date, which a spreadsheet's count of days is not."""
+    day_first, month_first = (parse_dates(cells, order).is_not_null() for order in ORDERS[:2])
+    return (day_first | month_first) & ~cells.str.contains(_SERIAL)
 
 
 def _date(text: pl.Series, pattern: str, order: str) -> pl.Expr:

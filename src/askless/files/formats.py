@@ -20,7 +20,7 @@ _STARTS = {
     "HTML": rb"(?i)\A\s*<(?:!doctype html|html|table|meta)",
     "a JSON list": rb"\A\s*\[\s*[{\]]",
     "camt": rb"\A\s*<(?:[?!]|(?:\w+:)?Document\b|[\w:]+ xmlns|[\w:]+>\s*<)",
-    "jsonl": rb'\A\s*\{\s*["}]',
+    "jsonl": rb'\A\s*(?:(?:```|#|//).*\s+)?\{\s*["}]',
     "mt940": rb"(?:\A|[\r\n\x01]|@@):25:[^\r\n]*(?:\s*[\r\n]|@@):(?:28|60|13|34|21|NS)",
 }
 

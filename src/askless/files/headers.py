@@ -125,7 +125,11 @@ def _likeliest(looks: list[_Look]) -> tuple[_Look, bool, bool]:
     named = [look for look in looks if look.score > look.values]
     best = max(named, key=lambda look: look.score, default=None)
     if best and best.score >= CONVINCING:
-        return best, True, True
+        # Deep in a table of words, a row may hold usual names by chance.
+        by_chance = (
+            named[0] is looks[0] and looks[0].filled >= best.filled and best not in looks[:2]
+        )
+        return looks[0] if by_chance and not _follows_titles(looks, best) else best, True, True
 
     # Titles and balances above a table have fewer cells than its rows.
     usual = usual_count([look.filled for look in looks if look.filled > 1] or [1])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 _PART_ROWS = 1_000_000  # Keys are joined in parts, to bound the memory that it takes.
@@ -36,14 +37,15 @@ def key_columns() -> list[pl.Expr]:
 
 def repeated_ids(keys: pl.DataFrame) -> pl.DataFrame:
     """Each `row` whose id came before in the same file, that `first` row, and if it `differs`."""
-    halves = keys.select(_low(_ID).drop_nulls().sort()).to_series()
-    twice = halves.filter(halves == halves.shift()).unique()
+    halves = np.sort(keys.select(_low(_ID).drop_nulls()).to_series().to_numpy())
+    twice = pl.Series(halves[1:][halves[1:] == halves[:-1]])
     same = ["id", "account"]
+    suspects = keys.filter(_low(_ID).is_in(twice.implode())) if len(twice) else keys.clear()
     repeats = (
         part.with_columns(
             first=pl.col("row").first().over(same), differs=_CONTENT.first().over(same) != _CONTENT
         ).filter(pl.col("row") != pl.col("first"))
-        for (part,) in _parts(_ID, keys.filter(_low(_ID).is_in(twice.implode())))
+        for (part,) in _parts(_ID, suspects)
     )
     return pl.concat(repeats).select("row", "first", "differs").sort("row")
 

@@ -28,6 +28,7 @@ _KEYWORD = words(
     "suchtext, muster, search term, term, phrase, contains, enthält, merchant, händler, text"
 )
 _REGEX = words("regex, regexp, regular expression, regulärer ausdruck, is regex")
+_NO_CLASS = re.compile(r"[,;]*|```\w*")  # Bare separators, or the fence of a pasted list.
 _NO = ("false", "no", "nein", "0", "")
 _OTHER = words("id, task, task id, worker, answer, antwort, aufgabe, amount, date")
 
@@ -69,7 +70,7 @@ def read_classes(path: Path, *, name: str | None = None) -> list[ClassInfo]:
     classes: list[ClassInfo] = []
     lines: dict[str, int] = {}
     for line, (class_name, description) in _rows(table, names or 0, descriptions):
-        if not description and not class_name.strip(",;"):
+        if not description and _NO_CLASS.fullmatch(class_name):
             continue
         if not class_name:
             raise source.error("the class has no name", line)

@@ -100,14 +100,17 @@ def _entry(source: Source, parser: mt940.models.Transactions, field: _Field) -> 
 
 
 def _with_details(entry: Entry, lines: list[str]) -> Entry:
+    # A full line was broken wherever it ran out. The tag may count towards the first.
+    full = [
+        len(t) == _FULL_LINE or (n == 0 and len(t) + 4 == _FULL_LINE) for n, t in enumerate(lines)
+    ]
+    lines = [text if is_full else text.rstrip() for text, is_full in zip(lines, full, strict=True)]
     unbroken = "".join(lines).strip()
     if numbered := _NUMBERED.match(unbroken):
         return _with_numbered(entry, unbroken, numbered[1])
     if _SLASH_CODE.match(unbroken):
         return _with_coded(entry, unbroken)
-    # A full line was broken wherever it ran out. The tag may count towards the first.
-    widths = [(_FULL_LINE, _FULL_LINE - len(":86:")), *[(_FULL_LINE,)] * len(lines)]
-    parts = (t if len(t) in full else f"{t} " for t, full in zip(lines, widths, strict=False))
+    parts = (text if is_full else f"{text} " for text, is_full in zip(lines, full, strict=True))
     return entry._replace(purpose=joined("".join(parts)))
 
 

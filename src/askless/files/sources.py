@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +17,9 @@ from askless.files import limits
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Bytes that fit several are taken as the first.
 FIRST_CHUNK_BYTES = limits.MIB // 4  # Small, since the top of a file is read more than once.
-CHUNK_BYTES = 32 * limits.MIB
+CHUNK_BYTES = 8 * limits.MIB
 SAMPLE_BYTES = 65_536
+_GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -39,12 +42,17 @@ class Source:
             raise self.error("this is not a file" if path.exists() else "there is no such file")
         try:
             with path.open("rb") as file:
-                self.packed = file.read(2) == b"\x1f\x8b"
+                start = file.read(limits.FREELY_PACKED_BYTES // limits.PACKING_RATIO)
         except OSError as error:
             raise self.error(f"it cannot be opened ({error.strerror})") from None
         self.size = path.stat().st_size
         if self.size > limits.FILE_BYTES:
             raise self.too_large(f"it is larger than {limits.size(limits.FILE_BYTES)}; split it")
+        self.packed = start.startswith(b"\x1f\x8b")
+        if self.packed:  # A bomb shows at its start, and is refused before any row is parsed.
+            with suppress(*_GZIP_ERRORS), gzip.open(io.BytesIO(start)) as stream:
+                unpacked = stream.seek(limits.FREELY_PACKED_BYTES + 1)
+                self.check_unpacked(unpacked, len(start), limits.UNPACKED_BYTES)
 
     def use_encoding(self, encoding: str) -> None:
         try:
@@ -82,7 +90,7 @@ class Source:
                     wanted, total = CHUNK_BYTES, total + len(chunk)
                     self.check_unpacked(total, file.tell(), limits.UNPACKED_BYTES)
                     yield chunk
-            except (EOFError, gzip.BadGzipFile, zlib.error):
+            except _GZIP_ERRORS:
                 raise self.error("the gzip file is damaged or cut off") from None
 
     def blocks(self) -> Iterator[tuple[int, bytes]]:

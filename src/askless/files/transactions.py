@@ -1,6 +1,7 @@
 """Reading a file of transactions into items: the one reader behind every command."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from askless.files.options import ReadOptions, ReadSummary
 from askless.files.screening import Screen
 from askless.files.sources import Source
 from askless.files.statements import STATEMENT_FORMATS
+from askless.files.tables import Batch
 from askless.files.values import Values
 from askless.files.vocabulary import TRANSACTION_COLUMNS
 
@@ -49,7 +51,7 @@ class TransactionReader:
     def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Original rows and their items, at least once. A fault may show only at the very end."""
         screen = self._screen
-        for batch in self._table.batches():
+        for batch in _one_ahead(self._table.batches()):
             items, unread = self._values.read(batch)
             keep = screen.keep(batch, items, unread)
             yield batch.cells.filter(keep), items.filter(keep)
@@ -75,3 +77,12 @@ class TransactionReader:
             pending=screen.pending,
             notes=[*table.notes, *self._roles.notes, *self._values.notes()],
         )
+
+
+def _one_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Split the next batch into cells while this one is worked on."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

@@ -9,7 +9,7 @@ from askless.files import vocabulary
 from askless.files.amounts import MARKS, finite, parse_amounts
 from askless.files.columns import Roles
 from askless.files.conventions import Convention
-from askless.files.dates import ORDERS, parse_dates
+from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.options import ReadOptions
 from askless.files.tables import Batch, Table, as_text
 from askless.files.texts import readable_purpose, tidy, trimmed
@@ -92,6 +92,8 @@ class Values:
         if (cells := self._cells(batch, role)) is None:
             return None
         codes = trimmed(as_text(cells))
+        if codes.str.ends_with(".0").any():  # A whole number that has been through a float.
+            codes = codes.str.replace(r"^([0-9]+)\.0$", "${1}")
         rounded = cells.abs() >= 2**53 if cells.dtype.is_float() else codes.str.contains(_ROUNDED)
         if rounded.any():
             unread[role] = rounded
@@ -113,6 +115,11 @@ class Values:
             values = finite(exact.cast(pl.Float64))
         elif role == "date" and cells.dtype in (pl.Date, pl.Datetime):
             values = cells.dt.date()
+        elif role == "date":
+            days = without_times(as_text(cells))
+            firsts = days.arg_unique()
+            dates = convention.read(days.gather(firsts), batch.lines.gather(firsts))
+            values = days.replace_strict(days.gather(firsts), dates, default=None)
         else:
             values = convention.read(as_text(cells), batch.lines)
         if values.null_count() > cells.null_count():
@@ -169,7 +176,9 @@ class Values:
         columns = [n for n in self.table.columns if n in used or word_key(n) in names]
         for batch in self.table.batches():
             cells = (batch.cells.get_column(name) for name in columns)
-            yield pl.concat(as_text(column) for column in cells if not column.dtype.is_float())
+            yield pl.concat(
+                as_text(c) for c in cells if c.name in used or c.dtype == pl.String
+            ).unique()
         if self.table.header:
             above = [cell for row in self.table.header.above for cell in row.cells]
             written = pl.Series(above, dtype=pl.String)

@@ -107,7 +107,7 @@ OUT = ("debit", "dbit", "dr", "db", "d", "soll", "s", "belastung", "ausgang", "a
 IN = ("credit", "crdt", "cr", "c", "haben", "h", "gutschrift", "eingang", "bij", "in", "+")
 KINDS = (*OUT, *IN, "check", "cheque", "dslip", "pos", "atm", "fee", "xfer", "dep")
 PENDING = ("pending", "pdng", "vorgemerkt", "umsatz vorgemerkt", "offen", "ausstehend", "futr")
-NEVER_BOOKED = ("reverted", "declined", "failed", "rejected", "abgelehnt", "fehlgeschlagen")
+NEVER_BOOKED = ("reverted", "declined", "failed", "rejected", "abgelehnt", "fehlgeschlagen", "info")
 YES = ("true", "yes", "ja", "1", "x")
 NOTHING = ("", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none", "\\n")
 

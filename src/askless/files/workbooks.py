@@ -27,6 +27,15 @@ from askless.files.tables import BATCH_CELLS, HEAD_ROWS, Batch, Row, Table
 _ROW = re.compile(rb' r="[A-Z]*([0-9]{4,9})"')
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})[0-9]+"[^>]{0,200}[^/]>')
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 _EXACT_BELOW = 1e15  # A spreadsheet keeps 15 digits.
 
 
@@ -39,7 +48,7 @@ def open_workbook(source: Source, expected: Expected, wanted: str | None) -> Tab
         sheet = _choose_sheet(source, book, expected, wanted)
     except PasswordError:
         raise source.error("the workbook has a password; save it without one") from None
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except _DAMAGE:
         raise source.error("it is damaged or cut off, or is not a workbook") from None
     source.check_width(sheet.width)
 
@@ -132,7 +141,7 @@ def _check_archive(source: Source) -> None:
 def _extent(sheet: IO[bytes]) -> tuple[int, int]:
     """An upper bound on the rows and columns that hold values."""
     rows, columns = 1_000, 26
-    while chunk := sheet.read(CHUNK_BYTES // 8):
+    while chunk := sheet.read(CHUNK_BYTES):
         last = max(chunk.rfind(b"<row "), 0)
         rows = max([rows, *map(int, _ROW.findall(chunk, last))])
         for letters in set(_FAR_COLUMN.findall(chunk)):
