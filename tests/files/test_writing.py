@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 
 from askless.errors import InvalidInputError, TooLargeError
 from askless.files import writing
-from askless.files.writing import check_output, with_labels, write_table
+from askless.files.writing import with_labels, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx", "-1+cmd|' /C x'!A0", "{=1}"]
 NUMBERS = ["-14,99", "-1.234,56 €", "-5", "+3.5", "-$5.00", "-1 234,5 EUR", "-"]
@@ -52,9 +52,9 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "message"), [("out.json", r"\.csv, \.parquet or \.xlsx"), ("no/out.csv", "not exist")]
 )
-def test_a_bad_output_path_is_refused_up_front(name, message, tmp_path):
+def test_a_bad_output_path_is_refused(name, message, tmp_path):
     with pytest.raises(InvalidInputError, match=message):
-        check_output(tmp_path / name)
+        write_table(pl.DataFrame({"a": [1]}), tmp_path / name)
 
 
 def test_labels_replace_no_input_column():

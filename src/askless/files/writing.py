@@ -1,15 +1,15 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from uuid import uuid4
 
 import polars as pl
 
-from askless.errors import InvalidInputError, TooLargeError
+from askless.errors import TooLargeError
 from askless.files.amounts import MARKS, parse_amounts
 from askless.files.texts import trimmed
+from askless.outputs import check_output
 
 LABEL_COLUMNS = ("predicted_label", "confidence", "source")
 XLSX_ROWS = 1_048_575
@@ -22,18 +22,6 @@ _SIGNED_NUMBER = (
     r"(?:[eE][+-]?[0-9]+|\p{Sc}|[A-Z]{3})? *)?$"
 )
 _FIGURE = r"^[+-]?(?:0|[1-9][0-9.,'’\p{Zs}]{0,14})(?:[.,][0-9]{1,4})?$"
-
-
-def check_output(path: Path) -> None:
-    """Refuse, before any work is done, a path that `write_table` could not write."""
-    if path.suffix.lower() not in _WRITERS:
-        raise InvalidInputError(f"Cannot write {path.name}: end it in .csv, .parquet or .xlsx.")
-    if path.is_dir():
-        raise InvalidInputError(f"Cannot write {path}: it is a folder.")
-    if not path.parent.is_dir():
-        raise InvalidInputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    if not os.access(path.parent, os.W_OK):
-        raise InvalidInputError(f"Cannot write {path}: the folder {path.parent} is read-only.")
 
 
 def write_table(frame: pl.LazyFrame | pl.DataFrame, path: Path) -> None:
