@@ -43,10 +43,10 @@ def assign(crowd: Crowd, candidates: pl.DataFrame, snapshot: Snapshot) -> pl.Dat
         return anchors
 
     items = candidates["item"].to_numpy()
-    belief = candidates["belief"].to_numpy().astype(np.float64)
+    belief = candidates["belief"].to_numpy()
     shares = np.column_stack(
         [
-            _share(belief, crowd.matrices.get(annotator.id))
+            share_of(belief, crowd.matrices.get(annotator.id))
             * _may_answer(annotator, candidates, crowd, snapshot)
             for annotator in annotators
         ]
@@ -82,11 +82,12 @@ def _closed(crowd: Crowd, snapshot: Snapshot) -> pl.Series:
     )
 
 
-def _share(belief: Floats, matrix: Floats | None) -> Floats:
+def share_of(belief: Floats, matrix: Floats | None) -> Floats:
     """The part of the truth's variance that the answer explains; value is quadratic in it."""
     if matrix is None:
         return np.ones(len(belief))
-    belief = (belief + 1e-9) / (belief + 1e-9).sum(1, keepdims=True)
+    belief = belief.astype(np.float64) + 1e-9
+    belief /= belief.sum(1, keepdims=True)
     before = (belief**2).sum(1)
     after = ((belief**2 @ matrix**2) / (belief @ matrix)).sum(1)
     return np.clip((after - before) / (1 - before), 1e-9, 1)

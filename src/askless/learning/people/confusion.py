@@ -1,10 +1,11 @@
 """Each worker's confusions, shrunk towards their annotator's and then towards everyone's.
 
-A hierarchical Dawid-Skene model. Every vote is judged by counts that leave the vote itself out,
-so that with many classes and few votes no answer can vouch for itself.
+A hierarchical Dawid-Skene model. A vote is judged by counts that leave the vote itself out, so
+that with many classes and few votes no answer can vouch for itself.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,10 @@ Indices = NDArray[np.int64]
 
 ITERATIONS = 25
 ACCURACY_STRENGTH = 6.0  # answers that a level's accuracy borrows from the level above
-ROW_STRENGTH = 2.0  # the same for a row of a confusion matrix, for each class that there is
+PRESUMED_ACCURACY = 0.97
+UNKNOWN_ACCURACY = 0.8
 CARELESS_PRIOR = 0.02
+MISFITS = np.linspace(0.02, 1, 15)  # shares of the items about which the classifier knows nothing
 
 
 @dataclass(frozen=True)
@@ -28,17 +31,18 @@ class Votes:
     worker: Indices
     label: Indices
     annotator_of: Indices  # for each worker
-    expected_accuracy: Floats  # for each annotator
+    presumed: NDArray[np.bool_]  # for each annotator: right until shown to be otherwise
 
 
 @dataclass(frozen=True)
 class Confusions:
     truth: Floats  # items x classes
-    right: Floats  # for each vote, the probability that it is right
+    # For each vote, given all other evidence: its chance if it is right, and if it is wrong.
+    if_right: Floats
+    if_wrong: Floats
     careless: Floats  # for each worker, the probability that their answers ignore the item
-    worker_accuracy: Floats
     annotator_accuracy: Floats  # of its careful workers; a newcomer starts here
-    pooled: Floats  # everyone's matrix: true class x answer
+    counts: Floats  # annotators x true class x answer, of the careful workers
 
 
 def fit_confusions(votes: Votes, prior: Floats | None, known: Indices, classes: int) -> Confusions:
@@ -47,89 +51,132 @@ def fit_confusions(votes: Votes, prior: Floats | None, known: Indices, classes: 
     said = np.eye(classes)[votes.label]
     careless = np.zeros(len(votes.annotator_of))
     chance = _log_chance_if_careless(votes, classes)
-    likelihood = np.where(said > 0, 0.7, 0.3 / max(classes - 1, 1))
-    belief = np.full((len(known), classes), 1 / classes) if prior is None else prior
-    misfit = 0.2
+    evidence = np.log(_even(0.7, classes)[votes.label])
+    base = np.full(classes, 1 / classes)
+    presumed = votes.presumed[votes.annotator_of[votes.worker], None]
+    at_their_word = np.log(_even(0.995, classes)[votes.label])
     for _ in range(ITERATIONS):
+        # A classifier that disagrees with everyone who is presumed right is the one at fault.
+        checks = np.where(presumed, (1 - careless[votes.worker, None]) * at_their_word, evidence)
+        belief = _tempered(prior, base, _with_known(softmax(by_item @ checks, axis=1), known))
+        scores = np.log(belief) + by_item @ evidence
+        truth = _with_known(softmax(scores, axis=1), known)
+        others = _with_known(softmax(scores[votes.item] - evidence, axis=1), known[votes.item])
+        careless = _careless(votes, others, said, chance)
+        likelihood, workers, annotators = _likelihood(votes, truth[votes.item], said, careless)
         evidence = (1 - careless[votes.worker, None]) * np.log(likelihood)
-        support = by_item @ evidence
-        truth = _with_known(softmax(np.log(belief) + support, axis=1), known)
         base = (truth.sum(0) + 1) / (len(known) + classes)
-        if prior is None:
-            belief = np.broadcast_to(base, truth.shape)
-        else:
-            # How far the classifier is to be believed is learned along with the people.
-            misfit = float(((truth * misfit * base / belief).sum() + 1) / (len(known) + 5))
-            belief = (1 - misfit) * prior + misfit * base
-        likelihood, annotators, workers = _likelihood(votes, truth[votes.item], said, careless)
-        others = softmax((np.log(belief) + support)[votes.item] - evidence, axis=1)
-        others = _with_known(others, known[votes.item])
-        careless = _careless(votes, others, likelihood, said, chance)
-    support = by_item @ ((1 - careless[votes.worker, None]) * np.log(likelihood))
-    truth = _with_known(softmax(np.log(belief) + support, axis=1), known)
-    right = truth[votes.item, votes.label]
-    pooled = _pooled(truth[votes.item] * (1 - careless[votes.worker, None]), said)
-    return Confusions(truth, right, careless, workers, annotators, pooled)
+    truth = _with_known(softmax(np.log(belief) + by_item @ evidence, axis=1), known)
+    cell = votes.annotator_of[votes.worker] * classes + votes.label
+    counted = truth[votes.item] * (1 - careless[votes.worker, None])
+    counts = _summing(cell, len(annotators) * classes) @ counted
+    return Confusions(
+        truth=truth,
+        if_right=(others * said).sum(1),
+        if_wrong=(others * likelihood * (1 - said)).sum(1) / (1 - workers[votes.worker]),
+        careless=careless,
+        annotator_accuracy=annotators,
+        counts=counts.reshape(-1, classes, classes).transpose(0, 2, 1),
+    )
 
 
-def with_accuracy(matrix: Floats, accuracy: float) -> Floats:
-    """The same pattern of errors, made as often as someone of that accuracy would."""
-    odds = np.exp(logit(accuracy) - logit(matrix.diagonal().mean()))
-    scaled = matrix * np.where(np.eye(len(matrix)) > 0, odds, 1)
-    return scaled / scaled.sum(1, keepdims=True)
+def expected_matrix(own: Floats, everyone: Floats, accuracy: float) -> Floats:
+    """True class x answer, for an annotator of that accuracy, from their and everyone's counts."""
+    classes = len(own)
+    usual = (everyone.trace() + 3) / (everyone.sum() + 4)
+    pooled = _normalised(everyone + _strength(classes, shared=True) * _even(usual, classes))
+    odds = np.exp(logit(accuracy) - logit(usual))
+    scaled = _normalised(pooled * np.where(np.eye(classes) > 0, odds, 1))
+    return _normalised(own + _strength(classes, shared=False) * scaled)
+
+
+def _tempered(prior: Floats | None, base: Floats, said: Floats) -> Floats:
+    """The classifier's belief, mixed with the classes' shares as far as `said` contradicts it."""
+    if prior is None:
+        return base
+    by_prior, by_base = (said * prior).sum(1), said @ base
+    fit = np.log(np.outer(1 - MISFITS, by_prior) + np.outer(MISFITS, by_base)).sum(1)
+    misfit = softmax(fit) @ MISFITS
+    return (1 - misfit) * prior + misfit * base
+
+
+def _strength(classes: int, *, shared: bool) -> float:
+    """The answers that a row of a matrix borrows from the level above.
+
+    Among few classes a person's own habits show soon; among many, hardly ever.
+    """
+    own = max(classes**2 / 32, 0.5)
+    return max(own, 2 * classes) if shared else own
 
 
 def _likelihood(
     votes: Votes, truth: Floats, said: Floats, careless: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """P(each vote | each true class), and the annotators' and the workers' accuracies."""
+    """P(each vote | each true class), and the workers' and the annotators' accuracies."""
     classes = said.shape[1]
     annotator = votes.annotator_of[votes.worker]
     weight = 1 - careless[votes.worker]
     right = (truth * said).sum(1)
     nobody = np.zeros_like(annotator)
-    everyone = _shrunk(nobody, right, weight, votes.expected_accuracy.mean(keepdims=True))
-    annotators = _shrunk(annotator, right, weight, (everyone + votes.expected_accuracy) / 2)
+    everyone = _shrunk(nobody, right, weight, np.array([UNKNOWN_ACCURACY]))
+    expected = np.where(votes.presumed, PRESUMED_ACCURACY, everyone)
+    annotators = _shrunk(annotator, right, weight, expected)
     workers = _shrunk(votes.worker, right, np.ones_like(weight), annotators[votes.annotator_of])
 
     above = everyone[nobody, None]
     diagonal = np.broadcast_to(above, said.shape)
-    column = np.where(said > 0, above, (1 - above) / max(classes - 1, 1))
+    column = np.where(said > 0, above, (1 - above) / (classes - 1))
     levels = [(nobody, everyone)]
     if len(annotators) > 1:
         levels.append((annotator, annotators))
     if len(workers) > len(annotators):
         levels.append((votes.worker, workers))
     counted = truth * weight[:, None]
-    strength = ROW_STRENGTH * classes
-    for owner, accuracy in levels:
+    company = np.bincount(votes.item)[votes.item, None] > 1
+    for level, (owner, accuracy) in enumerate(levels, 1):
+        strength = _strength(classes, shared=level == 1 or level < len(levels))
+        # Where others answered its item too, a vote does count towards its author's own matrix.
+        own = counted * (company & (level == len(levels)))
         odds = np.exp(logit(accuracy[owner, None]) - logit(above))
         scale = strength / (1 + (odds - 1) * diagonal)
-        total = _of_others(owner, counted) + strength
-        alike = _of_others(owner * classes + votes.label, counted)
+        total = _of_others(owner, counted) + own + strength
+        alike = _of_others(owner * classes + votes.label, counted) + own
         column = (alike + scale * column * np.where(said > 0, odds, 1)) / total
         diagonal = (_of_others(owner, counted * said) + scale * diagonal * odds) / total
         above = accuracy[owner, None]
-    return np.maximum(column, 1e-9), annotators, workers
+    return np.maximum(column, 1e-9), workers, annotators
 
 
-def _careless(
-    votes: Votes, others: Floats, likelihood: Floats, said: Floats, chance: Floats
-) -> Floats:
+def _careless(votes: Votes, others: Floats, said: Floats, chance: Floats) -> Floats:
     """Weigh "answers without looking" against "right more often than not", worker by worker.
 
     `others` is what everything but the vote itself says of the vote's item.
     """
     workers = len(votes.annotator_of)
     agreement = (others * said).sum(1)
-    by_error = (1 - agreement) / max(said.shape[1] - 1, 1)
-    careful = [
+    by_error = (1 - agreement) / (said.shape[1] - 1)
+    careful: list[NDArray[Any]] = [
         np.bincount(votes.worker, np.log(a * agreement + (1 - a) * by_error), workers)
         for a in (0.55, 0.7, 0.85, 0.97)
     ]
-    careful.append(np.bincount(votes.worker, np.log((others * likelihood).sum(1)), workers))
-    if_careful = np.logaddexp.reduce(careful[:4]) - np.log(4)
+    careful.append(_log_chance_if_peculiar(votes, others))
+    if_careful = np.logaddexp.reduce(careful) - np.log(len(careful))
     return expit(chance - if_careful + logit(CARELESS_PRIOR))
+
+
+def _log_chance_if_peculiar(votes: Votes, truth: Floats) -> Floats:
+    """Someone who mixes up some classes all the time still tells the others apart."""
+    workers, classes = len(votes.annotator_of), truth.shape[1]
+    pairs, index = np.unique(votes.worker * classes + votes.label, return_inverse=True)
+    usual = classes * _even(0.6, classes)[pairs % classes]
+    cells = (gammaln(usual + _summing(index, len(pairs)) @ truth) - gammaln(usual)).sum(1)
+    rows = (gammaln(classes + _summing(votes.worker, workers) @ truth) - gammaln(classes)).sum(1)
+    return np.bincount(pairs // classes, cells, workers) - rows
+
+
+def _even(accuracy: float, classes: int) -> Floats:
+    """The matrix of someone whose errors have no pattern."""
+    return np.where(np.eye(classes) > 0, accuracy, (1 - accuracy) / (classes - 1))
 
 
 def _log_chance_if_careless(votes: Votes, classes: int) -> Floats:
@@ -145,12 +192,7 @@ def _log_chance_if_careless(votes: Votes, classes: int) -> Floats:
     return np.logaddexp.reduce(habits) - np.log(len(habits))
 
 
-def _pooled(truth: Floats, said: Floats) -> Floats:
-    classes = said.shape[1]
-    counts = truth.T @ said
-    accuracy = (counts.trace() + 3) / (counts.sum() + 4)
-    even = np.where(np.eye(classes) > 0, accuracy, (1 - accuracy) / max(classes - 1, 1))
-    counts += ROW_STRENGTH * classes * even
+def _normalised(counts: Floats) -> Floats:
     return counts / counts.sum(1, keepdims=True)
 
 

@@ -4,22 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import betaincinv
 
 from askless.learning.people.confusion import (
-    ACCURACY_STRENGTH,
-    Confusions,
     Floats,
     Votes,
+    expected_matrix,
     fit_confusions,
-    with_accuracy,
 )
+from askless.learning.people.estimates import describe_workers, hoped_accuracy
 from askless.learning.people.standing import WORKER, WORKERS, by_expert, presumed_right
-from askless.learning.snapshot import Annotator, Snapshot
-
-PRESUMED_ACCURACY = 0.95
-UNKNOWN_ACCURACY = 0.8
-ANSWERS_BEFORE_BLOCKING = 12
+from askless.learning.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -56,15 +50,16 @@ def weigh_answers(snapshot: Snapshot, prior: pl.DataFrame | None = None) -> Crow
     votes = votes.unique(["item", *WORKER], keep="last", maintain_order=True)
 
     labels = _certain(rulings.drop_nulls("label"), snapshot)
-    workers, pooled = WORKERS.to_frame(), None
+    workers = WORKERS.to_frame()
+    counts: dict[int, Floats] = {}
     if not votes.is_empty() and len(snapshot.classes) > 1:
-        weighed, workers, pooled = _weigh_votes(votes, rulings, prior, snapshot)
+        weighed, workers, counts = _weigh_votes(votes, rulings, prior, snapshot)
         labels = pl.concat([labels, weighed.join(rulings, on="item", how="anti")])
     return Crowd(
         labels.sort("item"),
         _passed(answers, labels, workers, snapshot),
         workers,
-        _matrices(workers, pooled, snapshot),
+        _matrices(workers, counts, snapshot),
     )
 
 
@@ -81,25 +76,24 @@ def _answers(snapshot: Snapshot) -> pl.DataFrame:
 
 def _weigh_votes(
     votes: pl.DataFrame, rulings: pl.DataFrame, prior: pl.DataFrame | None, snapshot: Snapshot
-) -> tuple[pl.DataFrame, pl.DataFrame, Floats]:
+) -> tuple[pl.DataFrame, pl.DataFrame, dict[int, Floats]]:
     items = pl.concat([votes["item"], rulings.drop_nulls("label")["item"]]).unique().sort()
     known = items.to_frame().join(rulings, on="item", how="left", maintain_order="left")["label"]
     names = votes.select(WORKER).unique().sort(WORKER).with_row_index("index")
     votes = votes.join(names, on=WORKER, maintain_order="left")
     annotators, annotator_of = np.unique(names["annotator"].to_numpy(), return_inverse=True)
-    presumed = np.isin(annotators, presumed_right(snapshot))
     indexed = Votes(
         item=np.searchsorted(items.to_numpy(), votes["item"].to_numpy()),
         worker=votes["index"].cast(pl.Int64).to_numpy(),
         label=votes["label"].to_numpy(),
         annotator_of=annotator_of,
-        expected_accuracy=np.where(presumed, PRESUMED_ACCURACY, UNKNOWN_ACCURACY),
+        presumed=np.isin(annotators, presumed_right(snapshot)),
     )
     classes = len(snapshot.classes)
     fitted = fit_confusions(
         indexed, _aligned(prior, items, classes), known.fill_null(-1).to_numpy(), classes
     )
-    workers = _describe_workers(names, indexed, fitted, snapshot)
+    workers = describe_workers(names, indexed, fitted, snapshot)
 
     votes = votes.join(workers.filter(pl.col("blocked").is_null()), on=WORKER)
     believed = votes.filter("believed").filter(pl.col("label").n_unique().over("item") == 1)
@@ -110,8 +104,7 @@ def _weigh_votes(
     )
     doubted = doubted.with_columns(by_person=pl.col("said").is_not_null()).drop("said")
     labels = pl.concat([_certain(believed.unique("item"), snapshot), doubted])
-    whole = _describe_annotators(workers, annotators, fitted.annotator_accuracy)
-    return labels, pl.concat([whole, workers]).sort(WORKER), fitted.pooled
+    return labels, workers, dict(zip(annotators.tolist(), fitted.counts, strict=True))
 
 
 def _aligned(prior: pl.DataFrame | None, items: pl.Series, classes: int) -> Floats | None:
@@ -124,84 +117,20 @@ def _aligned(prior: pl.DataFrame | None, items: pl.Series, classes: int) -> Floa
     return belief / belief.sum(1, keepdims=True)
 
 
-def _describe_workers(
-    names: pl.DataFrame, votes: Votes, fitted: Confusions, snapshot: Snapshot
-) -> pl.DataFrame:
-    answers = np.bincount(votes.worker)
-    # A vote that nothing else confirms or contradicts says little about its author.
-    settled = np.bincount(votes.worker, 1 - 4 * fitted.right * (1 - fitted.right))
-    accuracy = fitted.worker_accuracy
-    low, high = _interval(accuracy, settled.astype(float) + ACCURACY_STRENGTH)
-    blocked = (fitted.careless > 0.99) & (answers >= ANSWERS_BEFORE_BLOCKING)
-    if blocked.all() and not any(annotator.expert for annotator in snapshot.annotators):
-        blocked[:] = False  # With nobody to compare them with, the fault may be the classifier's.
-    presumed = np.isin(names["annotator"].to_numpy(), presumed_right(snapshot))
-    believed = presumed & (high >= 0.95 * accuracy.max()) & (fitted.careless < 0.9)
-    favourite = np.zeros((len(names), len(snapshot.classes)))
-    np.add.at(favourite, (votes.worker, votes.label), 1)
-    reason = np.where(
-        favourite.max(1) >= 0.8 * answers, "gives the same answer", "answers at random"
-    )
-    return names.select(
-        *WORKER,
-        answers=answers,
-        accuracy=accuracy,
-        low=low,
-        high=high,
-        believed=believed,
-        blocked=pl.when(pl.Series(blocked)).then(pl.Series(reason)),
-    )
-
-
-def _describe_annotators(
-    workers: pl.DataFrame, annotators: np.ndarray, accuracy: Floats
-) -> pl.DataFrame:
-    """A vendor is never blocked as a whole: it can put other workers on the job."""
-    active = pl.col("blocked").is_null()
-    whole = workers.group_by("annotator").agg(
-        pl.col("answers").sum(),
-        *[
-            (pl.col(name).dot("answers") / pl.col("answers").sum()).alias(name)
-            for name in ("accuracy", "low", "high")
-        ],
-        believed=active.any() & pl.col("believed").filter(active).all(),
-        blocked=pl.when(pl.len() == 1, pl.col("worker").first() == "").then(
-            pl.col("blocked").first()
-        ),
-    )
-    return whole.with_columns(worker=pl.lit(None, pl.String)).select(WORKERS.names())
-
-
-def _interval(accuracy: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    right, wrong = accuracy * weight + 0.5, (1 - accuracy) * weight + 0.5
-    low, high = betaincinv(right, wrong, 0.025), betaincinv(right, wrong, 0.975)
-    return np.minimum(low, accuracy), np.maximum(high, accuracy)
-
-
 def _matrices(
-    workers: pl.DataFrame, pooled: Floats | None, snapshot: Snapshot
+    workers: pl.DataFrame, counts: dict[int, Floats], snapshot: Snapshot
 ) -> dict[int, Floats]:
     classes = len(snapshot.classes)
-    lone = len(snapshot.annotators) == 1 and workers.is_empty()
-    if lone or classes < 2:
+    if (len(snapshot.annotators) == 1 and workers.is_empty()) or classes < 2:
         return {}
-    if pooled is None:
-        pooled = np.ones((classes, classes)) / classes
-    accuracies = {a.id: _routing_accuracy(a, workers, snapshot) for a in snapshot.annotators}
-    return {id_: with_accuracy(pooled, share) for id_, share in accuracies.items() if share < 1}
-
-
-def _routing_accuracy(annotator: Annotator, workers: pl.DataFrame, snapshot: Snapshot) -> float:
-    """Hopeful while little is known, so that everyone is tried; 1 for those who are believed."""
-    active = workers.drop_nulls("worker").filter(
-        pl.col("annotator") == annotator.id, pl.col("blocked").is_null()
-    )
-    if annotator.expert or (annotator.id in presumed_right(snapshot) and active["believed"].all()):
-        return 1.0
-    if active.is_empty():
-        return 0.9
-    hopeful = (active["accuracy"] + active["high"]) / 2
-    return min(float(np.average(hopeful, weights=active["answers"])), 0.999)
+    nothing = np.zeros((classes, classes))
+    everyone = sum(counts.values(), nothing)
+    accuracies = {a.id: hoped_accuracy(a, workers, snapshot) for a in snapshot.annotators}
+    return {
+        id_: expected_matrix(counts.get(id_, nothing), everyone, accuracy)
+        for id_, accuracy in accuracies.items()
+        if accuracy < 1
+    }
 
 
 def _passed(

@@ -1,0 +1,76 @@
+"""How often the interval at the stop holds the true accuracy of the delivered labels.
+
+Whole campaigns on one small made-up pool, with a simulated annotator. Targets lie around the
+accuracy that the budget reaches, where stopping on a lucky sample would do most harm.
+"""
+
+import argparse
+from collections.abc import Iterable
+
+import polars as pl
+
+from askless.learning import cycle
+from askless.learning.audit.intervals import exact_interval
+from askless.learning.snapshot import RuleSystem, Snapshot
+from askless.money import UNIT
+from askless.options import LearningOptions
+from askless.simulation.annotators import SimulatedPeople, parse_annotators
+from askless.simulation.campaign import build_pool, run_campaign
+from askless.synthetic import CLASSES, generate
+
+RULES = RuleSystem(0, "rules", 0, covers_pool=True)
+TARGETS = (None, 0.7, 0.75, 0.8)
+BUDGET = 260
+
+
+def run(seeds: Iterable[int]) -> pl.DataFrame:
+    ids = {info.name: info.id for info in CLASSES}
+    rows = generate(1200, seed=0, merchants=500).with_columns(
+        pl.col("label", "rule").replace_strict(ids, default=None, return_dtype=pl.Int64)
+    )
+    items = rows.select("text", "amount", pl.col("rule").alias(RULES.column))
+    pool = build_pool(items, CLASSES, LearningOptions(encoder="none"))
+    rule_accuracy = rows["rule"].eq_missing(rows["label"]).mean()
+    results = []
+    for seed in seeds:
+        target = TARGETS[seed % len(TARGETS)]
+        options = LearningOptions(
+            encoder="none", seed=seed, batch_size=48, audit=100, target_accuracy=target
+        )
+        people = SimulatedPeople(parse_annotators([]), rows["label"], rows["text"], CLASSES, seed)
+        start = Snapshot(options, CLASSES, people.annotators, (RULES,), BUDGET * UNIT)
+        end = run_campaign(pool, start, people.answer, lambda *_: [])
+        labels = cycle.label(end.model, pool, end.snapshot).collect()
+        truth = labels["class_id"].eq_missing(rows["label"]).mean()
+        found = end.plan.findings
+        ours, rules = found.accuracy, found.rule_accuracy[0].accuracy
+        plain = exact_interval(round(truth * found.audit_answers), found.audit_answers)
+        results.append(
+            {
+                "stop": end.plan.stop,
+                "accuracy": truth,
+                "holds": ours.low <= truth <= ours.high,
+                "holds_for_rules": rules.low <= rule_accuracy <= rules.high,
+                "width": (ours.high - ours.low) / (plain.high - plain.low),
+                "false_claim": end.plan.stop == "target" and truth < target,
+                "spent": end.snapshot.committed / UNIT,
+            }
+        )
+    return pl.DataFrame(results)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=400)
+    results = run(range(parser.parse_args().runs))
+    summary = (
+        pl.len().alias("runs"),
+        pl.col("holds", "holds_for_rules", "false_claim").sum(),
+        pl.col("width", "accuracy", "spent").median(),
+    )
+    print("`width` is over Clopper-Pearson's on all of a run's audit answers.")
+    print(results.select(summary), results.group_by("stop").agg(summary).sort("stop"), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
