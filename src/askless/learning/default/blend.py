@@ -1,31 +1,33 @@
 """From the regressions' scores and the rule systems' labels to calibrated beliefs.
 
-A conditional logit, fitted on answered groups with each group's own answers left out. It learns
-how far to trust each rule system, class by class, and how sharp the scores are.
+Both steps are fitted on answered groups, with each group's own answers left out. The first
+learns how sharp the scores are. The second learns the odds that a rule's label is right, from
+the rule system, the class that it names, the group's size and what the scores say of it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from askless.learning.default.tensors import one_hot
-
+TAMED_FROM = 0.18
 SHARPNESS_SPREAD = 4.0
-TRUST_SPREAD = 2.5
-CLASS_TRUST_SPREAD = 1.5
-WEIGHT_TRUST_SPREAD = 0.5
+DIFFERENCE_SPREAD = 3.5
+# The prior of a rule system that works: mean and spread of each term in its labels' log odds.
+# Such a system is usually right, more so for frequent texts, and knows what the scores do not.
+TRUST = (0.3, 1.3)
+TRUST_BY_SIZE = (0.5, 0.4)
+TRUST_BY_SCORE = (0.3, 0.12)
+TRUST_BY_CLASS = (0.0, 1.1)
 
 
 @dataclass(frozen=True)
 class Clues:
-    scores: Tensor  # groups x regressions x classes
+    scores: Tensor  # groups x (all evidence, people's answers alone) x classes
     votes: Tensor  # groups x rule systems: the class's position, or -1
     log_rows: Tensor
-
-    def __getitem__(self, chosen: Tensor | slice) -> "Clues":
-        return Clues(self.scores[chosen], self.votes[chosen], self.log_rows[chosen])
 
     def without(self, system: int) -> "Clues":
         votes = self.votes.clone()
@@ -35,57 +37,96 @@ class Clues:
 
 @dataclass(frozen=True)
 class Blend:
-    sharpness: Tensor  # of each regression: without a rule's label, and with one
-    trust: Tensor  # rule systems x (overall, by the log of the group's rows, then by class)
-
-    def logits(self, clues: Clues) -> Tensor:
-        logits = (clues.scores * self.sharpness_for(clues)[:, :, None]).sum(1)
-        if not len(self.trust):
-            return logits
-        votes = clues.votes.clamp(min=0)
-        by_class = self.trust[:, 2:].T.gather(0, votes)
-        trust = self.trust[:, 0] + self.trust[:, 1] * clues.log_rows[:, None] + by_class
-        return logits.scatter_add(1, votes, trust * (clues.votes >= 0))
+    sharpness: Tensor  # of each regression
+    trust: Tensor  # rule systems x (overall, by size, by score, then by class)
 
     def beliefs(self, clues: Clues) -> Tensor:
-        return self.logits(clues).softmax(1)
+        logits = self.sharpness @ _tamed(clues.scores)
+        if (clues.votes >= 0).any():
+            votes = _Votes.of(logits, clues)
+            logits = logits.scatter_add(1, votes.labels, votes.boosts(self.trust))
+        return logits.softmax(1)
 
-    def sharpness_for(self, clues: Clues) -> Tensor:
-        return self.sharpness[(clues.votes >= 0).any(1).long()]
+
+@dataclass(frozen=True)
+class _Votes:
+    """Each tensor is groups x rule systems."""
+
+    labels: Tensor
+    given: Tensor
+    log_rows: Tensor
+    log_odds: Tensor  # of the label, by the scores alone
+    support: Tensor  # how far that is above chance
+    alike: Tensor  # the number of rule systems that give this label
+
+    @classmethod
+    def of(cls, logits: Tensor, clues: Clues) -> "_Votes":
+        labels = clues.votes.clamp(min=0)
+        log_odds = logits.softmax(1).gather(1, labels).logit(1e-5)
+        alike = (clues.votes[:, :, None] == clues.votes[:, None]).sum(2)
+        support = log_odds + math.log(logits.shape[1])
+        return cls(labels, clues.votes >= 0, clues.log_rows[:, None], log_odds, support, alike)
+
+    def boosts(self, trust: Tensor) -> Tensor:
+        """What each label adds to its class's logit, so that its log odds become the fitted ones."""
+        by_class = trust[:, 3:].T.gather(0, self.labels)
+        log_odds = trust[:, 0] + trust[:, 1] * self.log_rows + trust[:, 2] * self.support + by_class
+        return (log_odds - self.log_odds / self.alike) * self.given
 
 
 def fit_blend(clues: Clues, targets: Tensor, weights: Tensor) -> Blend:
     """The most probable blend, given `targets` (groups x classes) for the answered groups."""
-    _, regressions, classes = clues.scores.shape
-    usual = math.log(classes) + 5
-    sharpness = targets.new_tensor([[usual], [usual / 3]]).expand(2, regressions) / regressions
-    trust = targets.new_zeros(clues.votes.shape[1], 2 + classes)
-    trust[:, 0] = math.log(classes) + 1
-    spread = targets.new_tensor(
-        [TRUST_SPREAD, WEIGHT_TRUST_SPREAD] + [CLASS_TRUST_SPREAD] * classes
-    )
-    # The search runs in units of the prior's spread, where every direction is equally steep.
-    steps = [torch.zeros_like(part, requires_grad=True) for part in (sharpness, trust)]
 
-    def blend() -> Blend:
-        return Blend(sharpness + SHARPNESS_SPREAD * steps[0], trust + spread * steps[1])
+    def misfit(logits: Tensor) -> Tensor:
+        return -(logits.log_softmax(1) * targets).sum(1) @ weights
+
+    # The two regressions are much alike, so their sum and their difference are what is learned.
+    scores = _tamed(clues.scores)
+    turn = targets.new_tensor([[0.7, 0.3], [-1, 1]])
+    usual = targets.new_tensor([2 * math.log(targets.shape[1]) + 7, 0])
+    spread = targets.new_tensor([SHARPNESS_SPREAD, DIFFERENCE_SPREAD])
+    sharpness = _most_probable(lambda x: misfit(x @ turn @ scores), usual, spread) @ turn
+
+    trust, spread = _trust_prior(clues.votes, targets, weights)
+    if (clues.votes >= 0).any():
+        logits = sharpness @ scores
+        votes = _Votes.of(logits, clues)
+        trust = _most_probable(
+            lambda x: misfit(logits.scatter_add(1, votes.labels, votes.boosts(x))), trust, spread
+        )
+    return Blend(sharpness, trust)
+
+
+def _tamed(scores: Tensor) -> Tensor:
+    """Answers are hard cases; what they teach would make easy ones too sure, if carried on straight."""
+    return TAMED_FROM * (scores / TAMED_FROM).asinh()
+
+
+def _trust_prior(votes: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The nearer a rule system is to guessing, the nearer its prior is to changing nothing."""
+    classes = targets.shape[1]
+    given = (votes >= 0) * weights[:, None]
+    right = (targets.gather(1, votes.clamp(min=0)) * given).sum(0)
+    above_chance = (right - given.sum(0) / classes + 1) / (given.sum(0) * (1 - 1 / classes) + 1)
+    skill = (2.5 * above_chance).clamp(0, 1)[:, None]
+    works = [TRUST, TRUST_BY_SIZE, TRUST_BY_SCORE] + [TRUST_BY_CLASS] * classes
+    guesses = [(-math.log(classes), 0.5), (0, 0.05), (1, 0.05)] + [(0, 0.2)] * classes
+    prior = targets.new_tensor(guesses).lerp(targets.new_tensor(works), skill[:, :, None])
+    return prior[:, :, 0], prior[:, :, 1]
+
+
+def _most_probable(misfit: Callable[[Tensor], Tensor], mean: Tensor, spread: Tensor) -> Tensor:
+    step = torch.zeros_like(mean, requires_grad=True)  # in units of the prior's spread
+    search = torch.optim.LBFGS(
+        [step], max_iter=40, history_size=10, tolerance_change=1e-3, line_search_fn="strong_wolfe"
+    )
 
     def loss() -> Tensor:
         search.zero_grad()
-        misfit = -(blend().logits(clues).log_softmax(1) * targets).sum(1) @ weights
-        total = misfit + sum(step.square().sum() for step in steps) / 2
+        total = misfit(mean + spread * step) + step.square().sum() / 2
         total.backward()
         return total
 
-    search = torch.optim.LBFGS(
-        steps, max_iter=40, history_size=10, tolerance_change=1e-2, line_search_fn="strong_wolfe"
-    )
     with torch.enable_grad():
         search.step(loss)
-    with torch.no_grad():
-        return blend()
-
-
-def agreement(clues: Clues, targets: Tensor) -> Tensor:
-    """Groups x rule systems: how much of each target its rule label has."""
-    return (one_hot(clues.votes, targets.shape[1]) * targets[:, None]).sum(2)
+    return mean + spread * step.detach()

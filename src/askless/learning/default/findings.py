@@ -2,23 +2,21 @@
 
 import polars as pl
 import torch
-from torch import Tensor
 
 from askless.learning import people
 from askless.learning.default.model import Fitted
-from askless.learning.default.tensors import array, floats, one_hot
+from askless.learning.default.outlook import Outlook
+from askless.learning.default.tensors import array, one_hot
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
 FAMILIAR = 0.5  # the confidence from which a group counts as like something labelled
 
 
-def class_findings(
-    model: Fitted, view: pl.DataFrame, beliefs: Tensor, crowd: people.Crowd
-) -> pl.DataFrame:
+def class_findings(model: Fitted, outlook: Outlook, crowd: people.Crowd) -> pl.DataFrame:
     """In a pool too large to be all in view, `rows` is an estimate."""
-    classes = len(model.classes)
-    rows = floats(view["rows"] * view["stands_for"])
+    classes, beliefs = len(model.classes), outlook.beliefs
+    rows = outlook.column(pl.col("rows") * pl.col("stands_for"))
     labelled = one_hot(beliefs.argmax(1), classes).T * rows
     rival_rows, rival = (labelled @ beliefs).fill_diagonal_(0).max(1)
     confused = rival_rows > 0.05 * labelled.sum(1).clamp(min=1)
@@ -33,9 +31,8 @@ def class_findings(
     return table.with_columns(pl.col("answers").fill_null(0))
 
 
-def import_findings(
-    pool: Pool, snapshot: Snapshot, view: pl.DataFrame, beliefs: Tensor
-) -> pl.DataFrame:
+def import_findings(pool: Pool, snapshot: Snapshot, outlook: Outlook) -> pl.DataFrame:
+    view, beliefs = outlook.groups, outlook.beliefs
     firsts = pl.Series("first_item", sorted(snapshot.imports), dtype=pl.Int64)
     unfamiliar = pl.Series(array(beliefs.amax(1) < FAMILIAR)) & (view["answered"] == 0)
     groups = view.select("group", "stands_for", unfamiliar=unfamiliar)

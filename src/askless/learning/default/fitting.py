@@ -17,14 +17,13 @@ from askless.learning.default.mixing import choose_mix
 from askless.learning.default.posterior import regress
 from askless.learning.default.repeats import fit_repeats
 from askless.learning.default.space import Space
-from askless.learning.default.tensors import array, floats, impurity, indices
+from askless.learning.default.tensors import array, floats, impurity, indices, one_hot
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
 MOST_ANSWERED = 6000
 MOST_IN_BASIS = 4000
 DOUBT_NOISE = 1.0
-RULE_NOISE = 1.0
 
 
 @torch.no_grad()
@@ -83,14 +82,20 @@ def _fit(
         _own_or_groups(taught, known, columns), place, said, 1 / counts[place], columns
     )
     scores = people_scores[:, None, :-1].expand(-1, 2, -1)
-    blend, duals = lessons.blend(scores), people_duals[:, :-1]
-    if basis.height > asked:
-        beliefs = blend.beliefs(clues_of(chosen[asked - classes :], scores[asked:], columns))
-        rule_noise = mix.noise + RULE_NOISE * impurity(beliefs)
-        by_all = regress(gram, torch.cat([noise, rule_noise]), torch.cat([targets, beliefs]))
-        scores = torch.stack([by_all.left_out, scores[:, 1]], 1)
-        blend, duals = lessons.blend(scores), by_all.duals
+    duals = people_duals[:, :-1]
+    by_rules = chosen[asked - classes :]
+    if by_rules.height:
+        # This trust is blind to the scores. Otherwise an answer would seep into its neighbours'
+        # targets, and come back as if it had been left out.
+        blind = torch.zeros_like(scores)
+        clues = clues_of(by_rules, blind[asked:], columns)
+        labels = lessons.blend(blind).beliefs(clues) * one_hot(clues.votes, classes).amax(1)
+        all_noise = pad(noise, (0, by_rules.height), value=mix.noise)
+        by_all = regress(gram, all_noise, torch.cat([targets, labels]))
+        scores, duals = torch.stack([by_all.left_out, scores[:, 1]], 1), by_all.duals
 
+    blend = lessons.blend(scores)
+    everyone = clues_of(chosen, scores[classes:], columns)
     clues = lessons.clues(scores)
     return Fitted(
         classes=snapshot.classes,
@@ -105,7 +110,7 @@ def _fit(
         known=known,
         answers=answers.drop(columns),
         lookup_shares={
-            column: _lookup_share(blend, clues, lessons, system)
+            column: _lookup_share(blend, everyone, floats(chosen[column].is_not_null()), system)
             for system, column in enumerate(columns)
         },
         prior=None,
@@ -126,13 +131,7 @@ class _Lessons:
         return clues_of(self.table, scores[self.place], self.rule_columns)
 
     def blend(self, scores: Tensor) -> Blend:
-        """Answers that met a rule's label also teach how to do without one."""
-        clues = self.clues(scores)
-        everyone = torch.arange(len(self.place), device=scores.device)
-        chosen = torch.cat([everyone, everyone[(clues.votes >= 0).any(1)]])
-        clues = clues[chosen]
-        clues.votes[len(everyone) :] = -1
-        return fit_blend(clues, self.said[chosen], self.weights[chosen])
+        return fit_blend(self.clues(scores), self.said, self.weights)
 
 
 def _own_or_groups(rows: pl.DataFrame, known: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
@@ -163,11 +162,7 @@ def _choose_basis(known: pl.DataFrame, pool: Pool) -> pl.DataFrame:
     return pl.concat([answered, by_rules.head(max(MOST_IN_BASIS - answered.height, 500))])
 
 
-def _lookup_share(blend: Blend, clues: Clues, lessons: _Lessons, system: int) -> float:
-    """The part of the model's error that this rule system's label removed, on answered groups."""
-    asked = floats(lessons.table[lessons.rule_columns[system]].is_not_null()) * lessons.weights
-    before, after = (
-        (blend.beliefs(known) - lessons.said).square().sum(1) @ asked
-        for known in (clues.without(system), clues)
-    )
-    return float(((before - after) / (before + 2)).clamp(min=0))
+def _lookup_share(blend: Blend, clues: Clues, asked: Tensor, system: int) -> float:
+    """The part of the doubt that this rule system's labels remove, where it was asked."""
+    before, after = blend.beliefs(clues.without(system)), blend.beliefs(clues)
+    return float(((after - before).square().sum(1) @ asked) / (impurity(before) @ asked + 1))

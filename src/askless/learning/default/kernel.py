@@ -23,9 +23,9 @@ class Mix:
 
     ngrams: float = 0.2  # the shares of the two kinds of term; the dense views have the rest
     words: float = 0.1
-    smoothing: float = 0.6  # how far a meaning is drawn towards its neighbours
+    smoothing: float = 0.0  # how far a meaning is drawn towards its neighbours
     lead: float = 0.0  # the first word's share of the dense views
-    noise: float = 0.1  # of an answer
+    noise: float = 0.3  # of an answer
 
     @property
     def dense(self) -> float:
@@ -64,24 +64,19 @@ class Features:
 
     def times(self, table: Tensor, slots: Tensor) -> Tensor:
         """The sparse matrix of terms times a table, in which `slots` gives each bucket's row."""
-        rows = slots[self.terms]
-        present = rows >= 0
-        offsets = pad(present.cumsum(0), (1, 0))[self.offsets[:-1]]
-        present = present.nonzero()[:, 0]
-        return embedding_bag(
-            rows[present].long(),
-            table,
-            offsets,
-            mode="sum",
-            per_sample_weights=self.weights[present],
-        )
+        rows = slots.index_select(0, self.terms)
+        starts = self.offsets[:-1].int()
+        return embedding_bag(rows, table, starts, mode="sum", per_sample_weights=self.weights)
 
     def vocabulary(self) -> tuple[Tensor, int]:
-        """A slot for each bucket that these groups use, -1 for the others, and their number."""
+        """A slot for each bucket that these groups use, and the number of slots.
+
+        All other buckets share slot 0, which tables leave empty.
+        """
         used = self.terms.unique()
-        slots = torch.full((BUCKETS,), -1, dtype=torch.int32, device=used.device)
-        slots[used] = torch.arange(len(used), dtype=torch.int32, device=used.device)
-        return slots, len(used)
+        slots = torch.zeros(BUCKETS, dtype=torch.int32, device=used.device)
+        slots[used] = torch.arange(1, len(used) + 1, dtype=torch.int32, device=used.device)
+        return slots, len(used) + 1
 
 
 def shared_terms(left: Features, right: Features) -> Tensor:

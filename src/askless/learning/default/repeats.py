@@ -17,7 +17,7 @@ from askless.learning.default.terms import hash_texts
 
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0)
 DISCOUNTS = (1.0, 0.5, 0.2)
-USUAL_STRENGTH = 0.3
+USUAL_STRENGTH = 1.0
 _MOST_PAIRS = 200_000
 
 
@@ -87,7 +87,7 @@ def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
         chance = (strengths * expected + agreeing) / (strengths + total)
         # Each pair is seen from both of its ends, hence the half.
         fit = chance.clamp(min=1e-4).log().sum(1) / 2
-        fit -= (strengths[:, 0] / USUAL_STRENGTH).log().square() / 2
+        fit -= (strengths[:, 0] / USUAL_STRENGTH).log().square() / 4
         fit += np.log(other_text * other_size)
         best = int(fit.argmax())
         found.append((float(fit[best]), Repeats(STRENGTHS[best], other_text, other_size**0.5)))

@@ -1,5 +1,7 @@
 """Routing: take the ranked offers by value for money, as far as the batch and the budget allow."""
 
+import math
+
 import polars as pl
 
 from askless.findings import ClassFinding, Findings, ImportFinding
@@ -7,12 +9,13 @@ from askless.learning.plan import Plan, PlannedLookup, PlannedTask, Ranking, Sto
 from askless.learning.snapshot import Snapshot
 
 NEGLIGIBLE_GAIN = 1e-3  # in rows put right
+LOOKUPS_FOR_A_TASK = 10
 
 
 def route(ranking: Ranking, snapshot: Snapshot) -> Plan:
     offers = _offers(ranking, snapshot)
     worthwhile = offers.filter(pl.col("gain") > NEGLIGIBLE_GAIN)
-    tasks, lookups = _take(worthwhile, snapshot)
+    tasks, lookups = _take(worthwhile, offers.filter(pl.col("gain").is_null()), snapshot)
     findings = Findings(
         classes=[ClassFinding(**line) for line in ranking["classes"].iter_rows(named=True)],
         imports=[ImportFinding(**line) for line in ranking["imports"].iter_rows(named=True)],
@@ -44,27 +47,32 @@ def _priced(offers: pl.DataFrame, seller: str, prices: dict[int, int]) -> pl.Dat
 
 
 def _take(
-    offers: pl.DataFrame, snapshot: Snapshot
+    offers: pl.DataFrame, companions: pl.DataFrame, snapshot: Snapshot
 ) -> tuple[list[PlannedTask], list[PlannedLookup]]:
+    """A round ends with a full batch of tasks, or of lookups once people have a little to do."""
     tasks: list[PlannedTask] = []
     lookups: list[PlannedLookup] = []
     money, batch = snapshot.money_left, snapshot.options.batch_size
     groups: set[int] = set()
     for offer in offers.iter_rows(named=True):
-        if len(tasks) >= batch or (len(lookups) >= 10 * batch and len(tasks) >= batch // 8):
+        enough_lookups = len(lookups) >= LOOKUPS_FOR_A_TASK * batch
+        if len(tasks) >= batch or (enough_lookups and len(tasks) >= batch / 8):
             break
         # What one source says about a group may spare the next one's price.
-        if offer["price"] > money or (offer["group"] in groups and offer["gain"] < float("inf")):
-            continue
-        if offer["annotator"] is not None:
-            tasks.append(PlannedTask(offer["item"], offer["annotator"], offer["purpose"]))
-        elif len(lookups) < 10 * batch:
-            lookups.append(PlannedLookup(offer["item"], offer["rule_system"]))
-        else:
+        waits = offer["group"] in groups and offer["gain"] < math.inf
+        if offer["price"] > money or waits or (enough_lookups and offer["annotator"] is None):
             continue
         money -= offer["price"]
         groups.add(offer["group"])
-    return tasks, lookups
+        if offer["annotator"] is None:
+            lookups.append(PlannedLookup(offer["item"], offer["rule_system"]))
+            continue
+        tasks.append(PlannedTask(offer["item"], offer["annotator"], offer["purpose"]))
+        for system, price in companions.filter(item=offer["item"])["rule_system", "price"].rows():
+            if price <= money:
+                money -= price
+                lookups.append(PlannedLookup(offer["item"], system))
+    return tasks, list(dict.fromkeys(lookups))
 
 
 def _why_nothing(

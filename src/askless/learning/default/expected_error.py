@@ -1,0 +1,86 @@
+"""Expected error reduction: imagine each likely answer, and add up the loss that it removes."""
+
+from collections.abc import Callable
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from askless.learning.default.batches import Gains
+from askless.learning.default.model import Fitted
+from askless.learning.default.outlook import Outlook
+from askless.learning.default.tensors import array, impurity, one_hot
+
+NEIGHBOURS = 48
+LIKELIEST_ANSWERS = 4
+OVERLAP = 3
+PLIANCY = 0.6  # the usual slope of the blend's taming
+OWN_DISCOUNT = 0.0
+OWN = 1.0
+RIVALS = 8
+
+# The loss of keeping the old belief if the new one is right, from their logarithms.
+Regret = Callable[[Tensor, Tensor], Tensor]
+
+
+def log_regret(before: Tensor, after: Tensor) -> Tensor:
+    """Divided so that it is roughly in rows, like the 0/1 loss."""
+    return (after.exp() * (after - before)).sum(-1) / 2
+
+
+def brier_regret(before: Tensor, after: Tensor) -> Tensor:
+    return (after.exp() - before.exp()).square().sum(-1)
+
+
+def zero_one_regret(before: Tensor, after: Tensor) -> Tensor:
+    kept = after.gather(-1, before.argmax(-1, keepdim=True).expand(*after.shape[:-1], 1))
+    return after.amax(-1).exp() - kept[..., 0].exp()
+
+
+OWN_REGRET = None
+
+
+def expected_gains(
+    model: Fitted, outlook: Outlook, candidates: Tensor, influence: Tensor, regret: Regret
+) -> Gains:
+    """`influence` is candidates x groups, as the posterior gives it."""
+    beliefs, answered = outlook.beliefs, outlook.column("answered")
+    rows = outlook.column(pl.col("rows") - pl.col("answered")).clamp(min=0)
+    weight = rows * outlook.column("stands_for") * outlook.appeal
+    strength = model.repeats.strength
+    pliancy = PLIANCY * model.blend.sharpness.sum().clamp(min=1) * strength / (strength + answered)
+
+    influence = influence.clamp(0, 1).scatter_(1, candidates[:, None], 0)
+    reach = influence.square().mul_(weight * impurity(beliefs) * pliancy.square())
+    near = reach.topk(min(NEIGHBOURS, len(beliefs)), dim=1).indices
+    pull = influence.gather(1, near)
+
+    own = beliefs[candidates]
+    chances, answers = own.topk(min(LIKELIEST_ANSWERS, own.shape[1]), dim=1)
+    chances = chances / chances.sum(1, keepdim=True)
+    logs = beliefs.clamp(min=1e-9).log()
+    before, step = logs[near], (pull * pliancy[near])[:, :, None]
+    gain = torch.zeros_like(pull)
+    for answer, chance in zip(answers.T, chances.T, strict=True):
+        surprise = one_hot(answer, own.shape[1]) - own
+        after = torch.addcmul(before, step, surprise[:, None]).log_softmax(2)
+        gain += chance[:, None] * regret(before, after).clamp(min=0)
+
+    # The asked row is settled. The others in its group move a part of the way.
+    part = 1 / (strength + answered[candidates] + 1)
+    own_regret = OWN_REGRET or regret
+    own_gain = (1 - OWN_DISCOUNT) * _own_gain(own, torch.ones_like(part), own_regret)
+    own_gain += (rows[candidates] - 1).clamp(min=0) * _own_gain(own, part, own_regret)
+    gain = (
+        torch.column_stack([OWN * own_gain, gain * weight[near]]) * outlook.appeal[candidates, None]
+    )
+    left = torch.column_stack([torch.zeros_like(part), (1 - pull) ** OVERLAP])
+    return Gains(array(torch.column_stack([candidates, near])), array(gain), array(left))
+
+
+def _own_gain(beliefs: Tensor, part: Tensor, regret: Regret) -> Tensor:
+    chances, answers = beliefs.topk(min(RIVALS, beliefs.shape[1]), dim=1)
+    after = beliefs[:, None].lerp(one_hot(answers, beliefs.shape[1]), part[:, None, None])
+    regrets = regret(beliefs[:, None].clamp(min=1e-9).log(), after.clamp(min=1e-9).log())
+    # The less likely answers are taken to be like the last one imagined.
+    return ((chances * regrets).sum(1) + (1 - chances.sum(1)) * regrets[:, -1]).clamp(min=0)
