@@ -242,3 +242,11 @@ class TestWhoIsAsked:
         digits = replace(task, pool=task.pool.head(45).with_columns(text=pl.lit("4711")))
         end = run(digits, *begin(digits, strategy="entropy"))[-1]
         assert end.plan.stop == "pool_used_up"
+
+    def test_an_audit_changes_nothing_that_is_learned_from(self, task):
+        pool, start = begin(task, rule_systems=(FREE,))
+        audited = replace(start, options=start.options.model_copy(update={"audit": 60}))
+        plain, end = run(task, pool, start)[-1], run(task, pool, audited)[-1]
+        learning = end.snapshot.answers.filter(pl.col("purpose") != "audit")
+        assert learning["item"].to_list() == asked(plain)
+        assert (end.plan.stop, end.plan.findings.audit_answers) == ("last_batch", 60)
