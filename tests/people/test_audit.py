@@ -124,6 +124,20 @@ def test_open_tasks_hold_the_stop_and_withdrawn_ones_are_planned_again(bank, fin
     assert [(task.item, task.purpose) for task in again.tasks] == [(last["item"][0], "audit")]
 
 
+def test_an_answer_that_arrives_after_ranking_is_scored_like_any_other(bank, finished):
+    last = audited(finished).tail(5)
+    answers = finished.snapshot.answers.join(last, on="sequence", how="anti")
+    earlier = replace(finished.snapshot, answers=answers, open_tasks=last[OPEN_TASKS.names()])
+    plan = cycle.route(cycle.rank(finished.model, bank.pool, earlier), finished.snapshot)
+    assert plan.findings.accuracy == finished.plan.findings.accuracy
+
+
+def test_a_budget_too_small_for_an_audit_is_said(bank):
+    end = bank.run(bank.start(4))
+    assert (end.plan.stop, end.plan.findings.accuracy) == ("budget", None)
+    assert noted(end.plan, "not measured")
+
+
 def test_the_expert_audits_and_is_stood_in_for_only_at_the_end(bank):
     cheap = Annotator(0, "cheap", UNIT // 2)
     assert set(audited(bank.run(bank.start(40, (cheap, EXPERT))))["annotator"]) == {1}

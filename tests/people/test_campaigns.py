@@ -40,6 +40,11 @@ def test_a_pattern_that_nobody_answers_does_not_loop(bank, kind):
     assert 1 <= len(end.snapshot.answers.filter(pl.col("kind") == kind)) <= 3
 
 
+def test_a_lone_annotator_who_always_says_the_same_is_pointed_out(bank):
+    end = bank.run_with(["ann:1:constant"], 32, audit=0)
+    assert any("answers by ann are the same" in note for note in end.plan.findings.notes)
+
+
 def test_specs():
     expert, vendor = parse_annotators(["ann:2:expert", " v : 0.2 : 0.9, 0.7/similar, Random"])
     assert expert.annotator == Annotator(0, "ann", 2_000_000, expert=True)

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from askless.classes import ClassInfo
 from askless.learning import people
 from askless.learning.people.standing import estimates
 from askless.learning.snapshot import Annotator
@@ -42,6 +43,14 @@ def test_a_peer_who_is_clearly_worse_is_doubted(votes):
     lines = votes.by(2, "", range(200), 1) + votes.by(3, "", range(200, 400), 0.6)
     crowd = people.weigh_answers(votes.snapshot(PEERS, *lines), votes.prior)
     assert (crowd.labels["doubt"] > 0).to_list() == [False] * 200 + [True] * 200
+
+
+@pytest.mark.parametrize(("accuracy", "believed"), [(1, True), (0.6, False)])
+def test_overlaps_with_the_expert_check_an_in_house_annotator(votes, accuracy, believed):
+    annotators, lines = (EXPERT, PEERS[0]), votes.by(2, "", range(200), accuracy)
+    anchors = offers_for(votes, annotators, lines).filter(purpose="anchor")["item"].to_list()
+    snapshot = votes.snapshot(annotators, *lines, *votes.by(0, "", anchors, 1))
+    assert line_of(people.weigh_answers(snapshot, votes.prior), 2, None)["believed"] == believed
 
 
 def test_estimates_hold_each_workers_accuracy(votes):
@@ -99,6 +108,13 @@ def test_the_latest_word_of_an_expert_wins(votes):
     crowd = people.weigh_answers(votes.snapshot((EXPERT, VENDOR), *lines))
     assert crowd.labels.select("item", "class_id", "doubt").rows() == [(0, 12, 0)]
     assert crowd.passed.rows() == [(1, True)]
+
+
+def test_a_prior_from_before_a_new_class_is_set_aside(votes):
+    snapshot = votes.snapshot((EXPERT, VENDOR), *votes.by(1, "a", range(50), 0.8))
+    snapshot = replace(snapshot, classes=(*snapshot.classes, ClassInfo(99, "new")))
+    labels = people.weigh_answers(snapshot, votes.prior).labels
+    assert_frame_equal(labels, people.weigh_answers(snapshot).labels)
 
 
 def test_the_order_of_the_rows_changes_nothing(votes):

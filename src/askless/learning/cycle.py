@@ -14,7 +14,7 @@ from askless.learning.audit.routing import route_with_audit
 from askless.learning.audit.sample import draw
 from askless.learning.audit.state import MEMO_KEY, AuditState
 from askless.learning.method import Model, Pool, method_named
-from askless.learning.people.standing import WORKERS, estimates
+from askless.learning.people.standing import WORKERS, estimates, monotony_notes
 from askless.learning.plan import Plan, Ranking
 from askless.learning.snapshot import Snapshot
 
@@ -37,7 +37,11 @@ def route(ranking: Ranking, snapshot: Snapshot) -> Plan:
     plan = route_with_audit(own, ranking, snapshot) if "audit" in ranking else own(snapshot)
     busy = plan.tasks or plan.lookups or len(snapshot.open_tasks) or len(snapshot.open_lookups)
     stop = None if busy else plan.stop
-    update = {"workers": estimates(ranking["workers"]), "provisional": stop is None}
+    update = {
+        "workers": estimates(ranking["workers"]),
+        "provisional": stop is None,
+        "notes": [*plan.findings.notes, *monotony_notes(ranking["workers"], snapshot)],
+    }
     return replace(plan, stop=stop, findings=plan.findings.model_copy(update=update))
 
 

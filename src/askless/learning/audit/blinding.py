@@ -57,12 +57,12 @@ def without_repeats(plan: Plan, snapshot: Snapshot, state: AuditState) -> Plan:
     audited = marked(bought, state).filter(IS_AUDIT).sort("annotator")
     auditor = dict(audited.select("item", "annotator").iter_rows())
     # Someone cheaper than the auditor is asked all the same, or the row would gain by the audit.
-    repeats = [
-        task
+    repeats = {
+        task.item: task.purpose
         for task in plan.tasks
         if task.item in auditor and price[task.annotator] >= price.get(auditor[task.item], 0)
-    ]
-    state.chosen += [(task.item, task.purpose) for task in repeats]
+    }
+    state.chosen += repeats.items()
 
     wanted = {(lookup.item, lookup.rule_system) for lookup in plan.lookups}
     known = wanted & set(state.lookups)
@@ -71,7 +71,7 @@ def without_repeats(plan: Plan, snapshot: Snapshot, state: AuditState) -> Plan:
         known &= looked_up(snapshot)
     return replace(
         plan,
-        tasks=tuple(task for task in plan.tasks if task not in repeats),
+        tasks=tuple(task for task in plan.tasks if task.item not in repeats),
         lookups=tuple(one for one in plan.lookups if (one.item, one.rule_system) not in known),
     )
 

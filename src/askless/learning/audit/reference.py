@@ -47,9 +47,7 @@ def overrule(labels: pl.LazyFrame, snapshot: Snapshot, state: AuditState) -> pl.
     accuracy = pl.col("annotator").replace_strict(
         dict(state.doubted), default=1.0, return_dtype=pl.Float64
     )
-    words = words.filter(pl.col("kind") != "skip").select(
-        "item", said="class_id", sure=accuracy * (pl.col("kind") == "class")
-    )
+    words = words.filter(pl.col("kind") != "skip").select("item", said="class_id", sure=accuracy)
     answered = pl.col("sure").is_not_null()
     return labels.join(words.lazy(), on="item", how="left", maintain_order="left").select(
         "item",

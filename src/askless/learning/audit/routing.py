@@ -49,10 +49,11 @@ def route_with_audit(
     measured = measure(sample, snapshot, state, plan.stop == "target")
     state.latest = measured.accuracy
     waiting = _waiting_notes(sample, snapshot, due)
+    notes = [*waiting, *_size_notes(sample, snapshot), *_test_notes(state, plan)]
     return replace(
         plan,
         stop=None if waiting or wanted_more else plan.stop,
-        findings=_merged(plan.findings, measured, waiting + _test_notes(state, plan)),
+        findings=_merged(plan.findings, measured, notes),
         memo=plan.memo | state.memo(),
     )
 
@@ -73,6 +74,12 @@ def _with_stand_in(
     if not stand_ins or all(auditor.available for auditor in sample.auditors):
         return sample
     return replace(read_sample(ranking, snapshot, state, stand_ins), size=sample.size)
+
+
+def _size_notes(sample: Sample, snapshot: Snapshot) -> list[str]:
+    if sample.size or not sample.pool_rows or snapshot.options.audit is not None:
+        return []
+    return ["The accuracy is not measured: a fifth of the budget does not pay for one audit row."]
 
 
 def _waiting_notes(sample: Sample, snapshot: Snapshot, due: int) -> list[str]:

@@ -51,7 +51,9 @@ def draw(model: Model, pool: Pool, snapshot: Snapshot, workers: pl.DataFrame) ->
     audited = snapshot.answers.filter(IS_AUDIT)["item"]
     wanted = pl.concat([drawn["item"], audited]).unique()
     rows = pool.items.filter(pl.col("item").is_in(wanted.implode())).collect()
-    answered = rows.join(snapshot.answers, on="item", how="semi", maintain_order="left")
+    # Open tasks may have been answered by the time that routing reads these tables.
+    asked = pl.concat([snapshot.answers["item"], snapshot.open_tasks["item"]])
+    answered = rows.filter(pl.col("item").is_in(asked.implode()))
     labels = answered.select("item", label=pl.lit(None, pl.Int64))
     if not answered.is_empty():
         blind = for_learner(snapshot, state)

@@ -20,9 +20,12 @@ OFFERS = pl.Schema(
         "gain": pl.Float64,
     }
 )
+# A second opinion also tells on both workers, and a wrong label misleads more than a missing one.
+SECOND_OPINION_BONUS = 3.0
 MOST_PASSES = 2  # skips and "cannot tell" after which an item is left alone
 NEARLY_AS_GOOD = 0.9
-ANCHORS_FOR_A_WORKER = 2
+ANCHORS_IF_DOUBTED = 2  # for each worker
+ANCHORS_IF_BELIEVED = 12  # nothing else checks them
 ANSWERS_FOR_AN_ANCHOR = 10
 ANCHOR_SHARE = 0.04  # of the budget, at most
 
@@ -54,6 +57,7 @@ def assign(crowd: Crowd, candidates: pl.DataFrame, snapshot: Snapshot) -> pl.Dat
     chosen = _best_for_the_money(shares, annotators, items, snapshot.options.seed)
     share = shares[np.arange(len(items)), chosen]
     again = np.isin(items, crowd.labels["item"].to_numpy())
+    value = _with_fair_second_opinions(candidates["value"].to_numpy(), belief, again)
     offers = pl.DataFrame(
         {
             "item": items,
@@ -61,7 +65,7 @@ def assign(crowd: Crowd, candidates: pl.DataFrame, snapshot: Snapshot) -> pl.Dat
             "price": np.array([annotator.price for annotator in annotators])[chosen],
             "purpose": np.where(again, "second_opinion", "learn"),
             "share": share,
-            "gain": share * candidates["value"].to_numpy(),
+            "gain": share * value,
         },
         schema=OFFERS,
     ).filter(pl.col("share") > 0)
@@ -91,6 +95,15 @@ def share_of(belief: Floats, matrix: Floats | None) -> Floats:
     before = (belief**2).sum(1)
     after = ((belief**2 @ matrix**2) / (belief @ matrix)).sum(1)
     return np.clip((after - before) / (1 - before), 1e-9, 1)
+
+
+def _with_fair_second_opinions(value: Floats, belief: Floats, again: NDArray[np.bool_]) -> Floats:
+    """An answered item was once chosen over today's candidates, so its doubt matters no less."""
+    if again.all():
+        return value
+    doubt = np.maximum(1 - (belief**2).sum(1), 1e-6)
+    usual = SECOND_OPINION_BONUS * np.median((value / doubt)[~again])
+    return np.where(again, np.maximum(value, usual * doubt), value)
 
 
 def _may_answer(
@@ -137,13 +150,14 @@ def _anchors(crowd: Crowd, annotators: list[Annotator], snapshot: Snapshot) -> p
     expert_ids = [annotator.id for annotator in snapshot.annotators if annotator.expert]
     seen = asked.filter(pl.col("annotator").is_in(expert_ids))["item"]
     votes = snapshot.answers.filter(pl.col("kind") == "class").join(
-        crowd.workers.filter(pl.col("blocked").is_null()).select(WORKER), on=WORKER
+        crowd.workers.filter(pl.col("blocked").is_null()).select(*WORKER, "believed"), on=WORKER
     )
     if expert.external:
         external = [annotator.id for annotator in snapshot.annotators if annotator.external]
         votes = votes.filter(pl.col("annotator").is_in(external))  # known to be shareable
     overlaps = pl.col("item").is_in(seen.implode())
-    due = (pl.len() // ANSWERS_FOR_AN_ANCHOR).clip(upper_bound=ANCHORS_FOR_A_WORKER)
+    most = pl.when("believed").then(ANCHORS_IF_BELIEVED).otherwise(ANCHORS_IF_DOUBTED)
+    due = pl.min_horizontal(pl.len() // ANSWERS_FOR_AN_ANCHOR, most)
     items = (
         votes.with_columns(
             wanted=(due.cast(pl.Int64) - overlaps.sum()).over(WORKER),

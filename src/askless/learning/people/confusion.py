@@ -15,12 +15,15 @@ from scipy.special import expit, gammaln, logit, softmax
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
-ITERATIONS = 25
+ITERATIONS = 15
 ACCURACY_STRENGTH = 6.0  # answers that a level's accuracy borrows from the level above
 PRESUMED_ACCURACY = 0.97
 UNKNOWN_ACCURACY = 0.8
 CARELESS_PRIOR = 0.02
-MISFITS = np.linspace(0.02, 1, 15)  # shares of the items about which the classifier knows nothing
+# Shares of the items about which the classifier knows nothing.
+MISFITS = np.array([0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.55, 0.75, 1])
+SHARPNESSES = np.array([0.7, 1, 1.25, 1.55, 1.9, 2.4, 3])
+ITEMS_TO_RECALIBRATE = 1000
 
 
 @dataclass(frozen=True)
@@ -58,22 +61,26 @@ def fit_confusions(votes: Votes, prior: Floats | None, known: Indices, classes: 
     for _ in range(ITERATIONS):
         # A classifier that disagrees with everyone who is presumed right is the one at fault.
         checks = np.where(presumed, (1 - careless[votes.worker, None]) * at_their_word, evidence)
-        belief = _tempered(prior, base, _with_known(softmax(by_item @ checks, axis=1), known))
+        belief = _recalibrated(prior, base, _with_known(softmax(by_item @ checks, axis=1), known))
         scores = np.log(belief) + by_item @ evidence
         truth = _with_known(softmax(scores, axis=1), known)
         others = _with_known(softmax(scores[votes.item] - evidence, axis=1), known[votes.item])
         careless = _careless(votes, others, said, chance)
-        likelihood, workers, annotators = _likelihood(votes, truth[votes.item], said, careless)
+        likelihood, diagonal, annotators = _likelihood(votes, truth[votes.item], said, careless)
         evidence = (1 - careless[votes.worker, None]) * np.log(likelihood)
         base = (truth.sum(0) + 1) / (len(known) + classes)
+        if prior is not None:
+            base = (base + 1 / classes) / 2  # or an answer of a rare class would pass for an error
     truth = _with_known(softmax(np.log(belief) + by_item @ evidence, axis=1), known)
     cell = votes.annotator_of[votes.worker] * classes + votes.label
     counted = truth[votes.item] * (1 - careless[votes.worker, None])
     counts = _summing(cell, len(annotators) * classes) @ counted
+    # What looks like a pattern in the errors of someone presumed right is the classifier's.
+    errors = np.where(presumed, 1 / (classes - 1), likelihood / np.maximum(1 - diagonal, 1e-9))
     return Confusions(
         truth=truth,
         if_right=(others * said).sum(1),
-        if_wrong=(others * likelihood * (1 - said)).sum(1) / (1 - workers[votes.worker]),
+        if_wrong=(others * (1 - said) * errors).sum(1),
         careless=careless,
         annotator_accuracy=annotators,
         counts=counts.reshape(-1, classes, classes).transpose(0, 2, 1),
@@ -90,14 +97,19 @@ def expected_matrix(own: Floats, everyone: Floats, accuracy: float) -> Floats:
     return _normalised(own + _strength(classes, shared=False) * scaled)
 
 
-def _tempered(prior: Floats | None, base: Floats, said: Floats) -> Floats:
-    """The classifier's belief, mixed with the classes' shares as far as `said` contradicts it."""
+def _recalibrated(prior: Floats | None, base: Floats, said: Floats) -> Floats:
+    """The classifier's belief, as sharp and as often at a loss as what was `said` suggests.
+
+    A classifier that was calibrated on answers with errors in them is too timid about the truth.
+    """
     if prior is None:
         return base
-    by_prior, by_base = (said * prior).sum(1), said @ base
-    fit = np.log(np.outer(1 - MISFITS, by_prior) + np.outer(MISFITS, by_base)).sum(1)
-    misfit = softmax(fit) @ MISFITS
-    return (1 - misfit) * prior + misfit * base
+    some = slice(None, None, len(prior) // ITEMS_TO_RECALIBRATE + 1)
+    sharpened = softmax(np.log(prior[some, None]) * SHARPNESSES[:, None], axis=2)
+    by_prior, by_base = sharpened @ said[some, :, None], (said[some] @ base)[:, None, None]
+    weights = softmax(np.log((1 - MISFITS) * by_prior + MISFITS * by_base).sum(0))
+    sharpness, misfit = weights.sum(1) @ SHARPNESSES, weights.sum(0) @ MISFITS
+    return (1 - misfit) * softmax(np.log(prior) * sharpness, axis=1) + misfit * base
 
 
 def _strength(classes: int, *, shared: bool) -> float:
@@ -112,7 +124,7 @@ def _strength(classes: int, *, shared: bool) -> float:
 def _likelihood(
     votes: Votes, truth: Floats, said: Floats, careless: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """P(each vote | each true class), and the workers' and the annotators' accuracies."""
+    """P(vote | true class) and P(its author is right | true class); the annotators' accuracies."""
     classes = said.shape[1]
     annotator = votes.annotator_of[votes.worker]
     weight = 1 - careless[votes.worker]
@@ -142,9 +154,11 @@ def _likelihood(
         total = _of_others(owner, counted) + own + strength
         alike = _of_others(owner * classes + votes.label, counted) + own
         column = (alike + scale * column * np.where(said > 0, odds, 1)) / total
-        diagonal = (_of_others(owner, counted * said) + scale * diagonal * odds) / total
+        diagonal = (
+            _of_others(owner, counted * said) + own * said + scale * diagonal * odds
+        ) / total
         above = accuracy[owner, None]
-    return np.maximum(column, 1e-9), workers, annotators
+    return np.maximum(column, 1e-9), diagonal, annotators
 
 
 def _careless(votes: Votes, others: Floats, said: Floats, chance: Floats) -> Floats:

@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 from scipy.special import betainc, softmax
 
 from askless.learning.people.confusion import Confusions, Floats, Votes
-from askless.learning.people.standing import WORKER, WORKERS, presumed_right, shown_worse
+from askless.learning.people.standing import WORKER, WORKERS, presumed_right
 from askless.learning.snapshot import Annotator, Snapshot
 
 ANSWERS_BEFORE_BLOCKING = 12
 SURE_OF_CARELESSNESS = 0.9
 START_STRENGTH = 4.0  # in answers
+BELIEVED_FROM = 0.95  # the accuracy that the interval must still reach
 NEWCOMER_ACCURACY = 0.9
 
 _ACTIVE = pl.col("blocked").is_null()
@@ -34,7 +35,7 @@ def describe_workers(
         high=high,
         believed=~careless,
         blocked=_why_blocked(votes, careless, len(snapshot.classes)),
-    ).with_columns(pl.col("believed") & presumed & ~shown_worse())
+    ).with_columns(pl.col("believed") & presumed & (pl.col("high") >= BELIEVED_FROM))
     return pl.concat([_as_a_whole(workers, snapshot), workers]).sort(WORKER)
 
 

@@ -7,6 +7,7 @@ import polars as pl
 from askless.findings import Interval, WorkerEstimate
 from askless.learning.snapshot import Annotator, Snapshot
 
+MONOTONOUS_FROM = 30  # answers
 WORKER = ["annotator", "worker"]
 WORKERS = pl.Schema(
     {
@@ -41,6 +42,24 @@ def shown_worse() -> pl.Expr:
 def unblocked(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:
     blocked = workers.filter(pl.col("worker").is_null()).drop_nulls("blocked")["annotator"]
     return sorted((a for a in annotators if a.id not in blocked), key=lambda a: a.id)
+
+
+def monotony_notes(workers: pl.DataFrame, snapshot: Snapshot) -> list[str]:
+    """Experts and a lone annotator are never blocked, but the status can still speak up."""
+    same = (
+        snapshot.answers.drop_nulls("class_id")
+        .join(workers, on="annotator", how="anti")
+        .group_by("annotator")
+        .agg(pl.len(), pl.col("class_id").n_unique())
+        .filter(pl.col("len") >= MONOTONOUS_FROM, pl.col("class_id") == 1)
+    )
+    counts = dict(same.select("annotator", "len").iter_rows())
+    return [
+        f"All {counts[one.id]:,} answers by {one.name} are the same class. They are believed, "
+        "since nobody's answers outrank them."
+        for one in snapshot.annotators
+        if one.id in counts and len(snapshot.classes) > 1
+    ]
 
 
 def estimates(workers: pl.DataFrame) -> list[WorkerEstimate]:

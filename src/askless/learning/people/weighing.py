@@ -108,7 +108,8 @@ def _weigh_votes(
 
 
 def _aligned(prior: pl.DataFrame | None, items: pl.Series, classes: int) -> Floats | None:
-    if prior is None or prior.is_empty():
+    # A prior from before classes were added or merged does not fit them.
+    if prior is None or prior.is_empty() or len(prior["belief"][0]) != classes:
         return None
     found = items.to_frame().with_row_index().join(prior.select("item", "belief"), on="item")
     belief = np.full((len(items), classes), 1 / classes)
