@@ -1,1 +1,16 @@
 """Label bank transactions for less: ask people only where rules and model fall short."""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from askless.classifier import Classifier
+
+DEFAULT_DATA = "~/.askless"
+
+
+def load_model(folder: str | PathLike[str]) -> "Classifier":
+    """Open an exported model. It works offline."""
+    from askless.classifier import Classifier
+
+    return Classifier.load(str(folder))

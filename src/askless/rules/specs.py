@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -247,14 +247,17 @@ def parse_rule_spec(text: str) -> tuple[str, RuleSpec]:
     if path.suffix.lower() in (".json", ".toml"):
         settings = _read_settings(path)
         return str(settings.pop("name", path.stem)), load_rule_spec(settings, path.name)
+    return path.stem, read_keyword_rules(path, name=path.name)
 
+
+def read_keyword_rules(path: Path, *, name: str) -> KeywordRules:
     from askless.files.lists import read_keyword_table
 
     keywords = [
         {field: getattr(keyword, field) for field in KeywordRule.model_fields}
-        for keyword in read_keyword_table(path)
+        for keyword in read_keyword_table(path, name=name)
     ]
-    return path.stem, load_rule_spec({"kind": "keywords", "keywords": keywords}, path.name)
+    return cast(KeywordRules, load_rule_spec({"kind": "keywords", "keywords": keywords}, name))
 
 
 def check_rule_spec(spec: RuleSpec, class_names: Iterable[str]) -> None:

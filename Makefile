@@ -1,0 +1,33 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test install lint stubs bench
+
+demo: install
+	$(BIN)/askless demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 2 --dist loadfile -q -rs
+
+install: $(VENV)/.installed
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/stubs.py --check
+
+stubs: $(VENV)/.dev
+	$(BIN)/python scripts/stubs.py
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.peers
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	scripts/install.sh $(VENV) --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt
+	scripts/install.sh $(VENV) --editable '.[$*]'
+	touch $(VENV)/.installed $@

@@ -1,0 +1,1 @@
+"""The gateway: authentication, the HTTP API, the web pages, and what a vendor may see."""

@@ -1,0 +1,120 @@
+"""Every route names who may call it, and that is checked before its body is read."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from askless.errors import ForbiddenError, TooLargeError
+from askless.rpc.clients import AsyncClients
+from askless.rpc.wire import actor
+from askless.settings import Settings
+from askless.storage import Storage
+from askless.v1 import store_pb2 as pb
+from askless_gateway.gatekeeper import Gatekeeper
+
+ADMIN = "admin"
+ADMIN_OF_ALL = "admin_of_all_projects"
+ANNOTATOR = "annotator"
+BACK_OFFICE = "back_office"
+ANY_KEY = (ADMIN, ANNOTATOR, BACK_OFFICE)
+NO_KEY = "no_key"
+
+ROLES = "x-roles"
+_BODY_LIMIT = "x-body-limit"
+_USUAL_BODY_BYTES = 1 << 20
+LARGE_BODY_BYTES = 16 << 20
+
+
+def allow(*roles: str, body_bytes: int = _USUAL_BODY_BYTES, **openapi: Any) -> dict[str, Any]:
+    """Keyword arguments for a route's decorator."""
+    security: list[dict[str, Any]] = [] if NO_KEY in roles else [{"key": []}]
+    rules = {ROLES: list(roles), _BODY_LIMIT: body_bytes, "security": security}
+    return {"openapi_extra": rules | openapi}
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    clients: AsyncClients
+    storage: Storage
+    gatekeeper: Gatekeeper
+
+
+class Caller:
+    """Who made this request, and the services that can answer it."""
+
+    def __init__(self, request: Request, key: pb.Key) -> None:
+        self.backend: Backend = request.app.state.backend
+        self.store = self.backend.clients.store
+        self.key = key
+        self.key_id = key.parent or key.id  # a session stands for its key
+        self.scope = key.project if key.HasField("project") else None
+
+    def has_role(self, role: str) -> bool:
+        if role == ADMIN_OF_ALL:
+            return self.key.role == ADMIN and self.scope is None
+        return self.key.role == role
+
+    def may_see(self, project: str | None) -> bool:
+        return self.scope is None or self.scope == project
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        rules = self.openapi_extra or {}
+        if not rules.get(ROLES):
+            raise TypeError(f"{self.path} does not say who may call it: give it `**allow(...)`.")
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            if NO_KEY not in rules[ROLES]:
+                await _authorise(request, rules[ROLES])
+            return await handle(_limited(request, rules[_BODY_LIMIT]))
+
+        return guarded
+
+
+async def _authorise(request: Request, roles: list[str]) -> None:
+    key = await request.app.state.backend.gatekeeper.identify(request)
+    caller = request.state.caller = Caller(request, key)
+    if not any(map(caller.has_role, roles)):
+        raise ForbiddenError(f"This takes a key with the role {' or '.join(roles)}.")
+    if "project" in request.path_params and not caller.may_see(request.path_params["project"]):
+        raise ForbiddenError("This key is for another project.")
+    actor.set(f"{key.name} ({caller.key_id})")
+
+
+def _limited(request: Request, limit: int) -> Request:
+    refusal = f"The request's body may have {limit:,} bytes at most."
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise TooLargeError(refusal)
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            # FastAPI turns any other error from reading a body into a 400.
+            raise HTTPException(413, refusal)
+        return message
+
+    return Request(request.scope, receive)
+
+
+def guarded_router(tag: str, prefix: str = "/v1") -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
+
+
+async def _caller(request: Request) -> Caller:
+    return request.state.caller
+
+
+Call = Annotated[Caller, Depends(_caller)]
+ProjectName = Annotated[str, Path(max_length=100, examples=["cards"])]
+PathId = Annotated[int, Path(ge=0, lt=2**53, examples=[1])]
+IN_PROJECT = "/v1/projects/{project}"

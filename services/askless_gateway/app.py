@@ -1,0 +1,87 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from askless.api.base import Problem
+from askless.rpc.clients import AsyncClients
+from askless.settings import Settings
+from askless.storage import open_storage
+from askless_gateway import problems
+from askless_gateway.access import Backend
+from askless_gateway.envelope import Envelope
+from askless_gateway.gatekeeper import Gatekeeper
+from askless_gateway.routes import (
+    annotators,
+    batches,
+    classes,
+    files,
+    items,
+    keys,
+    models,
+    probes,
+    projects,
+    records,
+    rule_systems,
+    tasks,
+    webhooks,
+)
+
+ROUTERS = [
+    module.router
+    for module in (
+        tasks,
+        items,
+        batches,
+        projects,
+        classes,
+        rule_systems,
+        annotators,
+        files,
+        models,
+        records,
+        keys,
+        webhooks,
+        probes,
+    )
+]
+
+_ANY_PROBLEM: dict[str, Any] = {
+    "description": "A problem, as RFC 9457 describes it",
+    "content": {problems.MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+}
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return schema
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        clients = AsyncClients(settings)
+        gatekeeper = Gatekeeper(settings, clients)
+        app.state.backend = Backend(settings, clients, open_storage(settings), gatekeeper)
+        yield
+        await clients.close()
+
+    app = _App(
+        title="askless",
+        version=version("askless"),
+        lifespan=lifespan,
+        openapi_url=None,
+        responses={"4XX": _ANY_PROBLEM, "503": _ANY_PROBLEM},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    problems.install(app)
+    app.add_middleware(Envelope)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app

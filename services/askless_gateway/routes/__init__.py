@@ -1,0 +1,1 @@
+"""The HTTP API. A handler converts, delegates and converts back."""

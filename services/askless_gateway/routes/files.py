@@ -1,0 +1,110 @@
+"""Files in and out. The work is a job: ask for it, wait for it, then fetch its file."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+
+from askless.api.files import (
+    ExportRequest,
+    FilePredictionRequest,
+    ImportRequest,
+    InspectRequest,
+    Job,
+    ModelRequest,
+    Upload,
+)
+from askless.api.wire import from_wire
+from askless.errors import NotFoundError
+from askless.files.limits import FILE_BYTES
+from askless.v1 import store_pb2 as pb
+from askless_gateway.access import (
+    ADMIN,
+    BACK_OFFICE,
+    Call,
+    Caller,
+    ProjectName,
+    allow,
+    guarded_router,
+)
+from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName
+from askless_gateway.uploads import store_upload, submit
+from askless_gateway.waiting import poll
+
+router = guarded_router("files")
+
+JobId = Annotated[str, Path(max_length=100)]
+_STAFF = allow(ADMIN, BACK_OFFICE)
+
+
+@router.post(
+    "/uploads", status_code=201, **allow(ADMIN, BACK_OFFICE, body_bytes=FILE_BYTES, **FILE_BODY)
+)
+async def upload_file(call: Call, request: Request, name: FileName = "upload") -> Upload:
+    """An upload lasts an hour, or until it is imported."""
+    return from_wire(Upload, await store_upload(call, name, request.stream()))
+
+
+@router.post("/inspections", status_code=202, **_STAFF)
+async def inspect_file(call: Call, body: InspectRequest) -> Job:
+    """The result says how the file would be read, and has its first rows."""
+    return await submit(call, "inspect", None, uploads=[body.upload], options=body.options)
+
+
+@router.post("/projects/{project}/imports", status_code=202, **_STAFF)
+async def import_files(call: Call, project: ProjectName, body: ImportRequest) -> Job:
+    """If one file is broken, none is imported."""
+    return await submit(call, "import", project, uploads=body.uploads, options=body.options)
+
+
+@router.post("/projects/{project}/exports", status_code=202, **allow(ADMIN))
+async def export_labels(call: Call, project: ProjectName, body: ExportRequest) -> Job:
+    """Every imported row, with `predicted_label`, `confidence` and `source`."""
+    return await submit(call, "export", project, **dict(body))
+
+
+@router.post("/projects/{project}/rule-errors", status_code=202, **_STAFF)
+async def export_rule_errors(call: Call, project: ProjectName, body: ExportRequest) -> Job:
+    """The text patterns where a rule system most likely errs."""
+    return await submit(call, "rule_errors", project, **dict(body))
+
+
+@router.post("/projects/{project}/model-exports", status_code=202, **_STAFF)
+async def export_model(call: Call, project: ProjectName, body: ModelRequest) -> Job:
+    """A model folder that works offline, as a tar archive."""
+    return await submit(call, "bundle", project, **dict(body))
+
+
+@router.post("/projects/{project}/file-predictions", status_code=202, **_STAFF)
+async def predict_file(call: Call, project: ProjectName, body: FilePredictionRequest) -> Job:
+    fields = dict(body)
+    return await submit(call, "predict", project, uploads=[fields.pop("upload")], **fields)
+
+
+@router.get("/jobs/{id}", **_STAFF)
+async def get_job(call: Call, id: JobId, wait: Annotated[float, Query(ge=0, le=60)] = 0) -> Job:
+    """Waits up to `wait` seconds for the job to end."""
+    job = await poll(partial(_own_job, call, id), lambda j: j.state in ("done", "failed"), wait)
+    return from_wire(Job, job)
+
+
+@router.get("/jobs/{id}/file", **FILE_REPLY, **_STAFF)
+async def download_file(call: Call, id: JobId) -> Response:
+    job = await _own_job(call, id)
+    if not job.file:
+        raise NotFoundError(f"The job has no file; it is {job.state}.")
+    folder = await run_in_threadpool(call.backend.storage.read, job.folder)
+    reply = FileResponse(
+        folder / job.file, media_type="application/octet-stream", filename=job.file
+    )
+    reply.chunk_size = 1 << 20
+    return reply
+
+
+async def _own_job(call: Caller, job_id: str) -> pb.Job:
+    job = await call.store.GetJob(pb.JobRef(id=job_id))
+    if job.owner != call.key_id and not (call.has_role(ADMIN) and call.may_see(job.project)):
+        raise NotFoundError("There is no such job.")
+    return job

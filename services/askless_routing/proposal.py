@@ -1,0 +1,69 @@
+"""The last step of a round: the plan, with what the store needs to hand its tasks out."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from askless.jobs.runner import Work
+from askless.learning import cycle
+from askless.storage import Storage
+from askless.stored.evidence import to_snapshot
+from askless.stored.rounds import load_ranking, load_snapshot
+from askless.stored.rows import ITEM_ID, SHARING_FILE, account_key, fetch_items, scan_items
+from askless.v1 import store_pb2 as pb
+
+
+def route(work: Work) -> pb.JobOutput:
+    stored = load_snapshot(work.storage.read(work.params.model.folder))
+    ranking = load_ranking(work.storage.read(work.params.input_folder))
+    plan = cycle.route(ranking, to_snapshot(stored))
+    proposal = pb.Proposal(
+        stop=plan.stop,
+        findings=plan.findings.model_dump_json(),
+        memo=json.dumps(plan.memo, sort_keys=True),
+        changes=stored.changes,
+        next_item=stored.manifest.next_item,
+    )
+    numbers = [task.item for task in plan.tasks] + [lookup.item for lookup in plan.lookups]
+    rows = _rows(work.storage, stored.manifest, numbers)
+    shareable = _shareable(work.storage, stored.manifest, [task.item for task in plan.tasks])
+    for task in plan.tasks:
+        item, original = rows[task.item]
+        fields = original | {name: item[name] for name in ("id", "amount", "date")}
+        proposal.tasks.add(
+            item=task.item,
+            annotator=task.annotator,
+            purpose=task.purpose,
+            item_id=item["id"],
+            text=item["text"],
+            fields=json.dumps(fields, default=str),
+            account=item["account"],
+            shareable=task.item in shareable,
+        )
+    for lookup in plan.lookups:
+        item_id = rows[lookup.item][0]["id"]
+        proposal.lookups.add(item=lookup.item, rule_system=lookup.rule_system, item_id=item_id)
+    return pb.JobOutput(proposal=proposal)
+
+
+def _rows(
+    storage: Storage, manifest: pb.Manifest, numbers: list[int]
+) -> dict[int, tuple[dict[str, Any], dict[str, str | None]]]:
+    items, original = fetch_items(storage, manifest, numbers)
+    items = items.with_columns(ITEM_ID, account_key(pl.col("account")))
+    return {
+        item["item"]: (item, {name: None if v is None else str(v) for name, v in own.items()})
+        for item, own in zip(items.to_dicts(), original.to_dicts(), strict=True)
+    }
+
+
+def _shareable(storage: Storage, manifest: pb.Manifest, numbers: list[int]) -> set[int]:
+    """From the file, not the plan: a method's slip must not show a vendor a text."""
+    if not manifest.sharing_folder:
+        return set()
+    flags = pl.scan_parquet(storage.read(manifest.sharing_folder) / SHARING_FILE, glob=False)
+    items = pl.concat(
+        [scan_items(storage, manifest.imports).select("item"), flags], how="horizontal"
+    )
+    return set(items.filter("shareable", pl.col("item").is_in(numbers)).collect()["item"])

@@ -1,0 +1,11 @@
+"""Routing as a running service."""
+
+from contextlib import AbstractContextManager
+
+from askless.jobs.workers import working
+from askless.settings import Settings
+from askless_routing.proposal import route
+
+
+def run(settings: Settings) -> AbstractContextManager[None]:
+    return working(settings, {"route": route})

@@ -1,0 +1,1 @@
+"""The rules service: the only one that calls the bank's rule systems."""

@@ -1,0 +1,55 @@
+"""Lookups for predictions. They are counted outside the budget, and cached by the store."""
+
+from functools import lru_cache
+from hashlib import sha256
+
+import polars as pl
+
+from askless.rules.specs import RuleSpec
+from askless.rules.systems import RuleCaller, cache_keys, open_rule_system
+from askless.stored.catalog import fetch_spec
+from askless.stored.rows import codes_to_messages, rows_from_messages
+from askless.v1 import rules_pb2
+from askless.v1 import store_pb2 as pb
+from askless.v1.store_pb2_grpc import StoreStub
+
+
+class LiveLookups:
+    def __init__(self, store: StoreStub) -> None:
+        self.store = store
+        self._opened = lru_cache(32)(self._open)
+
+    def look_up(self, request: rules_pb2.LookUpRequest) -> rules_pb2.RuleCodes:
+        spec, caller = self._opened(request.project, request.rule_system, request.revision)
+        rows = rows_from_messages(request.rows, spec.columns)
+        if spec.is_remote:
+            codes = self._through_cache(request, caller, rows, cache_keys(spec, rows))
+        else:
+            codes = codes_to_messages(caller.look_up(rows, ""))
+        return rules_pb2.RuleCodes(rule_system=request.rule_system, codes=codes)
+
+    def _open(self, project: str, rule_system: int, _revision: int) -> tuple[RuleSpec, RuleCaller]:
+        spec = fetch_spec(self.store, project, rule_system)
+        return spec, open_rule_system(spec)
+
+    def _through_cache(
+        self,
+        request: rules_pb2.LookUpRequest,
+        caller: RuleCaller,
+        rows: pl.DataFrame,
+        keys: pl.Series,
+    ) -> list[pb.Code]:
+        project, rule_system = request.project, request.rule_system
+        wanted = pb.CacheKeys(project=project, rule_system=rule_system, keys=keys.unique())
+        known = dict(self.store.GetCachedCodes(wanted).codes)
+        is_new = keys.is_first_distinct() & ~keys.is_in(list(known))
+        for batch in rows.with_columns(key=keys).filter(is_new).iter_slices(caller.batch_size):
+            # The same rows go under the same idempotency key, whoever retries them.
+            key = sha256("".join(batch["key"]).encode()).hexdigest()[:32]
+            codes = codes_to_messages(caller.look_up(batch, key))
+            found = dict(zip(batch["key"], codes, strict=True))
+            self.store.RecordLiveLookups(
+                pb.CachedCodes(project=project, rule_system=rule_system, codes=found)
+            )
+            known |= found
+        return [known[key] for key in keys]

@@ -1,0 +1,25 @@
+"""The rules service, running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from askless.jobs.workers import working
+from askless.rpc.clients import store_client
+from askless.rpc.server import serving
+from askless.settings import Settings
+from askless.v1 import rules_pb2
+from askless_rules import jobs
+from askless_rules.live import LiveLookups
+
+RULES = rules_pb2.DESCRIPTOR.services_by_name["Rules"]
+
+
+@contextmanager
+def run(settings: Settings) -> Iterator[None]:
+    live = LiveLookups(store_client(settings))
+    address = settings.listen or settings.rules_address
+    with (
+        serving(settings, address, RULES, {"LookUp": live.look_up}),
+        working(settings, {"cover": jobs.cover, "lookup": jobs.look_up}),
+    ):
+        yield

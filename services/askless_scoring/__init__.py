@@ -1,0 +1,1 @@
+"""Scoring: applies a model. It ranks the pool, labels it and predicts."""

@@ -1,0 +1,37 @@
+"""The labelled pool, and the report of where the rules are wrong."""
+
+import json
+
+from askless.files.importing import ITEM_COLUMN
+from askless.files.writing import with_labels, write_table
+from askless.jobs.runner import Work
+from askless.report.rule_errors import first_rule_errors, rule_error_table
+from askless.stored.rows import scan_original
+from askless.v1 import store_pb2 as pb
+from askless_scoring.labelling import Labelling
+
+
+def export_labels(work: Work) -> pb.JobOutput:
+    stored = _snapshot(work)
+    labels = Labelling.of(work.storage, stored, work.params.model).labels().collect()
+    original = scan_original(work.storage, stored.manifest.imports).drop(ITEM_COLUMN)
+    file = f"labels.{work.params.format}"
+    write_table(with_labels(original, labels.lazy()), work.out / file)
+    result = {
+        "rows": labels.height,
+        "sources": dict(labels["source"].value_counts(sort=True).iter_rows()),
+        "model_version": work.params.model.version,
+    }
+    return pb.JobOutput(file=file, result=json.dumps(result))
+
+
+def export_rule_errors(work: Work) -> pb.JobOutput:
+    view = Labelling.of(work.storage, _snapshot(work), work.params.model)
+    table = rule_error_table(view.model, view.pool, view.snapshot, view.names)
+    file = f"rule-errors.{work.params.format}"
+    write_table(table, work.out / file)
+    return pb.JobOutput(file=file, result=first_rule_errors(table).model_dump_json())
+
+
+def _snapshot(work: Work) -> pb.Snapshot:
+    return work.store.GetSnapshot(pb.SnapshotRequest(project=work.job.project, all_features=True))

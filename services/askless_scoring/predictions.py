@@ -1,0 +1,110 @@
+"""Labelling rows that are not in the pool: live, from a file, or later from an exported model."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from askless.classifier import Classifier, Rules
+from askless.errors import InvalidInputError, UnavailableError
+from askless.files.options import ReadOptions
+from askless.jobs.runner import Work
+from askless.rpc.clients import rules_client
+from askless.storage import Storage
+from askless.stored.catalog import class_names, code_spec, consulted_rules, fetch_spec
+from askless.stored.evidence import to_rule_system
+from askless.stored.learning import load_model, load_space
+from askless.stored.rows import codes_from_messages, rows_from_messages, rows_to_messages
+from askless.v1 import rules_pb2, scoring_pb2
+from askless.v1 import store_pb2 as pb
+
+_ROWS_A_CALL = 200
+_ATTEMPTS = 4
+
+
+def predict(storage: Storage, request: scoring_pb2.PredictRequest) -> scoring_pb2.Predictions:
+    project = request.project
+    by_id = {rules.id: rules for rules in project.rule_systems}
+
+    def given(said: rules_pb2.RuleCodes) -> Rules:
+        rules = by_id[said.rule_system]
+        return Rules(
+            to_rule_system(rules), code_spec(rules), lambda _: codes_from_messages(said.codes)
+        )
+
+    model = load_model(storage, project.model)
+    classifier = Classifier(model, class_names(project), list(map(given, request.rules)))
+    predictions = classifier.predict_rows(rows_from_messages(request.rows), request.alternatives)
+    reply = scoring_pb2.Predictions(model_version=project.model.version)
+    for row, prediction in zip(request.rows, predictions, strict=True):
+        reply.predictions.add(**prediction.model_dump() | {"id": row.id or None})
+    return reply
+
+
+def predict_file(work: Work) -> pb.JobOutput:
+    params = work.params
+    classifier = _classifier(work)
+    (upload,) = params.uploads
+    file = f"predictions.{params.format}"
+    summary = (classifier.alone() if params.model_only else classifier).label_file(
+        work.upload(upload),
+        ReadOptions.model_validate_json(params.read_options),
+        work.out / file,
+        name=upload.name,
+    )
+    return pb.JobOutput(file=file, result=summary.model_dump_json())
+
+
+def export_model(work: Work) -> pb.JobOutput:
+    version = work.params.model
+    space = load_space(work.storage, version.method, version.space_folder)
+    with tempfile.TemporaryDirectory(dir=work.out) as folder:
+        _classifier(work).save(Path(folder), version.method, space)
+        # Weights hardly shrink, so the archive is not compressed.
+        archive = shutil.make_archive(str(work.out / f"model-{version.version}"), "tar", folder)
+    return pb.JobOutput(file=Path(archive).name)
+
+
+def _classifier(work: Work) -> Classifier:
+    project = work.store.GetProject(pb.ProjectRef(project=work.job.project))
+    model = load_model(work.storage, work.params.model)
+    return Classifier(model, class_names(project), list(_rules(work, project)))
+
+
+def _rules(work: Work, project: pb.Project) -> Iterator[Rules]:
+    for rules in consulted_rules(project, work.params.model):
+        spec = fetch_spec(work.store, project.name, rules.id)
+        if spec.is_remote:
+            yield Rules(to_rule_system(rules), spec, _RemoteCodes(work, rules))
+        else:
+            yield Rules.called_directly(to_rule_system(rules), spec)
+
+
+class _RemoteCodes:
+    """Asks through the rules service, which has the cache and the way to the bank's network."""
+
+    def __init__(self, work: Work, rules: pb.RuleSystem) -> None:
+        self.work, self.rules = work, rules
+
+    def __call__(self, rows: pl.DataFrame) -> pl.Series:
+        client = rules_client(self.work.settings)
+        codes = []
+        for batch in rows.iter_slices(_ROWS_A_CALL):
+            request = rules_pb2.LookUpRequest(
+                project=self.work.job.project,
+                rule_system=self.rules.id,
+                revision=self.rules.revision,
+                rows=rows_to_messages(batch),
+            )
+            try:
+                codes += client.LookUp(request).codes
+            except UnavailableError as error:
+                if self.work.job.attempt < _ATTEMPTS:
+                    raise  # The cache keeps what was already looked up.
+                raise InvalidInputError(
+                    f"{self.rules.name!r} could not be asked: {error} "
+                    "Try again later, or leave it out with --model-only."
+                ) from None
+        return codes_from_messages(codes)

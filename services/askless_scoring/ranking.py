@@ -1,0 +1,16 @@
+"""The second step of a round."""
+
+from askless.jobs.runner import Work
+from askless.learning import cycle
+from askless.stored.evidence import to_snapshot
+from askless.stored.learning import load_model, load_pool
+from askless.stored.rounds import load_snapshot, save_ranking
+from askless.v1 import store_pb2 as pb
+
+
+def rank(work: Work) -> pb.JobOutput:
+    stored = load_snapshot(work.storage.read(work.params.model.folder))
+    model = load_model(work.storage, work.params.model)
+    pool = load_pool(work.storage, stored.manifest)
+    save_ranking(work.out, cycle.rank(model, pool, to_snapshot(stored)))
+    return pb.JobOutput()

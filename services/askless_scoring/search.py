@@ -1,0 +1,96 @@
+"""Finding items, and saying why each has its label."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from askless.classifier import Classifier
+from askless.errors import ConflictError
+from askless.frames import named
+from askless.learning.snapshot import Snapshot
+from askless.storage import Storage
+from askless.stored.catalog import NO_MODEL_YET
+from askless.stored.rows import ITEM_ID, scan_items
+from askless.v1 import scoring_pb2
+from askless.v1 import store_pb2 as pb
+from askless.v1.store_pb2_grpc import StoreStub
+from askless_scoring.labelling import Labelling
+
+
+def search_items(
+    store: StoreStub, storage: Storage, request: scoring_pb2.SearchRequest
+) -> scoring_pb2.FoundItems:
+    stored = store.GetSnapshot(pb.SnapshotRequest(project=request.project))
+    project = stored.manifest.project
+    if not project.HasField("model"):
+        raise ConflictError(NO_MODEL_YET)
+    items = scan_items(storage, stored.manifest.imports)
+    query = request.query.strip()
+    matches = pl.col("text").str.contains(f"(?i){pl.escape_regex(query)}") | (query == ITEM_ID)
+    page = (
+        items.filter(pl.col("item") >= request.start, matches)
+        .select("item", ITEM_ID, "text", "amount", pl.col("date").cast(pl.String), "group")
+        .head(request.limit + 1)
+        .collect()
+    )
+    found = page.head(request.limit)
+    reply = scoring_pb2.FoundItems(next=page["item"][-1] if len(page) > len(found) else None)
+    if found.is_empty():
+        return reply
+
+    view = Labelling.of(storage, stored, project.model)
+    # Whole groups, since what people said about one item speaks for its neighbours too.
+    kin = view.pool.items.filter(pl.col("group").is_in(found["group"].implode())).collect()
+    view = replace(view, pool=replace(view.pool, items=kin.lazy()))
+    labels = view.labels().collect().with_columns(kin["item"]).rename({"predicted_label": "label"})
+    said = _evidence(view.snapshot, kin, found["item"]).with_columns(
+        label=named("class_id", view.names.by_id)
+    )
+    alone = Classifier(view.model, view.names).predict_rows(found, alternatives=2)
+    rows = found.join(labels, on="item", how="left", maintain_order="left").to_dicts()
+    for row, guess in zip(rows, alone, strict=True):
+        about = said.filter(group=row.pop("group")).with_columns(
+            same_item=pl.col("item") == row["item"]
+        )
+        about = about.filter(pl.col("same_item") | pl.col("asked"))
+        summary = about.group_by("source", "name", "kind", "label", "same_item").len("count")
+        reply.items.add(
+            **row,
+            evidence=summary.sort("same_item", "count", "name", descending=True).to_dicts(),
+            model_alone=[
+                {"label": other.label, "confidence": other.confidence}
+                for other in (guess, *guess.alternatives)
+            ],
+        )
+    return reply
+
+
+def _evidence(snapshot: Snapshot, kin: pl.DataFrame, shown: pl.Series) -> pl.DataFrame:
+    """Answers and lookups about these groups, and what free rule systems say of the items shown."""
+    people = {annotator.id: annotator.name for annotator in snapshot.annotators}
+    systems = {rules.id: rules.name for rules in snapshot.rule_systems}
+    rule_kind = (
+        pl.when(pl.col("class_id").is_null()).then(pl.lit("abstained")).otherwise(pl.lit("class"))
+    )
+
+    own = kin.filter(pl.col("item").is_in(shown.implode()))
+    by_rules = [
+        snapshot.lookups.select("item", "class_id", name=named("rule_system", systems), asked=True),
+        *(
+            own.select("item", class_id=rules.column, name=pl.lit(rules.name), asked=False)
+            for rules in snapshot.rule_systems
+            if rules.covers_pool
+        ),
+    ]
+    parts = [
+        snapshot.answers.select(
+            "item",
+            "class_id",
+            "kind",
+            name=named("annotator", people),
+            source=pl.lit("person"),
+            asked=True,
+        ),
+        pl.concat(by_rules).with_columns(kind=rule_kind, source=pl.lit("rule")),
+    ]
+    return pl.concat(parts, how="diagonal").join(kin.select("item", "group"), on="item")

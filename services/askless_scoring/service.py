@@ -1,0 +1,40 @@
+"""Scoring as a running service."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from askless.background import repeating
+from askless.jobs.workers import working
+from askless.rpc.clients import store_client
+from askless.rpc.server import serving
+from askless.settings import Settings
+from askless.storage import open_storage
+from askless.stored.learning import drop_expired
+from askless.v1 import scoring_pb2
+from askless_scoring import exports, predictions, ranking, search
+
+SCORING = scoring_pb2.DESCRIPTOR.services_by_name["Scoring"]
+
+HANDLERS = {
+    "rank": ranking.rank,
+    "export": exports.export_labels,
+    "rule_errors": exports.export_rule_errors,
+    "bundle": predictions.export_model,
+    "predict": predictions.predict_file,
+}
+
+
+@contextmanager
+def run(settings: Settings) -> Iterator[None]:
+    storage = open_storage(settings)
+    methods = {
+        "Predict": partial(predictions.predict, storage),
+        "SearchItems": partial(search.search_items, store_client(settings), storage),
+    }
+    with (
+        serving(settings, settings.listen or settings.scoring_address, SCORING, methods),
+        working(settings, HANDLERS),
+        repeating(drop_expired, 60),
+    ):
+        yield

@@ -1,0 +1,1 @@
+"""The store: the only service with a database. It enforces what the others propose."""

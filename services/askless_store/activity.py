@@ -1,0 +1,84 @@
+"""In words: what a project is doing now, and what is in its way."""
+
+import time
+
+from sqlalchemy import select
+
+from askless.api.status import describe_stop
+from askless.jobs.queues import QUEUE_OF
+from askless_store import tasks
+from askless_store.database import Db
+from askless_store.records import count_of, rule_systems_of
+from askless_store.tables import Job, Project, Task
+from askless_store.work.queue import REQUESTED_KINDS, is_due, params_of, pending_job
+from askless_store.work.schedule import has_annotator, has_open_lookups
+
+_UNCLAIMED_SECONDS = 60
+
+_WORK = {
+    "prepare": "Building features",
+    "encode": "Computing features",
+    "cover": "Applying the rule system",
+    "share": "Working out what vendors may see",
+    "fit": "Fitting the model",
+    "rank": "Ranking the items",
+    "route": "Choosing what to buy",
+    "lookup": "Asking the rule system",
+    "erase": "Erasing an account",
+    "purge": "Deleting erased files",
+    "webhook": "Delivering a webhook",
+}
+
+
+def describe_activity(db: Db, project: Project) -> str:
+    if project.state == "erased":
+        return "Erased. Its ledger and log remain."
+    if project.state == "finished":
+        return describe_stop(project.stop_reason)
+    if project.state == "draft":
+        return "Not started yet." if project.next_item else "Waiting for items to be imported."
+    if project.state == "paused":
+        return "Paused: nothing is bought until it is started again."
+    if job := pending_job(db, project, Job.kind.in_(_WORK.keys() - {"webhook"})):
+        return f"{_WORK[job.kind]}{' failed' if job.state == 'failed' else ''}."
+    if not has_annotator(db, project):
+        return "Waiting for an annotator to be added."
+    if count_of(db, Task, project, tasks.IS_OPEN):
+        return "Waiting for answers."
+    return "Waiting for an annotator who can take what is left."
+
+
+def why_waiting(db: Db, project: Project) -> tuple[str, float]:
+    """For an annotator who got no task: the reason, with no inner detail, and when to retry."""
+    if project.state == "draft":
+        return "The project has not been started.", 5
+    if not project.prepared:
+        return "The items are being prepared.", 2
+    if has_open_lookups(db, project):
+        return "The next tasks depend on lookups that are still open.", 1
+    if project.changes != project.planned_changes or project.refit_now:
+        return "The next tasks are being chosen.", 1
+    return "The remaining tasks are with others, or wait for their answers.", 2
+
+
+def find_problems(db: Db, project: Project) -> list[str]:
+    own = select(Job).where(Job.project_id == project.id, Job.kind.not_in(REQUESTED_KINDS))
+    rule_names = {row.number: row.name for row in rule_systems_of(db, project)}
+    problems = []
+    for job in db.scalars(own.where(Job.error.is_not(None), Job.state != "done")):
+        work = _WORK[job.kind]
+        if name := rule_names.get(params_of(job).rule_system):
+            work = f"{work} {name!r}"
+        error = str(job.error).rstrip(".")
+        if job.state != "failed":
+            problems.append(f"{work} is being retried: {error}.")
+        elif job.kind == "webhook":
+            problems.append(f"{work} failed: {error}.")
+        else:
+            problems.append(f"{work} failed: {error}. `askless start {project.name}` tries again.")
+    now = time.time()
+    busy = {QUEUE_OF[kind] for kind in db.scalars(select(Job.kind).filter_by(state="running"))}
+    overdue = select(Job.kind).where(Job.project_id == project.id, is_due(now - _UNCLAIMED_SECONDS))
+    for queue in {QUEUE_OF[kind] for kind in db.scalars(overdue)} - busy:
+        problems.append(f"No worker has taken a job from the {queue!r} queue for over a minute.")
+    return list(dict.fromkeys(problems))

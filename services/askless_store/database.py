@@ -1,0 +1,123 @@
+"""Transactions on SQLite or PostgreSQL, and the migrations that come before them."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy.orm import Session
+
+from askless.errors import InvalidInputError, UnavailableError
+from askless.settings import Settings
+from askless.storage import Storage, open_storage
+from askless_store.tables import Project
+
+_MIGRATION_LOCK = 0x61736B
+
+
+class Db(Session):
+    """One transaction."""
+
+    def __init__(self, engine: Engine, settings: Settings, storage: Storage) -> None:
+        super().__init__(engine, expire_on_commit=False)
+        self.settings = settings
+        self.storage = storage
+        self.locked: dict[int, Project] = {}
+        self.jobs_changed = False
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.storage = open_storage(settings)
+        self.jobs_changed = threading.Event()
+        self._write_lock: AbstractContextManager[Any]
+        url = _url(settings)
+        if url.get_backend_name() == "sqlite":
+            self.engine = _sqlite_engine(url)
+            self._reader = self.engine.execution_options(reading=True)
+            # Waiting here is fair and prompt; SQLite's own busy handler sleeps and polls.
+            self._write_lock = threading.Lock()
+        else:
+            self.engine = create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                hide_parameters=True,
+                pool_pre_ping=True,
+                pool_size=8,
+                connect_args={"connect_timeout": 5},
+            )
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._write_lock = nullcontext()
+
+    @contextmanager
+    def reading(self) -> Iterator[Db]:
+        """A consistent view that blocks nobody."""
+        with _reaching_database(), Db(self._reader, self.settings, self.storage) as db:
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[Db]:
+        with _reaching_database(), self._write_lock:
+            with Db(self.engine, self.settings, self.storage) as db, db.begin():
+                yield db
+            if db.jobs_changed:
+                self.jobs_changed.set()
+
+    def migrate(self) -> None:
+        from alembic import command, config, util
+
+        setup = config.Config()
+        setup.set_main_option("script_location", str(Path(__file__).with_name("migrations")))
+        with _reaching_database(), self.engine.begin() as connection:
+            if connection.dialect.name == "postgresql":  # Replicas start together.
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            setup.attributes["connection"] = connection
+            try:
+                command.upgrade(setup, "head")
+            except util.CommandError as error:
+                raise InvalidInputError(
+                    f"This database was written by a newer askless; upgrade askless. ({error})"
+                ) from None
+
+    def scrub(self) -> None:
+        """Drop the old pages that SQLite's write-ahead log still holds."""
+        if self.engine.dialect.name == "sqlite":
+            with self._write_lock, closing(self.engine.raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url:
+        return make_url(settings.database_url.get_secret_value())
+    settings.data_folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return URL.create("sqlite", database=str(settings.data_folder / "askless.db"))
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, hide_parameters=True, pool_size=20, connect_args={"timeout": 8})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Any) -> None:
+        reading = connection.get_execution_options().get("reading")
+        connection.connection.execute("BEGIN" if reading else "BEGIN IMMEDIATE")
+
+    return engine
+
+
+@contextmanager
+def _reaching_database() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.TimeoutError) as error:
+        cause = str(getattr(error, "orig", ""))
+        if "disk is full" in cause or "No space left" in cause:
+            raise UnavailableError("The database's disk is full.") from error
+        raise UnavailableError("The database is not answering.") from error

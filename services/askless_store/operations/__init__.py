@@ -1,0 +1,1 @@
+"""The store's gRPC methods, a module for each noun."""

@@ -1,0 +1,255 @@
+"""Handing tasks to one holder at a time."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import ColumnElement, select
+
+from askless.errors import ConflictError, ForbiddenError
+from askless.v1 import store_pb2 as pb
+from askless_store import tasks
+from askless_store.activity import why_waiting
+from askless_store.database import Db
+from askless_store.records import (
+    classes_of,
+    count_of,
+    find_annotator,
+    find_project,
+    lock_project,
+    note_change,
+    rows_of,
+)
+from askless_store.registry import reads, writes
+from askless_store.tables import Annotator, Lease, Project, Task
+
+IN_HOUSE_FIELDS = ("id", "amount", "date")
+_SEEN_EVERY_SECONDS = 1
+
+Held = tuple[Lease, Task]
+
+
+@writes
+def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
+    project = lock_project(db, request.project)
+    annotator = find_annotator(db, project, request.annotator)
+    if not annotator.active:
+        raise ForbiddenError("This annotator is switched off.")
+    now = time.time()
+    if request.idempotency_key and (repeat := _repeat(db, project, annotator, request, now)):
+        return repeat
+    _note_presence(project, annotator, now)
+    if project.state in ("paused", "finished"):
+        return pb.Leases(state=project.state)
+    if annotator.blocked or request.worker in annotator.blocked_workers:
+        return _waiting("No more tasks go to you, as your answers disagree with others'.", 300)
+
+    room = annotator.max_open_leases - count_of(db, Task, project, tasks.is_held_by(annotator, now))
+    if room <= 0:
+        limit = annotator.max_open_leases
+        return _waiting(f"You hold {limit} tasks, which is your limit: answer or release some.", 5)
+    count = min(request.count, room)
+    chosen = _choose(db, project, annotator, request.worker, count, now)
+    if len(chosen) < count and request.gather and _can_gather(project):
+        project.demand = count
+        return _waiting("The batch is being gathered.", 1)
+    if not chosen:
+        _reassign_untaken(db, project, annotator, now)
+        return _waiting(*why_waiting(db, project))
+    project.demand = 0 if request.count >= project.demand else project.demand
+    held = [_hand_out(db, project, annotator, task, request, now) for task in chosen]
+    return _working(db, project, annotator, held)
+
+
+@reads
+def list_leases(db: Db, request: pb.LeaseIds) -> pb.Leases:
+    project = find_project(db, request.project)
+    annotator = find_annotator(db, project, request.annotator)
+    held = find_leases(db, project, annotator, _is_current(annotator, time.time()))
+    return _working(db, project, annotator, held)
+
+
+@writes
+def renew_leases(db: Db, request: pb.LeaseIds) -> pb.TaskResults:
+    def renew(project: Project, task: Task, token: str) -> pb.TaskResult:
+        task.state = "leased"
+        task.free_at = time.time() + (request.lease_seconds or project.lease_seconds)
+        return pb.TaskResult(task=token, status="renewed", expires_at=task.free_at)
+
+    return _for_each_open(db, request, renew)
+
+
+@writes
+def release_leases(db: Db, request: pb.LeaseIds) -> pb.TaskResults:
+    def release(project: Project, task: Task, token: str) -> pb.TaskResult:
+        task.state, task.free_at = "queued", time.time()
+        return pb.TaskResult(task=token, status="released")
+
+    return _for_each_open(db, request, release)
+
+
+def find_leases(
+    db: Db, project: Project, annotator: Annotator, *where: ColumnElement[bool]
+) -> Sequence[Held]:
+    query = (
+        select(Lease, Task)
+        .join(Task, Task.id == Lease.task_id)
+        .where(Task.project_id == project.id, Lease.annotator == annotator.number, *where)
+    )
+    return [(row, task) for row, task in db.execute(query.order_by(Lease.id))]
+
+
+def refusal(token: str, held: Held | None) -> pb.TaskResult | None:
+    """Why this lease no longer gives its holder a say, if it does not."""
+    if held is None:
+        return pb.TaskResult(task=token, status="not_found", detail="You have no such task.")
+    if held[1].state == "erased":
+        return conflict(token, "The task's item was erased.")
+    if held[1].lease != token:
+        return conflict(token, "The lease ended, and the task went to someone else.")
+    return None
+
+
+def conflict(token: str, detail: str) -> pb.TaskResult:
+    return pb.TaskResult(task=token, status="conflict", detail=detail)
+
+
+def _for_each_open(
+    db: Db, request: pb.LeaseIds, act: Callable[[Project, Task, str], pb.TaskResult]
+) -> pb.TaskResults:
+    project = lock_project(db, request.project)
+    annotator = find_annotator(db, project, request.annotator)
+    now = time.time()
+    found = find_leases(db, project, annotator, Lease.token.in_(request.tasks))
+    by_token = {row.token: (row, task) for row, task in found}
+    room = annotator.max_open_leases - count_of(db, Task, project, tasks.is_held_by(annotator, now))
+    results = []
+    for token in request.tasks:
+        if refused := refusal(token, by_token.get(token)):
+            results.append(refused)
+        elif (task := by_token[token][1]).state not in tasks.OPEN_STATES:
+            results.append(conflict(token, f"The task is {task.state}."))
+        elif task.free_at <= now and (room := room - 1) < 0:
+            results.append(conflict(token, "The lease ended, and you hold your limit of tasks."))
+        else:
+            results.append(act(project, task, token))
+    return pb.TaskResults(results=results)
+
+
+def _is_current(annotator: Annotator, now: float) -> ColumnElement[bool]:
+    return tasks.is_held_by(annotator, now) & (Task.lease == Lease.token)
+
+
+def _repeat(
+    db: Db, project: Project, annotator: Annotator, request: pb.LeaseRequest, now: float
+) -> pb.Leases | None:
+    same_key = (Lease.project_id == project.id) & (Lease.idempotency_key == request.idempotency_key)
+    earlier = find_leases(db, project, annotator, same_key)
+    if not earlier:
+        return None
+    if (earlier[0][0].worker, earlier[0][0].count) != (request.worker, request.count):
+        raise ConflictError("This Idempotency-Key was used for a different request.")
+    still_theirs = [
+        (row, task)
+        for row, task in earlier
+        if task.lease == row.token
+        and (task.state == "answered" or (task.state == "leased" and task.free_at > now))
+    ]
+    if not still_theirs:
+        return _waiting("The leases under this Idempotency-Key have ended: use a new key.", 1)
+    return _working(db, project, annotator, still_theirs)
+
+
+def _note_presence(project: Project, annotator: Annotator, now: float) -> None:
+    if now - annotator.last_seen > _SEEN_EVERY_SECONDS:
+        annotator.last_seen = now
+    if annotator.away and project.state != "finished":
+        annotator.away = False
+        note_change(project)
+
+
+def _choose(
+    db: Db, project: Project, annotator: Annotator, worker: str, count: int, now: float
+) -> list[Task]:
+    query = (
+        select(Task)
+        .where(Task.project_id == project.id, tasks.is_free(now), tasks.suits(annotator))
+        .where(tasks.is_new_to(annotator, worker))
+        .order_by(Task.annotator != annotator.number, Task.id)
+        .limit(count)
+    )
+    # Two opinions on one item must not go to one worker in one batch either.
+    first_of_each = {}
+    for task in db.scalars(query):
+        first_of_each.setdefault((task.item, task.purpose == "audit"), task)
+    return list(first_of_each.values())
+
+
+def _can_gather(project: Project) -> bool:
+    return project.buffer != 0 and project.changes != project.planned_changes
+
+
+def _hand_out(
+    db: Db,
+    project: Project,
+    annotator: Annotator,
+    task: Task,
+    request: pb.LeaseRequest,
+    now: float,
+) -> Held:
+    shared = () if annotator.external else (*IN_HOUSE_FIELDS, *project.fields)
+    row = Lease(
+        project_id=project.id,
+        created_at=now,
+        token=secrets.token_hex(12),
+        task_id=task.id,
+        item=task.item,
+        annotator=annotator.number,
+        worker=request.worker,
+        idempotency_key=request.idempotency_key or None,
+        count=request.count,
+        masked=annotator.external,
+        fields=list(dict.fromkeys((*shared, *annotator.fields))),
+    )
+    db.add(row)
+    task.state, task.lease, task.holder = "leased", row.token, annotator.number
+    task.free_at = now + (request.lease_seconds or project.lease_seconds)
+    return row, task
+
+
+def _reassign_untaken(db: Db, project: Project, waiting: Annotator, now: float) -> None:
+    """While someone waits, work that its annotator has left lying goes back to routing."""
+    cutoff = now - db.settings.absent_seconds
+    untaken = rows_of(db, Task, project, tasks.is_free(cutoff))
+    planned_for = Annotator.number.in_({task.annotator for task in untaken})
+    for annotator in rows_of(db, Annotator, project, planned_for) if untaken else ():
+        if annotator is waiting:  # It suits none of this annotator's workers.
+            tasks.withdraw_free(
+                db, project, Task.annotator == waiting.number, Task.free_at < cutoff
+            )
+        elif annotator.last_seen < cutoff:
+            annotator.away = True
+            tasks.withdraw_free(db, project, Task.annotator == annotator.number)
+
+
+def _waiting(reason: str, retry_after: float) -> pb.Leases:
+    return pb.Leases(state="waiting", reason=reason, retry_after=retry_after)
+
+
+def _working(db: Db, project: Project, annotator: Annotator, held: Sequence[Held]) -> pb.Leases:
+    reply = pb.Leases(state="working", external=annotator.external, guidelines=project.guidelines)
+    for row, task in held:
+        fields = json.loads(task.fields)
+        shown = {name: fields[name] for name in row.fields if name in fields}
+        reply.tasks.add(
+            id=row.token,
+            text=task.text,
+            fields=json.dumps(shown),
+            expires_at=task.free_at,
+            worker=row.worker,
+        )
+    for known in classes_of(db, project):
+        if known.merged_into is None:
+            reply.classes.add(id=known.id, name=known.name, description=known.description)
+    return reply

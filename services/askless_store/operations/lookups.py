@@ -1,0 +1,106 @@
+"""Lookups are reserved before they are sent, and charged once."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from sqlalchemy import select
+
+from askless.errors import InvalidInputError
+from askless.v1 import store_pb2 as pb
+from askless_store import money
+from askless_store.database import Db
+from askless_store.records import (
+    find_project,
+    find_rule_system,
+    lock_project,
+    note_evidence,
+    row_of,
+    rows_of,
+)
+from askless_store.registry import reads, writes
+from askless_store.specs import count_codes
+from askless_store.tables import CachedCode, Charge, Lookup, RuleSystem
+
+_IS_OPEN = Lookup.sequence.is_(None)
+
+
+@reads
+def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
+    project = find_project(db, request.project)
+    rules = find_rule_system(db, project, request.id)
+    first = row_of(db, Lookup, project, _IS_OPEN, Lookup.rule_system_id == rules.id)
+    if first is None or project.state != "running":
+        return pb.LookupBatch()
+    batch = rows_of(db, Lookup, project, _IS_OPEN, Lookup.batch == first.batch)
+    return pb.LookupBatch(
+        project=project.name,
+        rule_system=rules.number,
+        key=first.batch,
+        items=sorted(row.item for row in batch),
+    )
+
+
+@writes
+def record_lookups(db: Db, request: pb.LookupBatch) -> pb.Empty:
+    project = lock_project(db, request.project)
+    rules = find_rule_system(db, project, request.rule_system)
+    batch = rows_of(db, Lookup, project, _IS_OPEN, Lookup.batch == request.key)
+    if not batch:
+        return pb.Empty()
+    codes = dict(zip(request.items, map(_text, request.codes), strict=True))
+    if any(row.item not in codes for row in batch):
+        raise InvalidInputError("A batch of lookups must be recorded whole.")
+    for row in batch:
+        project.sequence += 1
+        row.sequence, row.code = project.sequence, codes[row.item]
+        money.spend(project, row.price)
+        db.add(
+            Charge(
+                project_id=project.id,
+                item=row.item,
+                item_id=row.item_id,
+                source=rules.name,
+                rule_system=rules.number,
+                label=row.code,
+                price=row.price,
+            )
+        )
+    if not project.erasing:
+        _remember(db, rules, dict(zip(request.cache_keys, request.codes, strict=False)))
+    count_codes(rules, Counter(code for code in codes.values() if code))
+    note_evidence(project)
+    return pb.Empty()
+
+
+@reads
+def get_cached_codes(db: Db, request: pb.CacheKeys) -> pb.CachedCodes:
+    rules = find_rule_system(db, find_project(db, request.project), request.rule_system)
+    cached = _cached(db, rules, list(request.keys))
+    return pb.CachedCodes(codes={key: pb.Code(code=code) for key, code in cached.items()})
+
+
+@writes
+def record_live_lookups(db: Db, request: pb.CachedCodes) -> pb.Empty:
+    rules = find_rule_system(db, lock_project(db, request.project), request.rule_system)
+    rules.live_lookups += len(request.codes)
+    _remember(db, rules, request.codes)
+    count_codes(rules, Counter(code.code for code in request.codes.values() if code.code))
+    return pb.Empty()
+
+
+def _text(code: pb.Code) -> str | None:
+    return code.code if code.HasField("code") else None
+
+
+def _cached(db: Db, rules: RuleSystem, keys: list[str]) -> dict[str, str | None]:
+    query = select(CachedCode.key, CachedCode.code).filter_by(rule_system_id=rules.id)
+    return {row.key: row.code for row in db.execute(query.where(CachedCode.key.in_(keys)))}
+
+
+def _remember(db: Db, rules: RuleSystem, codes: Mapping[str, pb.Code]) -> None:
+    known = _cached(db, rules, list(codes))
+    db.add_all(
+        CachedCode(rule_system_id=rules.id, key=key, code=_text(code))
+        for key, code in codes.items()
+        if key not in known
+    )

@@ -1,0 +1,101 @@
+"""Job rows. Each is written in the transaction that calls for it."""
+
+import secrets
+import time
+
+from sqlalchemy import ColumnElement, and_, delete, exists, select
+from sqlalchemy.orm import aliased
+
+from askless.logs import request_id
+from askless.v1 import store_pb2 as pb
+from askless_store.database import Db
+from askless_store.tables import Job, Project
+
+MAX_CRASHES = 5
+REQUESTED_KINDS = ("inspect", "import", "export", "predict", "bundle", "rule_errors")
+# When one of these fails, the project goes on. Any other kind holds it up until `start`.
+SIDE_KINDS = (*REQUESTED_KINDS, "webhook")
+IS_LIVE = Job.state.in_(("queued", "running"))
+
+_Earlier = aliased(Job)
+IS_NEXT_IN_LANE = ~exists().where(
+    _Earlier.project_id == Job.project_id,
+    _Earlier.lane == Job.lane,
+    _Earlier.id < Job.id,
+    _Earlier.state.in_(("queued", "running")),
+)
+
+
+def is_due(now: float) -> ColumnElement[bool]:
+    return and_(Job.state == "queued", Job.due_at <= now, IS_NEXT_IN_LANE)
+
+
+def enqueue(
+    db: Db,
+    project: Project | None,
+    kind: str,
+    params: pb.JobParams,
+    *,
+    lane: str | None = None,
+    owner: str | None = None,
+) -> Job:
+    job = Job(
+        project_id=project.id if project else None,
+        token=secrets.token_hex(12),
+        kind=kind,
+        lane=lane,
+        params=params.SerializeToString(),
+        owner=owner,
+        request_id=request_id.get(),
+        state="queued",
+        due_at=time.time(),
+    )
+    db.add(job)
+    db.jobs_changed = True
+    return job
+
+
+def pending_job(db: Db, project: Project, *where: ColumnElement[bool]) -> Job | None:
+    """A job that is not done. One that gave up counts too: it must not be replaced in a loop."""
+    query = select(Job).where(Job.project_id == project.id, Job.state != "done", *where)
+    return db.scalar(query.order_by(Job.id).limit(1))
+
+
+def cancel(db: Db, project: Project, *where: ColumnElement[bool]) -> None:
+    """A worker that is running one of these will find its claim gone."""
+    db.execute(delete(Job).where(Job.project_id == project.id, *where))
+
+
+def cancel_round(db: Db, project: Project) -> None:
+    """The round in flight read files or settings that have since been replaced."""
+    cancel(db, project, Job.lane == "round")
+    project.refit_now = True
+
+
+def requeue(db: Db, job: Job, delay: float = 0) -> None:
+    job.state, job.due_at, job.sent_at = "queued", time.time() + delay, 0
+    db.jobs_changed = True
+
+
+def continue_as(db: Db, job: Job, kind: str, params: pb.JobParams) -> None:
+    """The next step of the same piece of work."""
+    job.kind, job.params, job.crashes = kind, params.SerializeToString(), 0
+    requeue(db, job)
+
+
+def count_crash(db: Db, job: Job, error: str) -> None:
+    job.crashes += 1
+    job.error = error
+    if job.crashes < MAX_CRASHES:
+        requeue(db, job, delay=job.crashes / 2)
+    else:
+        give_up(db, job, f"{error} (tried {MAX_CRASHES} times)")
+
+
+def give_up(db: Db, job: Job, error: str) -> None:
+    job.state, job.error = "failed", error
+    db.jobs_changed = True
+
+
+def params_of(job: Job) -> pb.JobParams:
+    return pb.JobParams.FromString(job.params)

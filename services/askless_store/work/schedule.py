@@ -1,0 +1,112 @@
+"""What a project needs next, worked out from its rows after every change."""
+
+import time
+
+from sqlalchemy import select
+
+from askless.v1 import store_pb2 as pb
+from askless_store.database import Db
+from askless_store.records import count_of, row_of, rule_systems_of
+from askless_store.tables import Annotator, Job, Lookup, Project, RuleSystem, Task
+from askless_store.tasks import IS_OPEN, is_free
+from askless_store.work.queue import enqueue, pending_job
+
+# A feature space describes the texts that it was built on. Past this growth it is built again.
+_SPACE_OUTGROWN = 10
+_SPACE_ENOUGH_ITEMS = 5_000
+
+
+def advance(db: Db, project: Project) -> None:
+    if project.state == "erased" or project.erasing or project.next_item == 0:
+        return
+    if not project.prepared:
+        project.prepared = _prepare(db, project)
+    if project.prepared and _round_is_due(db, project):
+        project.refit_now = False
+        enqueue(db, project, "fit", pb.JobParams(), lane="round")
+
+
+def has_room(db: Db, project: Project) -> bool:
+    """Whether a round may buy more now."""
+    if project.state != "running":
+        return False
+    if project.buffer == 0:
+        room = count_of(db, Task, project, IS_OPEN) == 0
+    else:
+        wanted = max(project.buffer or project.batch_size, project.demand)
+        room = count_of(db, Task, project, is_free(time.time())) < wanted
+    # Waiting for lookups keeps people from being paid for what the rules are about to say.
+    return room and not has_open_lookups(db, project) and has_annotator(db, project)
+
+
+def has_open_lookups(db: Db, project: Project) -> bool:
+    return row_of(db, Lookup, project, Lookup.sequence.is_(None)) is not None
+
+
+def has_annotator(db: Db, project: Project) -> bool:
+    return row_of(db, Annotator, project, Annotator.active.expression) is not None
+
+
+def send_lookups(db: Db, project: Project) -> None:
+    """One job for each rule system, so that its rate limit holds across replicas."""
+    waiting = select(Lookup.rule_system_id).where(
+        Lookup.project_id == project.id, Lookup.sequence.is_(None)
+    )
+    for number in db.scalars(select(RuleSystem.number).where(RuleSystem.id.in_(waiting))).all():
+        _ensure(db, project, "lookup", pb.JobParams(rule_system=number), f"lookup:{number}")
+
+
+def _round_is_due(db: Db, project: Project) -> bool:
+    unplanned = project.changes - project.planned_changes
+    if not (project.refit_now or unplanned) or pending_job(db, project, Job.lane == "round"):
+        return False
+    if project.refit_now:
+        return True
+    # With nothing left to buy, refit for each batch of answers rather than for each answer.
+    if project.awaits_answers and unplanned < project.batch_size:
+        return count_of(db, Task, project, IS_OPEN) == 0 and has_room(db, project)
+    return has_room(db, project)
+
+
+def _prepare(db: Db, project: Project) -> bool:
+    """Start what is missing of the files that a round reads; true once they are there."""
+    shared = _share(db, project)
+    if project.state == "draft":
+        return False
+    featured = _prepare_features(db, project)
+    covered = [_cover(db, project, rules) for rules in rule_systems_of(db, project)]
+    return shared and featured and all(covered)
+
+
+def _share(db: Db, project: Project) -> bool:
+    restricted = Annotator.active & Annotator.external & ~Annotator.show_all_texts
+    if project.sharing_items == project.next_item or not row_of(db, Annotator, project, restricted):
+        return True
+    _ensure(db, project, "share", pb.JobParams(stop=project.next_item), "share")
+    return False
+
+
+def _prepare_features(db: Db, project: Project) -> bool:
+    if project.featured_items == project.next_item:
+        return project.encoded_groups > 0 or project.groups == 0
+    params = pb.JobParams(stop=project.next_item)
+    outgrown = project.next_item > _SPACE_OUTGROWN * project.space_items
+    if project.space_folder and not (outgrown and project.space_items < _SPACE_ENOUGH_ITEMS):
+        params.space_folder, params.start = project.space_folder, project.featured_items
+    _ensure(db, project, "prepare", params, "prepare")
+    return False
+
+
+def _cover(db: Db, project: Project, rules: RuleSystem) -> bool:
+    if not rules.covers_pool or rules.covered_items == project.next_item:
+        return True
+    params = pb.JobParams(
+        rule_system=rules.number, start=rules.covered_items, stop=project.next_item
+    )
+    _ensure(db, project, "cover", params, f"cover:{rules.number}")
+    return False
+
+
+def _ensure(db: Db, project: Project, kind: str, params: pb.JobParams, lane: str) -> None:
+    if pending_job(db, project, Job.lane == lane) is None:
+        enqueue(db, project, kind, params, lane=lane)

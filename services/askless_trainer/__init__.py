@@ -1,0 +1,1 @@
+"""The trainer: features, and each round's fit."""

@@ -1,0 +1,123 @@
+"""Keys, webhooks, and the records of what was charged, changed and shown."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, HttpUrl
+
+from askless.api.base import FROM_JSON, Money, Name, Reply, Request, example
+
+Role = Literal["admin", "annotator", "back_office"]
+EventType = Literal["tasks.ready", "model.published", "project.stopped"]
+
+
+class NewKey(Request):
+    model_config = example({"name": "booking", "role": "back_office", "project": "cards"})
+
+    name: Name
+    role: Role
+    project: Name | None = Field(None, description="Only an admin's key can do without one.")
+    annotator: Name | None = None
+
+
+class Rotation(Request):
+    model_config = example({"grace_seconds": 3600})
+
+    grace_seconds: int = Field(0, ge=0, le=30 * 86_400, description="How long the old key lasts.")
+
+
+class Key(Reply):
+    id: str
+    name: str
+    role: Role
+    project: str | None
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class IssuedKey(Key):
+    key: str = Field(description="Shown this once.")
+
+
+class Keys(Reply):
+    keys: list[Key]
+
+
+class Link(Reply):
+    url: str = Field(description="Signs a browser in, once.")
+    expires_at: datetime
+
+
+class NewWebhook(Request):
+    model_config = example({"url": "https://bank.example/hooks", "events": ["project.stopped"]})
+
+    url: HttpUrl
+    events: list[EventType] = Field(
+        ["tasks.ready", "model.published", "project.stopped"], min_length=1, max_length=3
+    )
+
+
+class Webhook(Reply):
+    id: int
+    url: str
+    events: list[EventType]
+    secret: str | None = Field(description="Shown once, when the webhook is added.")
+
+
+class Webhooks(Reply):
+    webhooks: list[Webhook]
+
+
+class Charge(Reply):
+    id: int
+    created_at: datetime
+    item_id: str | None = Field(description="Null for an annotator, and after an erasure.")
+    source: str
+    worker: str
+    task: str | None
+    label: str | None
+    price: Money = Field(description="Negative for a refund.")
+
+
+class Charges(Reply):
+    charges: list[Charge]
+
+
+class StatementLine(Reply):
+    source: str
+    worker: str
+    price: Money
+    count: int
+    total: Money
+
+
+class Statement(Reply):
+    lines: list[StatementLine]
+    total: Money
+
+
+class Event(Reply):
+    id: int
+    created_at: datetime
+    actor: str
+    action: str
+    detail: Annotated[dict[str, Any], FROM_JSON]
+
+
+class Events(Reply):
+    events: list[Event]
+
+
+class Disclosure(Reply):
+    id: int
+    created_at: datetime
+    annotator: str
+    worker: str
+    task: str
+    item: int | None = Field(description="Null after an erasure.")
+    masked: bool
+    fields: list[str]
+
+
+class Disclosures(Reply):
+    disclosures: list[Disclosure]

@@ -1,0 +1,119 @@
+"""Uploads, and the jobs that read or write files."""
+
+import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from askless.api.base import FROM_JSON, Id, Label, Reply, Request, Token, example
+from askless.files.options import ImportSummary, ReadOptions, ReadSummary
+from askless.outputs import TableFormat
+
+_UPLOAD = "9d1c0b5e7a3f4c2d8e6b1a0f5c4d3e2b"
+
+
+class Upload(Reply):
+    id: str
+    name: str
+
+
+class InspectRequest(Request):
+    model_config = example({"upload": _UPLOAD})
+
+    upload: Token
+    options: ReadOptions = ReadOptions()
+
+
+class ImportRequest(Request):
+    model_config = example({"uploads": [_UPLOAD], "options": {"text": ["Purpose"]}})
+
+    uploads: list[Token] = Field(min_length=1, max_length=1_000)
+    options: ReadOptions = ReadOptions()
+
+
+class ModelRequest(Request):
+    model_config = example({})
+
+    model_version: Id | None = Field(None, description="Left out: the one that predicts.")
+
+
+class ExportRequest(ModelRequest):
+    model_config = example({"format": "csv"})
+
+    format: TableFormat = "csv"
+
+
+class FilePredictionRequest(ExportRequest):
+    model_config = example({"upload": _UPLOAD, "format": "csv"})
+
+    upload: Token
+    options: ReadOptions = ReadOptions()
+    model_only: bool = False
+
+
+class ErasureRequest(Request):
+    model_config = example({"account": "DE00123456780000000001"})
+
+    account: Label
+
+
+class Job(Reply):
+    id: str
+    kind: str
+    project: str | None
+    state: Literal["queued", "running", "done", "failed"]
+    error: str | None = Field(description="Why it failed, or why it is being retried.")
+    result: Annotated[dict[str, Any], FROM_JSON] | None
+    file: str | None = Field(description="Its name, if `/v1/jobs/{id}/file` has one.")
+
+
+class InspectedRow(Reply):
+    text: str
+    amount: float | None
+    date: datetime.date | None
+    id: str | None
+    account: str | None
+    line: int
+
+
+class Inspection(ReadSummary):
+    """The result of an inspection."""
+
+    rows: list[InspectedRow]
+
+
+class ImportedFile(ImportSummary):
+    name: str
+
+
+class ImportResult(Reply):
+    """The result of an import."""
+
+    files: list[ImportedFile]
+
+
+class ExportResult(Reply):
+    """The result of an export."""
+
+    rows: int
+    sources: dict[str, int]
+    model_version: int
+
+
+class RuleError(Reply):
+    rule_system: str
+    pattern: str
+    example: str
+    rows: int
+    money: float | None
+    rule_label: str
+    label: str
+    probability: float
+    confirmed: bool
+
+
+class RuleErrors(Reply):
+    """The result of a rule-errors job: the first lines of its file."""
+
+    total: int
+    errors: list[RuleError]

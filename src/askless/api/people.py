@@ -1,0 +1,184 @@
+"""Annotators, their tasks and their answers."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from askless.api.base import (
+    FROM_JSON,
+    MAX_BATCH,
+    Columns,
+    Label,
+    LeaseSeconds,
+    Money,
+    Name,
+    NewColumns,
+    Price,
+    Reply,
+    Request,
+    Token,
+    example,
+)
+from askless.api.projects import Class
+
+OpenLeases = Annotated[int, Field(ge=1, le=100_000, description="Tasks that it may hold at once.")]
+Worker = Annotated[str, Field(max_length=100, description="Who at a vendor does the work.")]
+
+
+class NewAnnotator(Request):
+    model_config = example({"name": "vendor-a", "price": 0.2, "external": True})
+
+    name: Name
+    price: Price = 1
+    expert: bool = False
+    external: bool = False
+    show_all_texts: bool = Field(
+        False, description="An external annotator may see every text, masked, shared or not."
+    )
+    fields: Columns = Field([], description="Further fields that this annotator sees.")
+    max_open_leases: OpenLeases = 256
+
+
+class AnnotatorChange(Request):
+    model_config = example({"active": False})
+
+    price: Price | None = None
+    expert: bool | None = None
+    fields: NewColumns | None = None
+    max_open_leases: OpenLeases | None = None
+    active: bool | None = None
+
+
+class Annotator(Reply):
+    name: str
+    price: Money
+    expert: bool
+    external: bool
+    show_all_texts: bool
+    fields: list[str]
+    max_open_leases: int
+    active: bool
+    away: bool = Field(description="It left its tasks lying, and they went to others.")
+
+
+class Annotators(Reply):
+    annotators: list[Annotator]
+
+
+class AddedAnnotator(Annotator):
+    key: str = Field(description="Shown this once.")
+    key_id: str
+    shareable: float | None = Field(
+        None, description="The share of the pool that a vendor may see, once it is worked out."
+    )
+
+
+class LeaseRequest(Request):
+    model_config = example({"count": 32, "worker": "w1"})
+
+    count: int = Field(32, ge=1, le=MAX_BATCH)
+    worker: Worker | None = None
+    wait: float = Field(0, ge=0, le=60, description="Seconds to wait for tasks, if there are none.")
+    lease_seconds: LeaseSeconds | None = Field(None, description="Left out: the project's.")
+
+
+class BatchRequest(LeaseRequest):
+    model_config = example({"count": 200, "format": "xlsx"})
+
+    wait: float = Field(30, ge=0, le=60, description="Seconds to wait for the batch to fill.")
+    lease_seconds: LeaseSeconds | None = 3 * 86_400
+    format: Literal["xlsx", "csv"] = "xlsx"
+
+
+class Task(Reply):
+    id: str
+    text: str
+    fields: Annotated[dict[str, str | float | None], FROM_JSON]
+    expires_at: datetime
+
+
+class Leases(Reply):
+    model_config = example(
+        {
+            "state": "working",
+            "tasks": [
+                {
+                    "id": "5f0c9a7e31b2d4486a90c1de",
+                    "text": "FRESHWAY MARKET #214",
+                    "fields": {},
+                    "expires_at": "2027-01-02T10:15:00Z",
+                }
+            ],
+            "reason": None,
+            "retry_after": None,
+            "classes": [{"id": 1, "name": "groceries", "description": "Supermarkets"}],
+            "guidelines": "",
+        }
+    )
+
+    state: Literal["working", "waiting", "paused", "finished"]
+    tasks: list[Task]
+    reason: str | None = Field(description="Why there is no task now.")
+    retry_after: float | None = Field(description="Seconds after which to ask again.")
+    classes: list[Class] = Field(description="Sent with tasks; empty otherwise.")
+    guidelines: str
+
+
+class LeaseIds(Request):
+    model_config = example({"tasks": ["5f0c9a7e31b2d4486a90c1de"]})
+
+    tasks: list[Token] = Field(max_length=MAX_BATCH)
+
+
+class Renewal(LeaseIds):
+    lease_seconds: LeaseSeconds | None = None
+
+
+class NewAnswer(Request):
+    task: Token
+    label: Label | None = None
+    kind: Literal["class", "skip", "cannot_tell", "undo"] = "class"
+    correction: bool = Field(
+        False, description="Needed only to go back to an answer that you already replaced."
+    )
+
+    @model_validator(mode="after")
+    def _label_fits_kind(self) -> Self:
+        if (self.kind == "class") != (self.label is not None):
+            raise ValueError("give either a label, or a kind of skip, cannot_tell or undo")
+        return self
+
+
+class NewAnswers(Request):
+    model_config = example({"answers": [{"task": "5f0c9a7e31b2d4486a90c1de", "label": "fuel"}]})
+
+    answers: list[NewAnswer] = Field(max_length=MAX_BATCH)
+
+
+class TaskResult(Reply):
+    task: str
+    status: Literal[
+        "accepted",
+        "repeat",
+        "corrected",
+        "undone",
+        "renewed",
+        "released",
+        "invalid",
+        "conflict",
+        "not_found",
+    ]
+    detail: str | None
+    charged: Money = Field(description="What this request added to the bill; negative if refunded.")
+    expires_at: datetime | None
+
+
+class TaskResults(Reply):
+    results: list[TaskResult] = Field(description="In the order of the request.")
+
+
+class Correction(Request):
+    model_config = example({"label": "groceries"})
+
+    label: Label

@@ -1,0 +1,91 @@
+"""Predicting, pushing and finding items."""
+
+import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from askless.api.base import MAX_BATCH, Id, Label, Reply, Request, example
+
+Text = Annotated[str, Field(max_length=2_000, pattern=r"\S")]
+
+
+class Item(Request):
+    id: Label | None = None
+    text: Text
+    amount: float | None = None
+    date: datetime.date | None = None
+    columns: dict[Label, Annotated[str, Field(max_length=2_000)]] = Field(
+        {}, max_length=100, description="Further columns, such as one that a rule system reads."
+    )
+
+
+class PredictRequest(Request):
+    model_config = example({"items": [{"text": "FRESHWAY MARKET #214", "amount": -23.4}]})
+
+    items: list[Item] = Field(min_length=1, max_length=MAX_BATCH)
+    model_only: bool = False
+    alternatives: int = Field(2, ge=0, le=20)
+
+
+class Alternative(Reply):
+    label: str
+    confidence: float
+
+
+class Prediction(Alternative):
+    id: str | None = None
+    source: Literal["model", "rule"]
+    alternatives: list[Alternative]
+
+
+class Predictions(Reply):
+    predictions: list[Prediction]
+    model_version: int
+    warnings: list[str] = Field([], description="Rule systems that could not be asked.")
+
+
+class PushedItem(Item):
+    id: Label = Field(description="The bank's own; an item that is pushed again adds nothing.")
+    account: Label | None = None
+
+
+class PushedItems(Request):
+    model_config = example({"items": [{"id": "t-1", "text": "FRESHWAY MARKET #214"}]})
+
+    items: list[PushedItem] = Field(min_length=1, max_length=10 * MAX_BATCH)
+
+
+class Search(Request):
+    model_config = example({"query": "freshway"})
+
+    query: str = Field("", max_length=200, description="Part of the text, or a whole id.")
+    start: Id = 0
+    limit: int = Field(20, ge=1, le=200)
+
+
+class Evidence(Reply):
+    source: Literal["person", "rule"]
+    name: str
+    kind: Literal["class", "skip", "cannot_tell", "abstained"]
+    label: str | None
+    same_item: bool = Field(description="False if it is about other items of the same group.")
+    count: int
+
+
+class FoundItem(Reply):
+    item: int
+    id: str
+    text: str
+    amount: float | None
+    date: datetime.date | None
+    label: str | None
+    confidence: float | None
+    source: str
+    evidence: list[Evidence]
+    model_alone: list[Alternative]
+
+
+class FoundItems(Reply):
+    items: list[FoundItem]
+    next: int | None = Field(description="The `start` of the next page, if there is one.")

@@ -1,0 +1,117 @@
+"""Where a project stands: what the status command, the dashboard and the report show."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from askless.api.base import Money, Reply
+from askless.api.people import Annotator
+from askless.api.projects import ModelVersion, RuleSystem, State
+from askless.findings import Interval
+
+
+class Quality(Reply):
+    """Estimated from agreement with others and with the model, not from the audit."""
+
+    answers: int
+    accuracy: float
+    interval: Interval
+    blocked: str | None = Field(description="Why it gets no more tasks.")
+
+
+class WorkerStatus(Quality):
+    worker: str
+
+
+class AnnotatorStatus(Annotator):
+    answers: int
+    spent: Money
+    seconds_per_answer: float | None
+    quality: Quality | None
+    workers: list[WorkerStatus]
+
+
+class RuleSystemStatus(RuleSystem):
+    lookups: int
+    spent: Money
+    live_lookups: int = Field(description="Made for predictions, outside the budget.")
+    unknown_codes: dict[str, int] = Field(description="They count as abstentions until mapped.")
+    accuracy: Interval | None = None
+    gain_shown: bool = Field(False, description="The audit shows our labels to be better.")
+
+
+class ImportStatus(Reply):
+    name: str
+    items: int
+    created_at: datetime
+    unfamiliar: float | None = Field(description="The share of it unlike anything labelled.")
+
+
+class ClassStatus(Reply):
+    name: str
+    answers: int
+    rows: int
+    confused_with: str | None
+
+
+class RoundStatus(Reply):
+    number: int
+    created_at: datetime
+    spent: Money
+    low: float | None
+    high: float | None
+
+
+class Jobs(Reply):
+    kind: str
+    state: str
+    jobs: int
+
+
+class Status(Reply):
+    project: str
+    state: State
+    stop_reason: str | None
+    activity: str
+    problems: list[str]
+    stuck: bool = Field(description="A job has given up; starting the project tries it again.")
+    notes: list[str]
+
+    budget: Money
+    spent: Money
+    reserved: Money = Field(description="Promised to open tasks and lookups.")
+
+    accuracy: Interval | None = Field(description="Of the delivered labels, from the audit alone.")
+    provisional: bool = Field(description="The labels, and so the interval, may still change.")
+    audit_answers: int
+    measured_against: list[str]
+    target_accuracy: float | None
+
+    items: int
+    groups: int
+    encoded_groups: int
+    shareable: float | None = Field(description="The share of the items that a vendor may see.")
+    round: int
+    queued_tasks: int
+    leased_tasks: int
+    model: ModelVersion | None
+
+    annotators: list[AnnotatorStatus]
+    rule_systems: list[RuleSystemStatus]
+    imports: list[ImportStatus]
+    classes: list[ClassStatus]
+    rounds: list[RoundStatus]
+    jobs: list[Jobs]
+
+
+_STOPS = {
+    "budget": "the budget is spent",
+    "target": "the audit has shown the target accuracy",
+    "pool_used_up": "nothing is left to ask about",
+    "no_gain": "more money would buy next to nothing",
+    "last_batch": "the method has had its last batch",
+}
+
+
+def describe_stop(reason: str | None) -> str:
+    return f"Finished: {_STOPS.get(reason or '', 'nobody can take what is left')}."

@@ -1,0 +1,15 @@
+"""The one table from errors to HTTP statuses, which the client reads backwards."""
+
+from askless import errors
+
+STATUSES: dict[type[errors.AsklessError], int] = {
+    errors.UnauthenticatedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.InvalidInputError: 422,
+    errors.RateLimitedError: 429,
+    errors.AsklessError: 500,
+    errors.UnavailableError: 503,
+}

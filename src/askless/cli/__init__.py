@@ -1,0 +1,39 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from askless.cli import admin, campaign, files, running, simulating
+from askless.cli.output import complain
+from askless.errors import AsklessError, describe_invalid
+
+app = typer.Typer(
+    help="Label bank transactions for less: ask people only where rules and model fall short.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (running, campaign, files, simulating, admin):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except (AsklessError, OSError, ValueError) as error:
+        complain(_describe(error))
+        sys.exit(1)
+
+
+def _describe(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    if isinstance(error, ValidationError):
+        return describe_invalid(error.errors())
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if isinstance(error, AsklessError):
+        return str(error)
+    raise error

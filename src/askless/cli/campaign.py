@@ -1,0 +1,206 @@
+"""Commands that set a project up, steer it and say where it stands."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from askless.cli.flags import (
+    AsJson,
+    Project,
+    ProjectFlags,
+    absolute_if_folder,
+    client,
+    project_client,
+    read_guidelines,
+    with_flags,
+)
+from askless.cli.output import money, progress, say, table
+from askless.errors import AsklessError
+
+if TYPE_CHECKING:
+    from askless.api.projects import CreatedProject
+    from askless.api.status import Quality, Status
+    from askless.client import ProjectClient
+    from askless.findings import Interval
+
+commands = Typer()
+
+
+@commands.command()
+@with_flags
+def create(project: Project, flags: ProjectFlags) -> None:
+    """Create a project."""
+    say_created(client().create_project(flags.new_project(project)))
+
+
+@commands.command()
+def start(
+    project: Project,
+    wait: Annotated[bool, Option(help="Wait until the first tasks are ready.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Start or resume a project, and try again any job that gave up."""
+    own = project_client(project)
+    if wait:
+        start_and_wait(own)
+    else:
+        own.start()
+    _show(own.status(), as_json)
+
+
+@commands.command()
+def pause(project: Project, as_json: AsJson = False) -> None:
+    """Buy nothing more until the next start."""
+    own = project_client(project)
+    own.pause()
+    _show(own.status(), as_json)
+
+
+@commands.command()
+def status(project: Project, as_json: AsJson = False) -> None:
+    """Show the state, the spending and the measured accuracy."""
+    _show(project_client(project).status(), as_json)
+
+
+@commands.command()
+def projects() -> None:
+    """List the projects."""
+    table(
+        ["project", "state", "budget"],
+        ((p.name, p.state, money(p.budget)) for p in client().projects()),
+    )
+
+
+@commands.command()
+def budget(project: Project, amount: Annotated[float, Argument(help="The new total.")]) -> None:
+    """Set the budget. Raising it resumes a project that it had stopped."""
+    from askless.api.projects import ProjectChange
+
+    changed = project_client(project).change(ProjectChange(budget=amount))
+    say(f"The budget is {money(changed.budget)}, and the project is {changed.state}.")
+
+
+@commands.command()
+def configure(
+    project: Project,
+    target_accuracy: float | None = None,
+    encoder: Annotated[str | None, Option(help="A model's name, a folder, auto or none.")] = None,
+    guidelines: Annotated[Path | None, Option(help="A text file to show to annotators.")] = None,
+    field: Annotated[list[str] | None, Option(help="The columns that in-house people see.")] = None,
+    buffer: Annotated[int | None, Option(help="Tasks to keep ready.")] = None,
+    lease_seconds: Annotated[int | None, Option(help="How long a lease lasts.")] = None,
+) -> None:
+    """Change a project's settings."""
+    from askless.api.projects import ProjectChange
+
+    change = ProjectChange(
+        target_accuracy=target_accuracy,
+        encoder=encoder and absolute_if_folder(encoder),
+        guidelines=read_guidelines(guidelines) if guidelines else None,
+        fields=field,
+        buffer=buffer,
+        lease_seconds=lease_seconds,
+    )
+    say(f"Changed {project_client(project).change(change).name!r}.")
+
+
+def say_created(project: "CreatedProject") -> None:
+    say(
+        f"Created {project.name!r}: {len(project.classes)} classes, budget {money(project.budget)}."
+    )
+    for rules in project.rule_systems:
+        say(f"The rule system {rules.name!r} costs {money(rules.price)} a lookup.")
+    if audit := project.audit:
+        say(
+            f"The audit takes {audit.rows:,} rows and {money(audit.cost)} of the budget. If 90% of "
+            f"the labels are right, its 95% interval will be {audit.low:.1%} to {audit.high:.1%}."
+        )
+    else:
+        say("There is no audit, so the accuracy will not be measured.")
+
+
+def start_and_wait(project: "ProjectClient") -> None:
+    """Wait for the first round, so that an encoder that cannot be loaded is an error here."""
+    project.start()
+    with progress("Starting") as update:
+        while True:
+            status = project.status()
+            if status.stuck:
+                raise AsklessError(" ".join(status.problems))
+            preparing = any(job.kind == "prepare" for job in status.jobs)
+            ready = status.queued_tasks or status.leased_tasks or not status.jobs
+            if status.problems or status.state != "running" or (ready and not preparing):
+                return
+            encoding = 0 < status.encoded_groups < status.groups
+            update(status.activity, status.encoded_groups, status.groups if encoding else None)
+            time.sleep(0.2)
+
+
+def _show(status: "Status", as_json: bool) -> None:
+    if as_json:
+        print(status.model_dump_json(indent=2))
+    else:
+        say_status(status)
+
+
+def say_status(status: "Status") -> None:
+    say(f"{status.project}: {status.state}. {status.activity}")
+    reserved = f", and {money(status.reserved)} reserved" if status.reserved else ""
+    say(f"Spent {money(status.spent)} of {money(status.budget)}{reserved}.")
+    say(
+        f"{status.items:,} items; round {status.round}; "
+        f"{status.queued_tasks:,} tasks queued and {status.leased_tasks:,} leased."
+    )
+    if status.accuracy:
+        say(
+            f"Accuracy: {_span(status.accuracy)} (95% interval"
+            f"{', provisional' if status.provisional else ''}), against {status.audit_answers:,} "
+            f"audit answers by {', '.join(status.measured_against)}."
+        )
+    else:
+        say("Accuracy: not measured.")
+    if status.shareable is not None:
+        say(f"Vendors may see {status.shareable:.0%} of the items.")
+    _say_sources(status)
+    for file in status.imports:
+        if file.unfamiliar is not None:
+            say(f"{file.name}: {file.items:,} items, {file.unfamiliar:.0%} unfamiliar.")
+    for note in status.notes:
+        say(note)
+    for problem in status.problems:
+        say(f"Problem: {problem}")
+
+
+def _say_sources(status: "Status") -> None:
+    rows: list[tuple[object, ...]] = []
+    for person in status.annotators:
+        remark = _quality(person.quality) or ("expert" if person.expert else "")
+        remark += "; away" if person.away else ""
+        rows.append((person.name, money(person.price), person.answers, money(person.spent), remark))
+        rows += [(f"  {w.worker}", "", w.answers, "", _quality(w)) for w in person.workers]
+    for rules in status.rule_systems:
+        measured = f"{_span(rules.accuracy)} right, by the audit" if rules.accuracy else ""
+        rows.append((rules.name, money(rules.price), rules.lookups, money(rules.spent), measured))
+    if rows:
+        table(["source", "price", "bought", "spent", "quality"], rows)
+    for rules in status.rule_systems:
+        if rules.live_lookups:
+            say(
+                f"{rules.name}: {rules.live_lookups:,} lookups for predictions, outside the budget."
+            )
+        if rules.unknown_codes:
+            codes = ", ".join(f"{code} ({count:,})" for code, count in rules.unknown_codes.items())
+            say(f"{rules.name} gave codes that match no class, which count as abstaining: {codes}.")
+
+
+def _quality(quality: "Quality | None") -> str:
+    if quality is None:
+        return ""
+    blocked = f"; gets no more tasks: {quality.blocked}" if quality.blocked else ""
+    return f"about {quality.accuracy:.0%} right ({_span(quality.interval)}){blocked}"
+
+
+def _span(interval: "Interval") -> str:
+    return f"{interval.low:.1%} to {interval.high:.1%}"

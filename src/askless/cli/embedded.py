@@ -1,0 +1,90 @@
+"""The six services in one process, and running any of them until a signal comes."""
+
+import os
+import secrets
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import SecretStr
+
+from askless.client import Client
+from askless.client.connection import Connection
+from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
+from askless.settings import Settings
+
+SERVICES = ("store", "rules", "routing", "scoring", "trainer", "gateway")
+
+
+def service(name: str, settings: Settings) -> AbstractContextManager[Any]:
+    return import_module(f"askless_{name}.service").run(settings)
+
+
+@contextmanager
+def embedded_system(settings: Settings) -> Iterator[Connection]:
+    folder = settings.data_folder
+    if not settings.is_embedded:
+        raise InvalidInputError("ASKLESS_BROKER_URL is for a cluster: use `askless serve`.")
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # Requests and jobs share one interpreter; a request should not wait 5 ms for each turn.
+    sys.setswitchinterval(0.0005)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(folder / "askless.lock", timeout=1))
+        except Timeout:
+            raise ConflictError(f"Another askless is already running in {folder}.") from None
+        earlier = Connection.read(folder)
+        key = earlier.key if earlier else _new_key()
+        # The sockets' folder is open to this user alone.
+        sockets = stack.enter_context(tempfile.TemporaryDirectory(prefix="askless-"))
+        addresses = {f"{n}_address": f"unix:{sockets}/{n}" for n in ("store", "scoring", "rules")}
+        private = dict.fromkeys(("listen", "queues", "tls_ca", "tls_certificate", "tls_key"))
+        settings = settings.model_copy(update={**addresses, **private, "admin_key": SecretStr(key)})
+        *_, port = (stack.enter_context(service(name, settings)) for name in SERVICES)
+        connection = _working_connection(settings, Connection(_local_url(settings, port), key))
+        connection.write(folder)
+        yield connection
+
+
+def _new_key() -> str:
+    return f"ask_{secrets.token_urlsafe(32)}"
+
+
+def _local_url(settings: Settings, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _working_connection(settings: Settings, connection: Connection) -> Connection:
+    """Whoever can read the data folder is its admin, even after the old key was revoked."""
+    try:
+        with Client(connection.url, connection.key) as client:
+            client.own_key()
+    except UnauthenticatedError:
+        from askless.rpc.clients import store_client
+        from askless.v1 import store_pb2 as pb
+
+        key = store_client(settings).CreateKey(pb.CreateKeyRequest(name="admin", role="admin"))
+        return Connection(connection.url, key.secret)
+    return connection
+
+
+def stop_signal() -> threading.Event:
+    """Set by SIGTERM or Ctrl-C."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def leave() -> None:
+    """A job that was handed back may still be inside torch, which aborts on a normal exit."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)

@@ -1,0 +1,153 @@
+"""Commands that read or write files."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from askless.cli.flags import AsJson, Project, ReadFlags, project_client, with_flags
+from askless.cli.output import money, progress, say, say_read, table
+from askless.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from askless.client import ProjectClient
+    from askless.files.options import ReadOptions
+
+commands = Typer()
+
+Transactions = Annotated[Path, Argument(help="The transactions.")]
+Out = Annotated[Path, Argument(help="A .csv, .parquet or .xlsx file.")]
+
+_ROWS_SHOWN = 10
+
+
+@commands.command("import")
+@with_flags
+def import_(project: Project, files: list[Path], reading: ReadFlags) -> None:
+    """Add the files' new rows to a project. If one file is broken, none is imported."""
+    import_with_progress(project_client(project), files, reading.options())
+
+
+@commands.command()
+@with_flags
+def inspect(file: Transactions, reading: ReadFlags, as_json: AsJson = False) -> None:
+    """Show how a file would be read."""
+    from askless.inspection import inspect_file
+
+    seen = inspect_file(file, reading.options(), rows=None if as_json else _ROWS_SHOWN)
+    if as_json:
+        print(seen.model_dump_json())
+        return
+    say_read(file.name, seen)
+    table(
+        ["line", "date", "amount", "text"], ((r.line, r.date, r.amount, r.text) for r in seen.rows)
+    )
+
+
+@commands.command()
+def export(
+    project: Project,
+    out: Out,
+    model_version: Annotated[int | None, Option(help="Default: the one that predicts.")] = None,
+) -> None:
+    """Write every imported row with its label, confidence and source."""
+    with progress("Labelling and exporting"):
+        result = project_client(project).export(out, model_version)
+    sources = ", ".join(f"{source} {count:,}" for source, count in result.sources.items())
+    say(
+        f"Wrote {result.rows:,} rows to {out} with model version {result.model_version}: {sources}."
+    )
+
+
+@commands.command()
+@with_flags
+def predict(
+    model: Annotated[str, Argument(metavar="PROJECT|MODEL_DIR")],
+    file: Transactions,
+    out: Annotated[Path, Option("--out", "-o", help="A .csv, .parquet or .xlsx file.")],
+    reading: ReadFlags,
+    model_only: Annotated[bool, Option("--model-only", help="Leave the rules out.")] = False,
+) -> None:
+    """Label a file with a project's model, or with an exported one."""
+    if out.resolve() == file.resolve():
+        raise InvalidInputError("The output would overwrite the input: give it another name.")
+    with progress("Predicting"):
+        if "/" in model or Path(model, "model.json").exists():
+            from askless import load_model
+
+            loaded = load_model(model)
+            classifier = loaded.alone() if model_only else loaded
+            summary = classifier.label_file(file, reading.options(), out)
+        else:
+            project = project_client(model)
+            summary = project.predict_file(file, out, reading.options(), model_only=model_only)
+    say_read(file.name, summary)
+    say(f"Wrote {out}.")
+
+
+@commands.command()
+def report(project: Project, out: Annotated[Path, Argument()] = Path("report.html")) -> None:
+    """Write the dashboard as one file that can be mailed."""
+    from askless.report.page import render_report
+
+    own = project_client(project)
+    status = own.status()
+    with progress("Writing the report"):
+        errors = own.rule_errors() if status.model and status.rule_systems else None
+    out.write_text(render_report(status, errors), encoding="utf-8")
+    say(f"Wrote {out}.")
+
+
+@commands.command()
+def rule_errors(project: Project, out: Out) -> None:
+    """Write the text patterns where the rules most likely err."""
+    with progress("Comparing the rules with the labels"):
+        errors = project_client(project).rule_errors(out)
+    say(f"Wrote {errors.total:,} patterns to {out}.")
+
+
+@commands.command()
+def ledger(
+    project: Project,
+    out: Annotated[Path | None, Argument(help="Also write each charge to this file.")] = None,
+    since: Annotated[datetime | None, Option(help="From this UTC time on.")] = None,
+    until: Annotated[datetime | None, Option(help="Up to, not including, this UTC time.")] = None,
+) -> None:
+    """Show the statement for a period."""
+    own = project_client(project)
+    if out:
+        import polars as pl
+
+        from askless.files.writing import write_table
+
+        texts = dict.fromkeys(("item_id", "source", "label"), pl.String)
+        more = dict.fromkeys(("worker", "task", "created_at"), pl.String)
+        charges = [charge.model_dump(mode="json") for charge in own.ledger(since, until)]
+        write_table(pl.DataFrame(charges, {**texts, "price": pl.Float64, **more}), out)
+    statement = own.statement(since, until)
+    lines = [(x.source, x.worker, x.count, money(x.price), money(x.total)) for x in statement.lines]
+    total = ("total", "", "", "", money(statement.total))
+    table(["source", "worker", "count", "price", "total"], [*lines, total])
+
+
+def import_with_progress(
+    project: "ProjectClient", files: list[Path], options: "ReadOptions"
+) -> None:
+    project.get()  # A wrong name is found before a long upload.
+    total, sent = sum(file.stat().st_size for file in files), 0
+    with progress("Uploading") as update:
+
+        def on_bytes(count: int) -> None:
+            nonlocal sent
+            sent += count
+            update(*(("Uploading", sent, total) if sent < total else ("Importing",)))
+
+        imported = project.import_files(files, options, on_bytes)
+    for file in imported:
+        say_read(file.name, file)
+        say(f"  {file.added:,} added, {file.known:,} already known")
+        if file.changed_total:
+            say(f"  {file.changed_total:,} known ids have other content; the stored rows are kept:")
+            for row in file.changed:
+                say(f"    line {row.line}: {row.id}")

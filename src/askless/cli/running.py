@@ -1,0 +1,125 @@
+"""Commands that run services."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from askless.cli.flags import ProjectFlags, ReadFlags, with_flags
+from askless.cli.output import say
+
+if TYPE_CHECKING:
+    from askless.client import Client
+    from askless.settings import Settings
+
+commands = Typer()
+
+Data = Annotated[Path | None, Option(help="Where everything is kept. Default: ~/.askless.")]
+Port = Annotated[int | None, Option(help="Default: 8000; 0 takes any free port.")]
+
+
+@commands.command()
+def demo(
+    out: Annotated[Path, Option(help="The folder for its files.")] = Path("demo-output"),
+    budget: float = 400,
+    rows: Annotated[int, Option(min=100)] = 9_000,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Run a whole campaign on made-up data, with a simulated annotator."""
+    from tempfile import TemporaryDirectory
+
+    from askless.cli.demo import run_demo
+    from askless.cli.embedded import embedded_system, leave
+
+    with TemporaryDirectory() as data:
+        settings = _laptop_settings(data=data, port=0, host="127.0.0.1", encoder="none")
+        scratch = settings.model_copy(update={"database_url": None, "storage_url": None})
+        with embedded_system(scratch) as connection:
+            run_demo(connection, out, budget, rows, seed)
+    leave()
+
+
+@commands.command()
+@with_flags
+def label(
+    file: Annotated[Path, Argument(help="The transactions.")],
+    flags: ProjectFlags,
+    reading: ReadFlags,
+    project: Annotated[str | None, Option(help="Default: the file's name.")] = None,
+    data: Data = None,
+    port: Port = None,
+) -> None:
+    """Start everything, and label a file in the browser. Run it again to resume."""
+    from askless.cli.embedded import embedded_system, leave, stop_signal
+    from askless.cli.one_step import name_for, set_up
+    from askless.client import Client
+
+    new = flags.new_project(project or name_for(file))
+    with embedded_system(_laptop_settings(data=data, port=port)) as connection:
+        admin = Client(connection.url, connection.key)
+        link = set_up(admin, new, file, reading.options())
+        stop = stop_signal()
+        say(f"Label here: {link}")
+        _say_ready(admin, connection.url)
+        stop.wait()
+    leave()
+
+
+@commands.command()
+def up(
+    data: Data = None,
+    port: Port = None,
+    host: Annotated[str | None, Option(help="Default: 127.0.0.1, this machine alone.")] = None,
+    encoder: Annotated[str | None, Option(help="A model's name, a folder, auto or none.")] = None,
+) -> None:
+    """Run all six services in this process, until Ctrl-C."""
+    from askless.cli.embedded import embedded_system, leave, stop_signal
+    from askless.client import Client
+
+    stop = stop_signal()
+    settings = _laptop_settings(data=data, port=port, host=host, encoder=encoder)
+    with embedded_system(settings) as connection:
+        _say_ready(Client(connection.url, connection.key), connection.url)
+        if data:
+            say(f"For other commands: export ASKLESS_DATA={settings.data_folder}")
+        stop.wait()
+    leave()
+
+
+@commands.command()
+def serve(
+    name: Annotated[
+        str, Argument(metavar="SERVICE", help="store, gateway, trainer, scoring, routing or rules.")
+    ],
+) -> None:
+    """Run one service of a cluster."""
+    from askless.cli.embedded import SERVICES, leave, service, stop_signal
+    from askless.errors import InvalidInputError
+    from askless.logs import configure_logging
+    from askless.settings import load_settings
+
+    if name not in SERVICES:
+        raise InvalidInputError(f"There is no service {name!r}, only {', '.join(SERVICES)}.")
+    stop = stop_signal()
+    settings = load_settings()
+    if settings.is_embedded:
+        raise InvalidInputError("Services on their own need Redis: set ASKLESS_BROKER_URL.")
+    configure_logging(settings.log_level)
+    with service(name, settings):
+        stop.wait()
+    leave()
+
+
+def _laptop_settings(**overrides: Any) -> "Settings":
+    """The terminal is for people, so only warnings are logged unless more is asked for."""
+    from askless.logs import configure_logging
+    from askless.settings import load_settings
+
+    settings = load_settings(**overrides)
+    configure_logging(settings.log_level if "log_level" in settings.model_fields_set else "WARNING")
+    return settings
+
+
+def _say_ready(admin: "Client", url: str) -> None:
+    say(f"askless is running at {url}; Ctrl-C stops it.")
+    say(f"Sign in: {admin.sign_in_link(admin.own_key().id).url}")

@@ -1,0 +1,118 @@
+"""Commands that try a method on labelled files, with no services."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from askless.cli.flags import (
+    AsJson,
+    BaseVectors,
+    ClassFile,
+    ProjectFlags,
+    ReadFlags,
+    RuleSpecs,
+    TestFile,
+    new_rule_systems,
+    set_only,
+    with_flags,
+)
+from askless.cli.output import money, progress, say
+from askless.errors import InvalidInputError
+
+commands = Typer()
+
+Pool = Annotated[Path, Argument(help="Transactions whose `label` stands for a person's answer.")]
+OutFolder = Annotated[Path, Option(help="The folder to write to.")]
+
+
+@commands.command()
+@with_flags
+def simulate(
+    pool: Pool,
+    test: TestFile,
+    out: OutFolder,
+    flags: ProjectFlags,
+    reading: ReadFlags,
+    annotator: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME:PRICE[:WORKERS]",
+            help="A simulated annotator, such as ann:1:expert or vendor:0.2:0.9,0.7/similar,random."
+            " Default: one who costs 1 and never errs.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a campaign with simulated people; write model/, ledger.csv and report.html."""
+    from askless.simulation.run import Simulation
+
+    project = flags.new_project("simulation")
+    simulation = Simulation(project, pool, test, reading.options(), annotator or ())
+    with progress("Computing features") as update:
+        outcome = simulation.run(out, lambda spent: update("Spending", spent, project.budget))
+    if as_json:
+        print(json.dumps(asdict(outcome)))
+        return
+    say(f"Spent {money(outcome.spent)}: {outcome.answers:,} answers, {outcome.lookups:,} lookups.")
+    say(f"Accuracy on {test.name}, the model alone: {outcome.model_accuracy:.4f}")
+    if outcome.accuracy_with_rules is not None:
+        say(f"Model and rules together: {outcome.accuracy_with_rules:.4f}")
+    for name, accuracy in outcome.rule_accuracy.items():
+        say(f"The rule system {name!r} alone: {accuracy:.4f}")
+    say(f"Wrote model/, ledger.csv and report.html to {out}.")
+
+
+@commands.command()
+@with_flags
+def paper_tables(
+    pool: Pool,
+    test: TestFile,
+    classes: ClassFile,
+    out: OutFolder,
+    reading: ReadFlags,
+    rules: RuleSpecs = None,
+    seeds: Annotated[int | None, Option(help="Default: 5.")] = None,
+    batches: Annotated[int | None, Option(help="Default: 160.")] = None,
+    first_rows: Annotated[int | None, Option(help="Default: 250.")] = None,
+    scenario: Annotated[list[str] | None, Option(help="Default: all three.")] = None,
+    strategy: Annotated[list[str] | None, Option(help="Default: random and entropy.")] = None,
+    transfer: Annotated[bool | None, Option(help="Default: both.", show_default=False)] = None,
+    base_vectors: BaseVectors = None,
+) -> None:
+    """Write the published method's two tables and its plots for a task."""
+    from askless.classes import ClassNames
+    from askless.files.lists import read_classes
+    from askless.simulation.inputs import open_rules, read_labelled, read_pool
+    from askless.simulation.paper_runs import PaperTask
+    from askless.simulation.paper_tables import Grid, write_paper_tables
+
+    if rules and len(rules) > 1:
+        raise InvalidInputError("The published method has one rule system: give --rules once.")
+    known = tuple(read_classes(classes))
+    names = ClassNames.of(known)
+    opened = open_rules(new_rule_systems(rules or [], []), names)
+    read = read_pool(pool, reading.options(), names, opened)
+    unseen = read_labelled(test, reading.options(), names, ())
+    said = [one.class_ids(read.rows, names).alias("rule") for one in opened]
+    task = PaperTask(
+        read.rows.select("text", *said, label=read.truth),
+        unseen.rows.select("text", label=unseen.truth),
+        known,
+    )
+    grid = set_only(
+        seeds=seeds,
+        batches=batches,
+        first_rows=first_rows,
+        scenarios=scenario and tuple(scenario),
+        samplings=strategy and tuple(strategy),
+        transfer=None if transfer is None else (transfer,),
+        base_vectors=base_vectors and str(base_vectors),
+    )
+    with progress("Running") as update:
+        tables = write_paper_tables(
+            task, out, Grid(**grid), on_progress=lambda done, runs: update("Running", done, runs)
+        )
+    say(tables)

@@ -1,0 +1,234 @@
+"""One project's part of the API. Methods that start a job wait for it."""
+
+import secrets
+import tarfile
+import tempfile
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel
+
+from askless.api import access, files, people, predictions, projects
+from askless.api.status import Status
+from askless.client.transport import OnBytes, Transport
+from askless.errors import NotFoundError
+from askless.files.options import ReadOptions, ReadSummary
+from askless.outputs import check_model_folder, check_output, replacing
+
+B = TypeVar("B", bound=BaseModel)
+
+_NO_OPTIONS = ReadOptions()
+
+
+class ProjectClient:
+    def __init__(self, transport: Transport, name: str) -> None:
+        if not name.strip(".") or "/" in name:
+            raise NotFoundError(f"There is no project {name!r}.")
+        self.name = name
+        self._transport = transport
+        self._path = f"/v1/projects/{quote(name, safe='')}"
+
+    def get(self) -> projects.Project:
+        return self._call(projects.Project, "GET", "")
+
+    def change(self, change: projects.ProjectChange) -> projects.Project:
+        return self._call(projects.Project, "PATCH", "", change)
+
+    def start(self) -> projects.Project:
+        return self._call(projects.Project, "POST", "/start")
+
+    def pause(self) -> projects.Project:
+        return self._call(projects.Project, "POST", "/pause")
+
+    def status(self) -> Status:
+        return self._call(Status, "GET", "/status")
+
+    def erase(self) -> str | None:
+        """Returns the name under which the ledger and the log remain."""
+        return self._job("DELETE", "").project
+
+    def erase_account(self, account: str) -> int:
+        """Returns how many items were erased."""
+        job = self._job("POST", "/erasures", files.ErasureRequest(account=account))
+        return (job.result or {})["erased"]
+
+    def import_files(
+        self,
+        paths: Sequence[Path],
+        options: ReadOptions = _NO_OPTIONS,
+        on_bytes: OnBytes | None = None,
+    ) -> list[files.ImportedFile]:
+        uploads = [self._transport.upload(path, on_bytes).id for path in paths]
+        job = self._job("POST", "/imports", files.ImportRequest(uploads=uploads, options=options))
+        return files.ImportResult.model_validate(job.result).files
+
+    def push(self, items: Sequence[predictions.PushedItem]) -> files.ImportedFile:
+        job = self._job("POST", "/items", predictions.PushedItems(items=list(items)))
+        return files.ImportResult.model_validate(job.result).files[0]
+
+    def export(self, out: Path, model_version: int | None = None) -> files.ExportResult:
+        request = files.ExportRequest(format=check_output(out), model_version=model_version)
+        return self._fetch(files.ExportResult, "/exports", request, out)
+
+    def rule_errors(self, out: Path | None = None) -> files.RuleErrors:
+        request = files.ExportRequest(format=check_output(out) if out else "csv")
+        return self._fetch(files.RuleErrors, "/rule-errors", request, out)
+
+    def predict(
+        self, items: Sequence[predictions.Item], *, model_only: bool = False
+    ) -> predictions.Predictions:
+        request = predictions.PredictRequest(items=list(items), model_only=model_only)
+        return self._call(predictions.Predictions, "POST", "/predictions", request)
+
+    def predict_file(
+        self, path: Path, out: Path, options: ReadOptions = _NO_OPTIONS, *, model_only: bool = False
+    ) -> ReadSummary:
+        request = files.FilePredictionRequest(
+            format=check_output(out),
+            upload=self._transport.upload(path).id,
+            options=options,
+            model_only=model_only,
+        )
+        return self._fetch(ReadSummary, "/file-predictions", request, out)
+
+    def search(self, query: str, start: int = 0, limit: int = 20) -> predictions.FoundItems:
+        search = predictions.Search(query=query, start=start, limit=limit)
+        return self._call(predictions.FoundItems, "POST", "/items/search", search)
+
+    def correct(self, item: int, label: str) -> None:
+        path = f"{self._path}/items/{item}/label"
+        self._transport.send("PUT", path, people.Correction(label=label))
+
+    def models(self) -> list[projects.ModelVersion]:
+        return self._call(projects.ModelVersions, "GET", "/models").models
+
+    def pin_model(self, version: int | None) -> list[projects.ModelVersion]:
+        pin = projects.ModelPin(version=version)
+        return self._call(projects.ModelVersions, "PUT", "/models/pin", pin).models
+
+    def roll_back_model(self) -> list[projects.ModelVersion]:
+        return self._call(projects.ModelVersions, "POST", "/models/rollback").models
+
+    def export_model(self, folder: Path, version: int | None = None) -> None:
+        check_model_folder(folder)
+        job = self._job("POST", "/model-exports", files.ModelRequest(model_version=version))
+        with tempfile.TemporaryDirectory() as scratch:
+            self._transport.download(job, Path(scratch, "model.tar"))
+            with tarfile.open(Path(scratch, "model.tar")) as archive, replacing(folder) as draft:
+                archive.extractall(draft, filter="data")
+
+    def add_class(self, new: projects.NewClass) -> projects.Class:
+        return self._call(projects.Class, "POST", "/classes", new)
+
+    def change_class(self, class_id: int, change: projects.ClassChange) -> projects.Class:
+        return self._call(projects.Class, "PATCH", f"/classes/{class_id}", change)
+
+    def merge_class(self, class_id: int, into: int) -> projects.Class:
+        merge = projects.ClassMerge(into=into)
+        return self._call(projects.Class, "POST", f"/classes/{class_id}/merge", merge)
+
+    def add_rule_system(self, new: projects.NewRuleSystem) -> projects.RuleSystem:
+        return self._call(projects.RuleSystem, "POST", "/rule-systems", new)
+
+    def change_rule_system(
+        self, rule_system: int, change: projects.RuleSystemChange
+    ) -> projects.RuleSystem:
+        return self._call(projects.RuleSystem, "PATCH", f"/rule-systems/{rule_system}", change)
+
+    def remove_rule_system(self, rule_system: int) -> None:
+        self._transport.send("DELETE", f"{self._path}/rule-systems/{rule_system}")
+
+    def add_annotator(self, new: people.NewAnnotator) -> people.AddedAnnotator:
+        return self._call(people.AddedAnnotator, "POST", "/annotators", new)
+
+    def annotators(self) -> list[people.Annotator]:
+        return self._call(people.Annotators, "GET", "/annotators").annotators
+
+    def change_annotator(self, name: str, change: people.AnnotatorChange) -> people.Annotator:
+        return self._call(people.Annotator, "PATCH", f"/annotators/{quote(name, safe='')}", change)
+
+    def lease(
+        self,
+        count: int = 32,
+        *,
+        worker: str | None = None,
+        wait: float = 0,
+        lease_seconds: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> people.Leases:
+        request = people.LeaseRequest(
+            count=count, worker=worker, wait=wait, lease_seconds=lease_seconds
+        )
+        headers = {"Idempotency-Key": idempotency_key or secrets.token_hex(16)}
+        return self._call(people.Leases, "POST", "/leases", request, headers=headers)
+
+    def open_leases(self) -> list[people.Task]:
+        return self._call(people.Leases, "GET", "/leases").tasks
+
+    def renew(self, tasks: Sequence[str], seconds: int | None = None) -> list[people.TaskResult]:
+        renewal = people.Renewal(tasks=list(tasks), lease_seconds=seconds)
+        return self._call(people.TaskResults, "POST", "/leases/renew", renewal).results
+
+    def release(self, tasks: Sequence[str]) -> list[people.TaskResult]:
+        ids = people.LeaseIds(tasks=list(tasks))
+        return self._call(people.TaskResults, "POST", "/leases/release", ids).results
+
+    def answer(self, answers: Sequence[people.NewAnswer]) -> list[people.TaskResult]:
+        batch = people.NewAnswers(answers=list(answers))
+        return self._call(people.TaskResults, "POST", "/answers", batch).results
+
+    def ledger(
+        self, since: datetime | None = None, until: datetime | None = None
+    ) -> Iterator[access.Charge]:
+        return self._pages(access.Charges, "/ledger", _period(since, until))
+
+    def statement(
+        self, since: datetime | None = None, until: datetime | None = None
+    ) -> access.Statement:
+        return self._call(access.Statement, "GET", "/statement", params=_period(since, until))
+
+    def events(self) -> Iterator[access.Event]:
+        return self._pages(access.Events, "/events", {})
+
+    def disclosures(self) -> Iterator[access.Disclosure]:
+        return self._pages(access.Disclosures, "/disclosures", {})
+
+    def add_webhook(self, new: access.NewWebhook) -> access.Webhook:
+        return self._call(access.Webhook, "POST", "/webhooks", new)
+
+    def webhooks(self) -> list[access.Webhook]:
+        return self._call(access.Webhooks, "GET", "/webhooks").webhooks
+
+    def remove_webhook(self, webhook: int) -> None:
+        self._transport.send("DELETE", f"{self._path}/webhooks/{webhook}")
+
+    def _call(
+        self, kind: type[B], method: str, path: str, body: BaseModel | None = None, **options: Any
+    ) -> B:
+        return self._transport.call(kind, method, self._path + path, body, **options)
+
+    def _job(self, method: str, path: str, body: BaseModel | None = None) -> files.Job:
+        return self._transport.wait(self._call(files.Job, method, path, body))
+
+    def _fetch(self, kind: type[B], path: str, body: BaseModel, out: Path | None) -> B:
+        job = self._job("POST", path, body)
+        if out:
+            self._transport.download(job, out)
+        return kind.model_validate(job.result)
+
+    def _pages(self, kind: type[BaseModel], path: str, query: dict[str, str]) -> Iterator[Any]:
+        (field,) = kind.model_fields
+        after = 0
+        while page := getattr(
+            self._call(kind, "GET", path, params={**query, "after": after}), field
+        ):
+            yield from page
+            after = page[-1].id
+
+
+def _period(since: datetime | None, until: datetime | None) -> dict[str, str]:
+    ends = {"since": since, "until": until}
+    return {name: moment.isoformat() for name, moment in ends.items() if moment}

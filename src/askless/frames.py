@@ -1,0 +1,12 @@
+"""Small polars expressions that several parts share."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+
+def named(column: str, names: Mapping[int, str], otherwise: str | None = None) -> pl.Expr:
+    """The name of each id in the column."""
+    ids = pl.Series(list(names), dtype=pl.Int64)
+    values = pl.Series(list(names.values()), dtype=pl.String)
+    return pl.col(column).replace_strict(ids, values, default=otherwise, return_dtype=pl.String)

@@ -1,0 +1,1 @@
+"""Background jobs: rows in the store, announced through Celery queues."""

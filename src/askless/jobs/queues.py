@@ -1,0 +1,49 @@
+"""Which queue carries which kind of job, and the Celery app on both ends of it."""
+
+from celery import Celery
+
+from askless.settings import Settings
+
+TASK_NAME = "askless.run_job"
+
+QUEUE_OF = {
+    "inspect": "files",
+    "import": "files",
+    "share": "files",
+    "erase": "files",
+    "purge": "files",
+    "prepare": "training",
+    "encode": "training",
+    "fit": "fitting",
+    "rank": "scoring",
+    # Long work has a queue of its own, so that a round never waits behind an export.
+    "export": "exports",
+    "predict": "exports",
+    "bundle": "exports",
+    "rule_errors": "exports",
+    "route": "routing",
+    "cover": "rules",
+    "lookup": "rules",
+    "webhook": "webhooks",
+}
+
+
+def celery_app(settings: Settings) -> Celery:
+    url = settings.broker_url.get_secret_value()
+    app = Celery("askless", broker=url, set_as_current=False, fixups=[])
+    app.conf.update(
+        task_ignore_result=True,
+        # The store sends a lost message again, so none is retried or acknowledged late here.
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+        broker_transport_options={
+            "polling_interval": 0.02 if settings.is_embedded else 1,
+            "socket_timeout": 5,
+            "socket_connect_timeout": 5,
+        },
+    )
+    return app

@@ -1,0 +1,71 @@
+"""Celery workers, one thread for each queue. Nothing forks, as that breaks gRPC and CUDA."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from askless.background import repeating
+from askless.errors import InvalidInputError
+from askless.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
+from askless.jobs.runner import Handler, Runner
+from askless.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 3
+_SETTING_UP = threading.Lock()
+
+
+@contextmanager
+def working(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[None]:
+    """Take the jobs that `handlers` names from their queues, until the block ends."""
+    runner = Runner(settings, handlers)
+    for queue in _queues(settings, handlers):
+        threading.Thread(target=_consume, args=(runner, queue), name=queue, daemon=True).start()
+    try:
+        with repeating(runner.storage.drop_stale_copies, 30):
+            yield
+    finally:
+        runner.close(_GRACE_SECONDS)
+
+
+def _queues(settings: Settings, handlers: Mapping[str, Handler]) -> set[str]:
+    own = {QUEUE_OF[kind] for kind in handlers}
+    chosen = set(settings.queues.split(",")) if settings.queues else own
+    if not chosen <= own:
+        raise InvalidInputError(f"ASKLESS_QUEUES: this service has {', '.join(sorted(own))}.")
+    return chosen
+
+
+def _consume(runner: Runner, queue: str) -> None:
+    while not runner.closed:
+        try:
+            _worker(runner, queue).start()
+        except Exception:
+            log.exception("The worker of the %s queue failed, and is started again", queue)
+        time.sleep(1)
+
+
+def _worker(runner: Runner, queue: str) -> Any:
+    with _SETTING_UP:  # Celery's set-up touches state that the whole process shares.
+        app = celery_app(runner.settings)
+        app.set_current()  # For this thread alone, which is also the one that runs the tasks.
+
+        @app.task(name=TASK_NAME, shared=False)
+        def run_job(job_id: str) -> None:
+            runner.run(job_id)
+
+        return app.WorkController(
+            hostname=f"{queue}@{socket.gethostname()}",
+            queues=[queue],
+            pool="solo",
+            concurrency=1,
+            use_eventloop=False,
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        )

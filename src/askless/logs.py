@@ -1,0 +1,41 @@
+"""JSON logs that carry the request id, and never an exception's message, which may hold text."""
+
+import logging
+import sys
+import traceback
+from contextvars import ContextVar
+from typing import Any
+
+from pythonjsonlogger.json import JsonFormatter
+
+request_id: ContextVar[str] = ContextVar("request_id", default="")
+
+
+class _Formatter(JsonFormatter):
+    def formatException(self, ei: Any) -> str:
+        kind, _, frames = ei
+        return "".join([*traceback.format_tb(frames), kind.__name__])
+
+
+def _add_request_id(record: logging.LogRecord) -> bool:
+    record.request_id = request_id.get()
+    return True
+
+
+def configure_logging(level: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    # DEBUG is the one level that shows exceptions whole; the docs say what that may reveal.
+    formatter = JsonFormatter if level == "DEBUG" else _Formatter
+    handler.setFormatter(formatter(["levelname", "name", "message", "request_id"], timestamp=True))
+    handler.addFilter(_add_request_id)
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("askless").setLevel(level)
+
+
+def describe_crash(error: BaseException) -> str:
+    """What may be said about an unexpected error."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    if "No space left on device" in str(error):
+        return "No space left on device"
+    return f"Unexpected {type(error).__name__}; the service's log has the trace"

@@ -1,0 +1,1 @@
+"""The dashboard's content, and the same as one file."""

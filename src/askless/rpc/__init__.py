@@ -1,0 +1,1 @@
+"""gRPC between the services: deadlines, credentials, request ids and errors."""

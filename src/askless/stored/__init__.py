@@ -1,0 +1,1 @@
+"""Reading what a project has stored, for the services that work from it."""

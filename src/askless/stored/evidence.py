@@ -1,0 +1,59 @@
+"""The store's snapshot, turned into the one that the cycle takes."""
+
+import json
+
+import polars as pl
+
+from askless.learning.snapshot import LOOKUPS, Annotator, RuleSystem, Snapshot
+from askless.options import LearningOptions
+from askless.rules.codes import to_class_ids
+from askless.stored.catalog import class_names, code_spec, current_ids, live_classes
+from askless.v1 import store_pb2 as pb
+
+STORED_LOOKUPS = pl.Schema({**LOOKUPS.to_frame().drop("class_id").schema, "code": pl.String})
+
+
+def to_snapshot(stored: pb.Snapshot) -> Snapshot:
+    project = stored.manifest.project
+    merged = pl.col("class_id").replace(current_ids(project))
+    return Snapshot(
+        options=LearningOptions.model_validate_json(project.options),
+        classes=live_classes(project),
+        annotators=tuple(map(_annotator, stored.annotators)),
+        rule_systems=tuple(map(to_rule_system, project.rule_systems)),
+        budget=project.budget,
+        committed=stored.committed,
+        round=stored.round,
+        imports=tuple(row.first_item for row in stored.manifest.imports),
+        answers=pl.read_ipc(stored.answers).with_columns(merged),
+        lookups=_lookups(pl.read_ipc(stored.lookups), project),
+        open_tasks=pl.read_ipc(stored.open_tasks),
+        open_lookups=pl.read_ipc(stored.open_lookups),
+        memo=json.loads(stored.memo),
+    )
+
+
+def to_rule_system(rules: pb.RuleSystem) -> RuleSystem:
+    return RuleSystem(rules.id, rules.name, rules.price, rules.covers_pool, rules.imported_labels)
+
+
+def _annotator(row: pb.Annotator) -> Annotator:
+    return Annotator(
+        id=row.id,
+        name=row.name,
+        price=row.price,
+        expert=row.expert,
+        external=row.external and not row.show_all_texts,
+        available=row.active and not row.away,
+    )
+
+
+def _lookups(stored: pl.DataFrame, project: pb.Project) -> pl.DataFrame:
+    class_ids = class_names(project).ids
+    parts = [
+        stored.filter(rule_system=rules.id)
+        .with_columns(class_id=to_class_ids(pl.col("code"), code_spec(rules), class_ids))
+        .drop("code")
+        for rules in project.rule_systems
+    ]
+    return pl.concat([LOOKUPS.to_frame(), *parts], rechunk=True)

@@ -1,0 +1,106 @@
+"""A project's imported rows."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from askless.files.importing import ITEM_COLUMN
+from askless.storage import Storage
+from askless.v1 import store_pb2 as pb
+
+ITEMS_FILE = "items.parquet"
+ORIGINAL_FILE = "original.parquet"
+SHARING_FILE = "sharing.parquet"
+CODES_FILE = "codes.parquet"
+ROW_GROUP = 100_000
+
+# The name under which a rule system reads the labels that came with `--label`.
+IMPORTED_LABELS = "__askless_label__"
+
+# The bank's own id where there is one.
+ITEM_ID = pl.coalesce(pl.col("id"), pl.col("item").cast(pl.String)).alias("id")
+
+
+def account_key(account: pl.Expr) -> pl.Expr:
+    """An IBAN is the same account with or without its spaces."""
+    return account.str.replace_all(r"\s", "").str.to_uppercase()
+
+
+def imports_between(manifest: pb.Manifest, start: int, stop: int) -> list[pb.Import]:
+    return [row for row in manifest.imports if start <= row.first_item < stop]
+
+
+def scan_items(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
+    return pl.scan_parquet([storage.read(row.folder) / ITEMS_FILE for row in imports], glob=False)
+
+
+def scan_original(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
+    """The files' own columns, row for row beside `scan_items`, and `ITEM_COLUMN`."""
+    paths = [storage.read(row.folder) / ORIGINAL_FILE for row in imports]
+    return pl.concat([pl.scan_parquet(path, glob=False) for path in paths], how="diagonal_relaxed")
+
+
+def fetch_items(
+    storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A few items and their original rows, in order of number."""
+    ends = [*(row.first_item for row in manifest.imports[1:]), manifest.next_item]
+    holders = [
+        row
+        for row, end in zip(manifest.imports, ends, strict=True)
+        if any(row.first_item <= number < end for number in numbers)
+    ] or manifest.imports[:1]
+    wanted = pl.Series(numbers, dtype=pl.Int64).implode()
+    items = scan_items(storage, holders).filter(pl.col("item").is_in(wanted))
+    original = scan_original(storage, holders).filter(pl.col(ITEM_COLUMN).is_in(wanted))
+    return items.collect(), original.drop(ITEM_COLUMN).collect()
+
+
+def rule_rows(items: pl.DataFrame, original: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+    """What a rule system is shown: the item, and those of the file's columns that it names."""
+    if "item" not in items:
+        items = items.with_row_index("item")
+    own = [original.get_column(name) for name in columns if name in original]
+    labels = items.get_column("label", default=pl.repeat(None, len(items), eager=True))
+    struct = pl.DataFrame([*own, labels.alias(IMPORTED_LABELS)]).to_struct("original")
+    return items.select(ITEM_ID, "text", "amount", "date").with_columns(struct)
+
+
+def rows_from_messages(rows: Sequence[pb.Row], columns: Sequence[str] = ()) -> pl.DataFrame:
+    """Like `rule_rows`, for rows that came in a request."""
+
+    def field(name: str) -> list[object]:
+        return [getattr(row, name) if row.HasField(name) else None for row in rows]  # type: ignore[arg-type]
+
+    items = pl.DataFrame(
+        [
+            pl.Series("id", field("id"), pl.String),
+            pl.Series("text", [row.text for row in rows], pl.String),
+            pl.Series("amount", field("amount"), pl.Float64),
+            pl.Series("date", field("date"), pl.String).cast(pl.Date),
+        ]
+    )
+    original = {name: [row.columns.get(name) for row in rows] for name in columns}
+    return rule_rows(items, pl.DataFrame(original, dict.fromkeys(columns, pl.String)), columns)
+
+
+def rows_to_messages(rows: pl.DataFrame) -> list[pb.Row]:
+    """The reverse of `rows_from_messages`."""
+    return [
+        pb.Row(
+            id=row["id"],
+            text=row["text"],
+            amount=row["amount"],
+            date=row["date"] and row["date"].isoformat(),
+            columns={name: str(v) for name, v in row["original"].items() if v is not None},
+        )
+        for row in rows.iter_rows(named=True)
+    ]
+
+
+def codes_to_messages(codes: Iterable[str | None]) -> list[pb.Code]:
+    return [pb.Code(code=code) for code in codes]
+
+
+def codes_from_messages(codes: Iterable[pb.Code]) -> pl.Series:
+    return pl.Series("code", [code.code or None for code in codes], pl.String)
