@@ -1,0 +1,30 @@
+"""Numbers in words, as the templates' filters."""
+
+from collections.abc import Callable
+
+from askless.findings import Interval
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.6f}".rstrip("0").rstrip(".")
+
+
+def count(number: float, noun: str = "", plural: str = "") -> str:
+    word = noun if number == 1 or not noun else plural or f"{noun}s"
+    return f"{number:,.0f} {word}".strip()
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    return f"{share:.{decimals}%}"
+
+
+def span(interval: Interval, decimals: int = 1) -> str:
+    return f"{percent(interval.low, decimals)} to {percent(interval.high, decimals)}"
+
+
+def of(part: float, whole: float = 1) -> str:
+    """A length in a drawing, as a percentage of its width or height."""
+    return f"{part / whole if whole else 0:.2%}"
+
+
+FILTERS: dict[str, Callable[..., str]] = {f.__name__: f for f in (money, count, percent, span, of)}
