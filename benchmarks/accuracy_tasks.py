@@ -28,7 +28,7 @@ DATA = Path("../shared/data")
 CACHE = Path(tempfile.gettempdir()) / "askless-benchmarks"
 BUDGETS = (125, 250, 500, 1000)
 RULE_PRICES = {"rule": 0.1, "old_rule": 0.03, "random": 0.1, "abstaining": 0.1}
-_FEATURE_CODE = ("groups", "space", "views", "terms", "encoder", "language")
+_FEATURE_CODE = ("groups", "space", "views", "terms", "encoder")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The pretrained text encoder: choosing it, loading it and running it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -11,13 +12,17 @@ import torch
 from numpy.typing import NDArray
 
 from askless.errors import InvalidInputError
-from askless.learning.default.language import reads_as_english
 from askless.learning.device import device
 
 NONE = "none"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_PROSE = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
+# The known share of words is about 0.9 in English prose, 0.6 in merchants' names, else under 0.4.
+_ENGLISH_FROM = 0.48
+_PROSE_FROM = 0.8
+_WORDS_OF_PROSE = 6
 _MAX_TOKENS = 128
 _TEXTS_AT_ONCE = 4096
 _loading = Lock()
@@ -78,10 +83,10 @@ class Encoder:
         return torch.nn.functional.normalize(torch.stack([meaning, lead], 1), dim=2).cpu()
 
 
-def resolve(setting: str, names: Sequence[str]) -> str:
+def resolve(setting: str, names: Sequence[str], *, small_pool: bool) -> str:
     """The setting as it is stored: `auto` is decided, and a folder is made absolute."""
     if setting == "auto":
-        return ENGLISH if reads_as_english(names) else MULTILINGUAL
+        return _best_for(names, small_pool)
     if setting.lower() == NONE:
         return NONE
     folder = Path(setting).expanduser()
@@ -96,14 +101,39 @@ def load_encoder(setting: str) -> Encoder:
 
 @cache
 def _load(setting: str) -> Encoder:
-    try:
+    with _explained(setting):
         return Encoder(setting)
+
+
+def _best_for(names: Sequence[str], small_pool: bool) -> str:
+    """The larger encoder is six times slower, and earns that on sentences but not on merchants."""
+    known = _known_share(names)
+    if known < _ENGLISH_FROM:
+        return MULTILINGUAL
+    wordy = np.median([name.count(" ") + 1 for name in names]) >= _WORDS_OF_PROSE
+    return ENGLISH_PROSE if small_pool and wordy and known >= _PROSE_FROM else ENGLISH
+
+
+def _known_share(names: Sequence[str]) -> float:
+    """The share of the longer words that the English encoder knows whole."""
+    from tokenizers import Tokenizer
+
+    with _explained(ENGLISH):
+        known = Tokenizer.from_pretrained(ENGLISH).get_vocab()
+    words = [word for name in names for word in name.split() if len(word) > 3]
+    return sum(word in known for word in words) / max(len(words), 1)
+
+
+@contextmanager
+def _explained(setting: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the hub, the network and the file formats each have their own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InvalidInputError(
             f"The text encoder {setting!r} could not be loaded ({cause}). Set the encoder to "
-            "a sentence-transformers model's name (needs the internet once), to a local folder "
-            "that holds such a model, to `auto`, or to `none`, which needs no model."
+            "a sentence-transformers model's name or `auto` (both need the internet once), to "
+            "a local folder that holds such a model, or to `none`, which needs no model."
         ) from error
 
 

@@ -14,9 +14,10 @@ from askless.learning.default.tensors import array, impurity, one_hot
 NEIGHBOURS = 48
 LIKELIEST_ANSWERS = 4
 OVERLAP = 3
-PLIANCY = 0.6  # the usual slope of the blend's taming
-OWN_DISCOUNT = 0.0
-OWN = 1.0
+# Logits move less than the sharpness suggests: the blend tames scores, and the answer is one of many.
+PLIANCY = 0.33
+# A text seen n times will come again less than n times; the rest of its weight is for new texts.
+OWN_DISCOUNT = 0.7
 RIVALS = 8
 
 # The loss of keeping the old belief if the new one is right, from their logarithms.
@@ -28,16 +29,9 @@ def log_regret(before: Tensor, after: Tensor) -> Tensor:
     return (after.exp() * (after - before)).sum(-1) / 2
 
 
-def brier_regret(before: Tensor, after: Tensor) -> Tensor:
-    return (after.exp() - before.exp()).square().sum(-1)
-
-
 def zero_one_regret(before: Tensor, after: Tensor) -> Tensor:
     kept = after.gather(-1, before.argmax(-1, keepdim=True).expand(*after.shape[:-1], 1))
     return after.amax(-1).exp() - kept[..., 0].exp()
-
-
-OWN_REGRET = None
 
 
 def expected_gains(
@@ -68,12 +62,9 @@ def expected_gains(
 
     # The asked row is settled. The others in its group move a part of the way.
     part = 1 / (strength + answered[candidates] + 1)
-    own_regret = OWN_REGRET or regret
-    own_gain = (1 - OWN_DISCOUNT) * _own_gain(own, torch.ones_like(part), own_regret)
-    own_gain += (rows[candidates] - 1).clamp(min=0) * _own_gain(own, part, own_regret)
-    gain = (
-        torch.column_stack([OWN * own_gain, gain * weight[near]]) * outlook.appeal[candidates, None]
-    )
+    own_gain = (1 - OWN_DISCOUNT) * _own_gain(own, torch.ones_like(part), regret)
+    own_gain += (rows[candidates] - 1).clamp(min=0) * _own_gain(own, part, regret)
+    gain = torch.column_stack([own_gain, gain * weight[near]]) * outlook.appeal[candidates, None]
     left = torch.column_stack([torch.zeros_like(part), (1 - pull) ** OVERLAP])
     return Gains(array(torch.column_stack([candidates, near])), array(gain), array(left))
 

@@ -25,7 +25,7 @@ class Mix:
     words: float = 0.1
     smoothing: float = 0.0  # how far a meaning is drawn towards its neighbours
     lead: float = 0.0  # the first word's share of the dense views
-    noise: float = 0.3  # of an answer
+    noise: float = 0.15  # of an answer
 
     @property
     def dense(self) -> float:

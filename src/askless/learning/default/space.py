@@ -107,10 +107,12 @@ def build_space(
     sizes = items.group_by("group").len().sort("len", "group", descending=[True, False]).collect()
     sample = pl.col("group").is_in(sizes["group"].head(GROUPS_FOR_TERMS).implode())
     names = summarise_groups(items.filter(sample))["name"].unique(maintain_order=True)
-    landmarks = names if len(names) <= MOST_LANDMARKS else names.head(LANDMARKS_OF_A_LARGE_POOL)
+    small = len(names) <= MOST_LANDMARKS
+    landmarks = names if small else names.head(LANDMARKS_OF_A_LARGE_POOL)
     ready = pl.concat([landmarks, _class_names(classes)]).unique(maintain_order=True)
 
-    reader = _fit_reader(encoders.resolve(options.encoder, landmarks.to_list()), names)
+    encoder = encoders.resolve(options.encoder, landmarks.to_list(), small_pool=small)
+    reader = _fit_reader(encoder, names)
     raw = reader.embed(ready)
     views = fit_views(raw[: len(landmarks) or None])
     order = np.argsort(keys := hash_texts(ready))

@@ -20,7 +20,7 @@ from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
 CANDIDATES = 768
-PROMISE = 2.0
+PROMISE = 1.5
 _POSTERIOR_DRAWS = 32
 
 
