@@ -1,12 +1,13 @@
 """How often the interval at the stop holds the true accuracy of the delivered labels.
 
-Whole campaigns on one small made-up pool, with a simulated annotator. Targets lie around the
-accuracy that the budget reaches, where stopping on a lucky sample would do most harm.
+Whole campaigns on one small made-up pool, with a simulated annotator. With `--noise 0.25` the
+accuracy levels off near the targets, where stopping on a lucky sample would do most harm.
 """
 
 import argparse
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from askless.learning import cycle
@@ -23,10 +24,15 @@ TARGETS = (None, 0.7, 0.75, 0.8)
 BUDGET = 260
 
 
-def run(seeds: Iterable[int]) -> pl.DataFrame:
+def run(seeds: Iterable[int], noise: float = 0) -> pl.DataFrame:
     ids = {info.name: info.id for info in CLASSES}
     rows = generate(1200, seed=0, merchants=500).with_columns(
         pl.col("label", "rule").replace_strict(ids, default=None, return_dtype=pl.Int64)
+    )
+    chance = np.random.default_rng(0)
+    stray = chance.random(len(rows)) < noise
+    rows = rows.with_columns(
+        label=np.where(stray, chance.integers(len(ids), size=len(rows)), rows["label"])
     )
     items = rows.select("text", "amount", pl.col("rule").alias(RULES.column))
     pool = build_pool(items, CLASSES, LearningOptions(encoder="none"))
@@ -62,7 +68,9 @@ def run(seeds: Iterable[int]) -> pl.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
-    results = run(range(parser.parse_args().runs))
+    parser.add_argument("--noise", type=float, default=0, help="rows whose class is random")
+    arguments = parser.parse_args()
+    results = run(range(arguments.runs), arguments.noise)
     summary = (
         pl.len().alias("runs"),
         pl.col("holds", "holds_for_rules", "false_claim").sum(),

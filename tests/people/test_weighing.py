@@ -101,6 +101,17 @@ def test_a_useless_classifier_blocks_nobody(votes):
     assert crowd.labels["class_id"].to_list() == list(votes.truth + 10)
 
 
+@pytest.mark.parametrize("annotators", [(EXPERT, VENDOR), (VENDOR,)])
+def test_a_class_that_most_items_have_blocks_nobody(votes, annotators):
+    votes.truth[votes.chance.random(400) < 0.85] = 0
+    lines = votes.by(1, "a", range(200), 0.95) + votes.by(1, "b", range(200, 400), 0.95)
+    lines += votes.by(0, "", [0, 1, 200, 201], 1) if EXPERT in annotators else []
+    useless = votes.prior.with_columns(pl.col("belief").reverse())
+    crowd = people.weigh_answers(votes.snapshot(annotators, *lines), useless)
+    assert crowd.workers["blocked"].count() == 0
+    assert (crowd.labels["class_id"].to_numpy() == votes.truth + 10).mean() > 0.85
+
+
 def test_the_latest_word_of_an_expert_wins(votes):
     lines = [(0, 0, "", "class", 11, "learn"), (0, 0, "", "class", 12, "correction")]
     lines += [(0, 1, worker, "class", 13, "learn") for worker in "abc"]

@@ -20,6 +20,7 @@ ACCURACY_STRENGTH = 6.0  # answers that a level's accuracy borrows from the leve
 PRESUMED_ACCURACY = 0.97
 UNKNOWN_ACCURACY = 0.8
 CARELESS_PRIOR = 0.02
+ANSWERS_TO_JUDGE = 12
 # Shares of the items about which the classifier knows nothing.
 MISFITS = np.array([0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.55, 0.75, 1])
 SHARPNESSES = np.array([0.7, 1, 1.25, 1.55, 1.9, 2.4, 3])
@@ -53,9 +54,8 @@ def fit_confusions(votes: Votes, prior: Floats | None, known: Indices, classes: 
     by_item = _summing(votes.item, len(known))
     said = np.eye(classes)[votes.label]
     careless = np.zeros(len(votes.annotator_of))
-    chance = _log_chance_if_careless(votes, classes)
     evidence = np.log(_even(0.7, classes)[votes.label])
-    base = np.full(classes, 1 / classes)
+    base = _normalised(said.sum(0) + 1)
     presumed = votes.presumed[votes.annotator_of[votes.worker], None]
     at_their_word = np.log(_even(0.995, classes)[votes.label])
     for _ in range(ITERATIONS):
@@ -65,12 +65,17 @@ def fit_confusions(votes: Votes, prior: Floats | None, known: Indices, classes: 
         scores = np.log(belief) + by_item @ evidence
         truth = _with_known(softmax(scores, axis=1), known)
         others = _with_known(softmax(scores[votes.item] - evidence, axis=1), known[votes.item])
-        careless = _careless(votes, others, said, chance)
+        careless = _careless(votes, others, said, base)
+        if (known < 0).all():
+            # With no expert, and nobody who does better, the fault may be the classifier's.
+            careless *= 1 - careless.min(
+                where=np.bincount(votes.worker) >= ANSWERS_TO_JUDGE, initial=1
+            )
         likelihood, diagonal, annotators = _likelihood(votes, truth[votes.item], said, careless)
         evidence = (1 - careless[votes.worker, None]) * np.log(likelihood)
-        base = (truth.sum(0) + 1) / (len(known) + classes)
-        if prior is not None:
-            base = (base + 1 / classes) / 2  # or an answer of a rare class would pass for an error
+        # The classes' shares must not collapse to the classifier's if everyone is under suspicion.
+        careful = (by_item @ (1 - careless[votes.worker]) + (known >= 0)).clip(max=1)
+        base = _normalised(careful @ truth + 0.05 * careless[votes.worker] @ said + 0.1)
     truth = _with_known(softmax(np.log(belief) + by_item @ evidence, axis=1), known)
     cell = votes.annotator_of[votes.worker] * classes + votes.label
     counted = truth[votes.item] * (1 - careless[votes.worker, None])
@@ -161,7 +166,7 @@ def _likelihood(
     return np.maximum(column, 1e-9), diagonal, annotators
 
 
-def _careless(votes: Votes, others: Floats, said: Floats, chance: Floats) -> Floats:
+def _careless(votes: Votes, others: Floats, said: Floats, base: Floats) -> Floats:
     """Weigh "answers without looking" against "right more often than not", worker by worker.
 
     `others` is what everything but the vote itself says of the vote's item.
@@ -175,7 +180,7 @@ def _careless(votes: Votes, others: Floats, said: Floats, chance: Floats) -> Flo
     ]
     careful.append(_log_chance_if_peculiar(votes, others))
     if_careful = np.logaddexp.reduce(careful) - np.log(len(careful))
-    return expit(chance - if_careful + logit(CARELESS_PRIOR))
+    return expit(_log_chance_if_careless(votes, base) - if_careful + logit(CARELESS_PRIOR))
 
 
 def _log_chance_if_peculiar(votes: Votes, truth: Floats) -> Floats:
@@ -193,21 +198,18 @@ def _even(accuracy: float, classes: int) -> Floats:
     return np.where(np.eye(classes) > 0, accuracy, (1 - accuracy) / (classes - 1))
 
 
-def _log_chance_if_careless(votes: Votes, classes: int) -> Floats:
-    """Of each worker's answers, if drawn evenly, by some habit, or nearly always the same."""
+def _log_chance_if_careless(votes: Votes, base: Floats) -> Floats:
+    """Of each worker's answers, if drawn evenly, by the classes' shares, or always the same."""
+    classes = len(base)
     counts = np.zeros((len(votes.annotator_of), classes))
     np.add.at(counts, (votes.worker, votes.label), 1)
-    habits = [
-        gammaln(spread * classes)
-        - gammaln(spread * classes + counts.sum(1))
-        + (gammaln(spread + counts) - gammaln(spread)).sum(1)
-        for spread in (1000.0, 1.0, 0.1 / classes)
-    ]
+    same = np.logaddexp.reduce(counts @ np.log(_even(0.998, classes)), axis=1) - np.log(classes)
+    habits = [-counts.sum(1) * np.log(classes), counts @ np.log(base), same]
     return np.logaddexp.reduce(habits) - np.log(len(habits))
 
 
 def _normalised(counts: Floats) -> Floats:
-    return counts / counts.sum(1, keepdims=True)
+    return counts / counts.sum(-1, keepdims=True)
 
 
 def _shrunk(owner: Indices, right: Floats, weight: Floats, towards: Floats) -> Floats:

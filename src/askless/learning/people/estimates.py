@@ -5,11 +5,10 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import betainc, softmax
 
-from askless.learning.people.confusion import Confusions, Floats, Votes
+from askless.learning.people.confusion import ANSWERS_TO_JUDGE, Confusions, Floats, Votes
 from askless.learning.people.standing import WORKER, WORKERS, presumed_right
 from askless.learning.snapshot import Annotator, Snapshot
 
-ANSWERS_BEFORE_BLOCKING = 12
 SURE_OF_CARELESSNESS = 0.9
 START_STRENGTH = 4.0  # in answers
 BELIEVED_FROM = 0.95  # the accuracy that the interval must still reach
@@ -23,8 +22,6 @@ def describe_workers(
 ) -> pl.DataFrame:
     """A `WORKERS` table. `names` has each worker's `annotator` and `worker`, in their order."""
     careless = fitted.careless > SURE_OF_CARELESSNESS
-    if careless.all() and not any(annotator.expert for annotator in snapshot.annotators):
-        careless[:] = False  # With nobody to compare them with, the fault may be the classifier's.
     accuracy, low, high = _accuracies(votes, fitted, careless)
     presumed = pl.col("annotator").is_in(presumed_right(snapshot))
     workers = names.select(
@@ -43,7 +40,7 @@ def hoped_accuracy(annotator: Annotator, workers: pl.DataFrame, snapshot: Snapsh
     """Hopeful while little is known, so that everyone is tried; 1 for those who are believed."""
     own = workers.drop_nulls("worker").filter(pl.col("annotator") == annotator.id)
     own = own.filter(_ACTIVE | ~_ACTIVE.any())
-    new = own["answers"].sum() < ANSWERS_BEFORE_BLOCKING
+    new = own["answers"].sum() < ANSWERS_TO_JUDGE
     presumed = annotator.id in presumed_right(snapshot)
     if annotator.expert or (presumed and (new or own["believed"].all())):
         return 1.0
@@ -82,7 +79,7 @@ def _accuracies(
 def _why_blocked(votes: Votes, careless: NDArray[np.bool_], classes: int) -> pl.Series:
     said = np.zeros((len(careless), classes))
     np.add.at(said, (votes.worker, votes.label), 1)
-    blocked = careless & (said.sum(1) >= ANSWERS_BEFORE_BLOCKING)
+    blocked = careless & (said.sum(1) >= ANSWERS_TO_JUDGE)
     same = said.max(1) >= 0.8 * said.sum(1)
     reasons = pl.Series(np.where(same, "gives the same answer", "answers at random"))
     return reasons.set(pl.Series(~blocked), None)
