@@ -14,6 +14,7 @@ from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleS
 from askless.money import UNIT
 from askless.options import LearningOptions, PaperOptions
 from askless.simulation.campaign import build_pool, run_campaign
+from askless.simulation.paper_runs import simulated_sources
 
 PERSON = Annotator(3, "expert", UNIT, expert=True)
 VENDOR = Annotator(4, "vendor", UNIT // 2, external=True)
@@ -36,13 +37,8 @@ def begin(task, scenario="hybrid", strategy="random", seed=0, shareable=True, **
 
 def run(task, pool, start, answer=None, look_up=None):
     rounds = []
-    run_campaign(
-        pool,
-        start,
-        answer or (lambda asked: ("", "class", task.pool["label"][asked.item])),
-        look_up or (lambda _, items: task.pool["rule"].gather(items).to_list()),
-        rounds.append,
-    )
+    person, rules = simulated_sources(task.pool)
+    run_campaign(pool, start, answer or person, look_up or rules, rounds.append)
     return rounds
 
 

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from askless.errors import InvalidInputError
 from askless.learning.paper import build_space, load_space
 from askless.learning.paper.base_vectors import read_base
-from askless.learning.paper.vectors import train_fasttext
+from askless.learning.paper.vectors import LENGTH, train_fasttext
 from askless.options import LearningOptions, PaperOptions
 
 FOOD = ["bakery", "grocer", "butcher", "dairy"]
@@ -22,7 +22,7 @@ def space_for(items=BANK, seed=0, **settings):
 
 def separation(space):
     """The least similarity within a topic, less the greatest between the topics."""
-    food, cars = (space.of(pl.Series(words)) for words in (FOOD, CARS))
+    food, cars = (space.of(pl.Series(words)) / LENGTH for words in (FOOD, CARS))
     return min((food @ food.T).min(), (cars @ cars.T).min()) - (food @ cars.T).max()
 
 
@@ -50,7 +50,7 @@ def test_training_goes_on_from_the_base(bases, own, name):
     assert separation(own) < 0.01
     assert separation(space) > 0.1
     base = read_base(bases / name, {"bakery"})["bakery"]
-    kept = space.of(pl.Series(["bakery"]))[0] @ base / np.linalg.norm(base)
+    kept = space.of(pl.Series(["bakery"]))[0] @ base / np.linalg.norm(base) / LENGTH
     assert 0.8 < kept < 0.999
 
 
@@ -64,7 +64,7 @@ def test_a_saved_space_is_the_same_and_starts_new_words_at_zero(own, tmp_path):
     words = pl.Series(["unheard", "petrol"])
     vectors = load_space(tmp_path).of(words)
     assert np.array_equal(vectors, own.of(words))
-    assert np.linalg.norm(vectors, axis=1) == pytest.approx([0, 1])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx([0, LENGTH])
 
 
 def test_a_base_sets_the_dimensions_and_may_come_from_windows(tmp_path):

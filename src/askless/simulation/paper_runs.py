@@ -13,7 +13,7 @@ from askless.learning.paper.progress import Progress
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
 from askless.money import MAX_AMOUNT, UNIT, to_units
 from askless.options import LearningOptions
-from askless.simulation.campaign import Campaign, run_campaign
+from askless.simulation.campaign import Answer, Campaign, LookUp, run_campaign
 
 PERSON = Annotator(0, "simulated person", price=UNIT, expert=True)
 RULES = RuleSystem(0, "rules", price=UNIT // 10)
@@ -59,14 +59,17 @@ def run_curve(task: PaperTask, pool: Pool, options: LearningOptions) -> pl.DataF
             points.append((rows, _accuracy(campaign, task), _paper_cost(campaign.snapshot), spent))
 
     rule_systems = (RULES,) if "rule" in task.pool else ()
-    run_campaign(
-        pool,
-        Snapshot(options, tuple(task.classes), (PERSON,), rule_systems, MAX_AMOUNT * UNIT),
-        answer=lambda asked: ("", "class", task.pool["label"][asked.item]),
-        look_up=lambda _, items: task.pool["rule"].gather(items).to_list(),
-        on_round=record,
-    )
+    start = Snapshot(options, tuple(task.classes), (PERSON,), rule_systems, MAX_AMOUNT * UNIT)
+    run_campaign(pool, start, *simulated_sources(task.pool), record)
     return pl.DataFrame(points, schema=CURVE, orient="row")
+
+
+def simulated_sources(rows: pl.DataFrame) -> tuple[Answer, LookUp]:
+    """A person who answers from `label`, and a rule system that answers from `rule`."""
+    return (
+        lambda asked: ("", "class", rows["label"][asked.item]),
+        lambda _, items: rows["rule"].gather(items).to_list(),
+    )
 
 
 def _accuracy(campaign: Campaign, task: PaperTask) -> float:

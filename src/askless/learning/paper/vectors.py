@@ -19,6 +19,9 @@ from askless.learning.paper.words import count_words, words_of
 from askless.options import LearningOptions
 
 DIMENSIONS = 300
+# Random vectors get this length too, so that transfer changes their direction alone. At length 1,
+# Adam's first steps drown the initial vectors; far longer, the annotator model accepts too little.
+LENGTH = 4
 MAX_WORDS = 200_000
 SUBWORD_LENGTHS = range(3, 7)
 BUCKETS_PER_WORD = 20  # fastText's fixed two million would take 2.4 GB for any text
@@ -66,7 +69,7 @@ def build_space(
         shape = (len(words), DIMENSIONS)
         vectors = np.random.default_rng(options.seed).standard_normal(shape, dtype=np.float32)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return WordVectors(words, vectors / lengths.clip(min=1e-12))
+    return WordVectors(words, LENGTH * vectors / lengths.clip(min=1e-12))
 
 
 def train_fasttext(texts: pl.Series, seed: int, base: str | None = None) -> Any:
