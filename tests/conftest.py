@@ -4,6 +4,8 @@ import pytest
 
 from tests.embedded import Embedded
 
+pytest_plugins = ["tests.servers"]
+
 
 @pytest.fixture(scope="session")
 def system(tmp_path_factory):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -25,6 +26,11 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
+def _is_past_a_batch_limit(finding: Mapping[str, Any]) -> bool:
+    is_batch = finding["loc"][-1] in ("answers", "tasks", "items", "count")
+    return is_batch and finding["type"] in ("too_long", "less_than_equal")
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(AsklessError)
     async def known(_: Request, error: AsklessError) -> JSONResponse:
@@ -35,7 +41,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return problem(422, describe_invalid(error.errors()))
+        too_many = any(map(_is_past_a_batch_limit, error.errors()))
+        return problem(413 if too_many else 422, describe_invalid(error.errors()))
 
     @app.exception_handler(HTTPException)
     async def from_framework(_: Request, error: HTTPException) -> JSONResponse:

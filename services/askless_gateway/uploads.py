@@ -48,7 +48,7 @@ async def submit(
         model_version=model_version,
         params=pb.JobParams(
             uploads=[pb.Upload(id=upload) for upload in uploads],
-            read_options=options and options.model_dump_json(),
+            read_options=options.model_dump_json() if options else "",
             **params,
         ),
     )

@@ -90,7 +90,7 @@ class _RemoteCodes:
 
     def __call__(self, rows: pl.DataFrame) -> pl.Series:
         client = rules_client(self.work.settings)
-        codes = []
+        codes: list[pb.Code] = []
         for batch in rows.iter_slices(_ROWS_A_CALL):
             request = rules_pb2.LookUpRequest(
                 project=self.work.job.project,

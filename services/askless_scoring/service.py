@@ -7,7 +7,7 @@ from functools import partial
 from askless.background import repeating
 from askless.jobs.workers import working
 from askless.rpc.clients import store_client
-from askless.rpc.server import serving
+from askless.rpc.server import Handler, serving
 from askless.settings import Settings
 from askless.storage import open_storage
 from askless.stored.learning import drop_expired
@@ -28,7 +28,7 @@ HANDLERS = {
 @contextmanager
 def run(settings: Settings) -> Iterator[None]:
     storage = open_storage(settings)
-    methods = {
+    methods: dict[str, Handler] = {
         "Predict": partial(predictions.predict, storage),
         "SearchItems": partial(search.search_items, store_client(settings), storage),
     }

@@ -43,7 +43,7 @@ def handlers(database: Database) -> dict[str, Callable[[Any], Message]]:
         with transaction() as db:
             return operation(db, request)
 
-    kinds = [(_READS, database.reading), (_WRITES, partial(changing, database))]
+    kinds: list[tuple[list[Operation], Callable[[], Any]]] = [(_READS, database.reading), (_WRITES, partial(changing, database))]
     return {
         operation.__name__.title().replace("_", ""): partial(run, transaction, operation)
         for operations, transaction in kinds

@@ -353,7 +353,7 @@ class Job(Row):
     crashes: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float] = mapped_column(default=0)  # while running: when the claim lapses
     sent_at: Mapped[float] = mapped_column(default=0)
-    folder: Mapped[str | None]
+    folder: Mapped[str] = mapped_column(default="")  # its latest attempt's
     error: Mapped[str | None]
     result: Mapped[str | None]
     file: Mapped[str | None]

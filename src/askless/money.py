@@ -27,3 +27,8 @@ def to_units(millionths: int) -> float:
 def format_money(millionths: int) -> str:
     """The exact amount, without trailing zeros."""
     return f"{(Decimal(millionths) / UNIT).normalize():f}"
+
+
+def money(amount: float) -> str:
+    """An amount in units, for people to read."""
+    return f"{amount:,.6f}".rstrip("0").rstrip(".")

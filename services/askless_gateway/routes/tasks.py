@@ -70,7 +70,7 @@ def lease_request(call: Caller, project: str, body: LeaseRequest, key: str) -> p
     return pb.LeaseRequest(
         project=project,
         annotator=call.key.annotator,
-        worker=body.worker,
+        worker=body.worker or "",
         count=body.count,
         lease_seconds=body.lease_seconds,
         idempotency_key=key,

@@ -163,7 +163,7 @@ def correct_item(db: Db, request: pb.CorrectionRequest) -> pb.Empty:
     )
     last = db.scalar(corrections.order_by(Answer.sequence.desc()).limit(1))
     answer = _append(db, project, annotator, request.item, "class", label.id)
-    answer.supersedes = last and last.sequence
+    answer.supersedes = last.sequence if last else None
     project.refit_now = True
     log_event(db, project, "item.corrected", item=request.item, label=label.name)
     return pb.Empty()

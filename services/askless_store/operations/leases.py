@@ -180,7 +180,7 @@ def _choose(
         .limit(count)
     )
     # Two opinions on one item must not go to one worker in one batch either.
-    first_of_each = {}
+    first_of_each: dict[tuple[int, bool], Task] = {}
     for task in db.scalars(query):
         first_of_each.setdefault((task.item, task.purpose == "audit"), task)
     return list(first_of_each.values())

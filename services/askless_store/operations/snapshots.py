@@ -1,10 +1,9 @@
 """A consistent view of a project's files and evidence, for the jobs to work from."""
 
 import io
-from typing import Any
 
 import polars as pl
-from sqlalchemy import Select, select
+from sqlalchemy import Executable, select
 
 from askless.errors import ConflictError, UnavailableError
 from askless.learning import snapshot as tables
@@ -64,10 +63,11 @@ def get_snapshot(db: Db, request: pb.SnapshotRequest) -> pb.Snapshot:
 
 def manifest_of(db: Db, project: Project) -> pb.Manifest:
     artifacts = rows_of(db, Artifact, project)
+    sharing = project.sharing_items == project.next_item and project.sharing_folder
     return pb.Manifest(
         project=project_message(db, project),
         imports=[to_message(pb.Import, row) for row in rows_of(db, Import, project)],
-        space_folder=project.space_folder,
+        space_folder=project.space_folder or "",
         feature_folders=[row.folder for row in artifacts if row.rule_system_id is None],
         coverage=[
             pb.Coverage(
@@ -77,7 +77,7 @@ def manifest_of(db: Db, project: Project) -> pb.Manifest:
             for rules in rule_systems_of(db, project)
             if rules.covers_pool
         ],
-        sharing_folder=project.sharing_folder if project.sharing_items == project.next_item else "",
+        sharing_folder=sharing or "",
         next_item=project.next_item,
     )
 
@@ -101,7 +101,7 @@ def _require_prepared(db: Db, project: Project, *, all_features: bool) -> None:
     raise UnavailableError("The project's items are still being prepared.")
 
 
-def _table(db: Db, query: Select[Any], schema: pl.Schema) -> bytes:
+def _table(db: Db, query: Executable, schema: pl.Schema) -> bytes:
     rows = [tuple(row) for row in db.execute(query)]
     buffer = io.BytesIO()
     pl.DataFrame(rows, schema=schema, orient="row").sort(schema.names()[:2]).write_ipc(buffer)

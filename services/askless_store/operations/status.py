@@ -24,7 +24,7 @@ from askless_store.records import (
 )
 from askless_store.registry import reads
 from askless_store.tables import Annotator, Answer, Charge, Import, Job, Project, Round, Task
-from askless_store.work.queue import SIDE_KINDS
+from askless_store.work.queue import IS_LIVE, SIDE_KINDS
 
 _ROUNDS_SHOWN = 200
 _RECENT_ANSWERS = 1_000
@@ -39,7 +39,8 @@ def get_status(db: Db, request: pb.ProjectRef) -> pb.Status:
     items = sum(row.items for row in imports)
     queued = count_of(db, Task, project, tasks.is_free(time.time()))
     pending = select(Job.kind, Job.state, func.count()).filter_by(project_id=project.id)
-    jobs = db.execute(pending.where(Job.state != "done").group_by(Job.kind, Job.state)).all()
+    holds_up = (Job.state == "failed") & Job.kind.not_in(SIDE_KINDS)
+    jobs = db.execute(pending.where(IS_LIVE | holds_up).group_by(Job.kind, Job.state)).all()
     every = max(1, project.round // _ROUNDS_SHOWN)
     shown = (Round.number % every == 0) | (Round.number == project.round)
     shares = items and project.sharing_items == project.next_item
@@ -50,7 +51,7 @@ def get_status(db: Db, request: pb.ProjectRef) -> pb.Status:
         stop_reason=project.stop_reason if project.state == "finished" else None,
         activity=describe_activity(db, project),
         problems=find_problems(db, project),
-        stuck=any(state == "failed" and kind not in SIDE_KINDS for kind, state, _ in jobs),
+        stuck=any(state == "failed" for _, state, _ in jobs),
         items=items,
         queued_tasks=queued,
         leased_tasks=count_of(db, Task, project, tasks.IS_OPEN) - queued,

@@ -85,7 +85,7 @@ def _prepared(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     size = output.count if output.count <= 2 * _BLOCK_GROUPS else _BLOCK_GROUPS
     for start in range(0, output.count, size or 1):
         block = pb.JobParams(
-            space_folder=project.space_folder,
+            space_folder=params.space_folder or job.folder,
             input_folder=job.folder,
             start=start,
             stop=min(start + size, output.count),

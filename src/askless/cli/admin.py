@@ -8,8 +8,9 @@ from typer import Argument, Option, Typer, confirm
 
 from askless.classes import class_key
 from askless.cli.flags import AsJson, Project, client, new_rule_systems, project_client, set_only
-from askless.cli.output import money, progress, say, table
+from askless.cli.output import progress, say, table
 from askless.errors import NotFoundError
+from askless.money import money
 
 if TYPE_CHECKING:
     from askless.api.access import IssuedKey

@@ -16,8 +16,9 @@ from askless.cli.flags import (
     read_guidelines,
     with_flags,
 )
-from askless.cli.output import money, progress, say, table
+from askless.cli.output import progress, say, table
 from askless.errors import AsklessError
+from askless.money import money
 
 if TYPE_CHECKING:
     from askless.api.projects import CreatedProject

@@ -8,10 +8,11 @@ from askless.api.people import NewAnnotator, NewAnswer
 from askless.api.predictions import Item
 from askless.cli.campaign import say_status
 from askless.cli.flags import ProjectFlags
-from askless.cli.output import money, progress, say
+from askless.cli.output import progress, say
 from askless.client import Client, ProjectClient
 from askless.client.connection import Connection
 from askless.errors import AsklessError
+from askless.money import money
 from askless.report.page import render_report
 from askless.synthetic import generate, write_sample
 
@@ -75,4 +76,4 @@ def _answer_all(
 
 
 def _share_right(labels: pl.Series, truth: pl.DataFrame) -> float:
-    return labels.eq_missing(truth["label"]).sum() / len(labels)
+    return int(labels.eq_missing(truth["label"]).sum()) / len(labels)

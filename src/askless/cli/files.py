@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from askless.cli.flags import AsJson, Project, ReadFlags, project_client, with_flags
-from askless.cli.output import money, progress, say, say_read, table
+from askless.cli.output import progress, say, say_read, table
 from askless.errors import InvalidInputError
+from askless.money import money
 
 if TYPE_CHECKING:
     from askless.client import ProjectClient

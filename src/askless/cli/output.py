@@ -28,10 +28,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         say("  ".join(cells).rstrip())
 
 
-def money(amount: float) -> str:
-    return f"{amount:,.6f}".rstrip("0").rstrip(".")
-
-
 class Update(Protocol):
     def __call__(self, doing: str, done: float = 0, total: float | None = None) -> None: ...
 

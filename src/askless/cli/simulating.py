@@ -19,8 +19,9 @@ from askless.cli.flags import (
     set_only,
     with_flags,
 )
-from askless.cli.output import money, progress, say
+from askless.cli.output import progress, say
 from askless.errors import InvalidInputError
+from askless.money import money
 
 commands = Typer()
 

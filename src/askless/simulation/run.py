@@ -111,7 +111,7 @@ class Simulation:
 
     def _accuracy(self, class_ids: pl.Series) -> float:
         right = class_ids.eq_missing(self.test.truth).filter(self.test.truth.is_not_null())
-        return right.sum() / len(right)
+        return int(right.sum()) / len(right)
 
     def _outcome(self, campaign: Campaign, classifier: Classifier) -> Outcome:
         def accuracy_of(labeller: Classifier) -> float:

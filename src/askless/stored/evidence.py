@@ -10,7 +10,7 @@ from askless.rules.codes import to_class_ids
 from askless.stored.catalog import class_names, code_spec, current_ids, live_classes
 from askless.v1 import store_pb2 as pb
 
-STORED_LOOKUPS = pl.Schema({**LOOKUPS.to_frame().drop("class_id").schema, "code": pl.String})
+STORED_LOOKUPS = LOOKUPS.to_frame().drop("class_id").with_columns(code=pl.lit("")).schema
 
 
 def to_snapshot(stored: pb.Snapshot) -> Snapshot:

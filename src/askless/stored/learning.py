@@ -28,7 +28,8 @@ _caches: list[tuple[TTLCache[Any, Any], Lock]] = []
 
 
 def _kept(size: int) -> Callable[[F], F]:
-    cache, lock = TTLCache[Any, Any](size, _KEPT_SECONDS), Lock()
+    cache: TTLCache[Any, Any] = TTLCache(size, _KEPT_SECONDS)
+    lock = Lock()
     _caches.append((cache, lock))
     return cached(cache, key=lambda _storage, *rest: rest, lock=lock)  # type: ignore[return-value]
 
@@ -64,7 +65,7 @@ def load_pool(storage: Storage, manifest: pb.Manifest) -> Pool:
     essentials = pb.Manifest()
     essentials.CopyFrom(manifest)
     for changing in ("model", "state", "budget"):
-        essentials.project.ClearField(changing)  # type: ignore[arg-type]
+        essentials.project.ClearField(changing)
     return _load_pool(storage, essentials.SerializeToString(deterministic=True))
 
 

@@ -77,7 +77,7 @@ def rows_from_messages(rows: Sequence[pb.Row], columns: Sequence[str] = ()) -> p
             pl.Series("id", field("id"), pl.String),
             pl.Series("text", [row.text for row in rows], pl.String),
             pl.Series("amount", field("amount"), pl.Float64),
-            pl.Series("date", field("date"), pl.String).cast(pl.Date),
+            pl.Series("date", field("date"), pl.String).str.to_date("%F"),
         ]
     )
     original = {name: [row.columns.get(name) for row in rows] for name in columns}

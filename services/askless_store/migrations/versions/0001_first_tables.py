@@ -174,7 +174,7 @@ def upgrade() -> None:
         sa.Column("crashes", INTEGER, nullable=False),
         sa.Column("due_at", sa.Double(), nullable=False),
         sa.Column("sent_at", sa.Double(), nullable=False),
-        sa.Column("folder", sa.Text(), nullable=True),
+        sa.Column("folder", sa.Text(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("result", sa.Text(), nullable=True),
         sa.Column("file", sa.Text(), nullable=True),

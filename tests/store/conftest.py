@@ -1,0 +1,141 @@
+"""The store alone, over gRPC, on each database. The test plays the other services."""
+
+import json
+import tempfile
+import time
+from contextlib import contextmanager
+
+import pytest
+from sqlalchemy import select
+
+from askless.money import UNIT
+from askless.options import LearningOptions
+from askless.rpc.clients import store_client
+from askless.rpc.server import serving
+from askless.settings import Settings
+from askless.v1 import store_pb2 as pb
+from askless_store import registry
+from askless_store.database import Database
+from askless_store.service import STORE
+from askless_store.tables import Job
+
+NAME = "cards"
+REF = pb.ProjectRef(project=NAME)
+REMOTE = json.dumps({"kind": "http", "url": "http://127.0.0.1:1/", "batch_size": 3})
+
+
+class Bench:
+    ref = REF
+
+    def __init__(self, database, stub):
+        self.database, self.stub = database, stub
+
+    def create(self, budget=10, rules=False, **settings):
+        """A running project of 1,000 items with one annotator, number 1, about to fit."""
+        self.stub.CreateProject(
+            pb.CreateProjectRequest(
+                name=NAME,
+                budget=int(budget * UNIT),
+                classes=[pb.Class(name=name) for name in ("fuel", "food", "rent")],
+                rule_systems=[pb.NewRuleSystem(name="old", spec=REMOTE)] if rules else [],
+                options=LearningOptions(audit=0).model_dump_json(),
+                **{"lease_seconds": 900} | settings,
+            )
+        )
+        self.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project=NAME, owner="test"))
+        staged = pb.StagedImport(name="a.csv", subfolder="0", items=1_000, has_accounts=True)
+        self.finish("import", imports=[staged])
+        self.annotator("ann")
+        self.stub.StartProject(REF)
+        self.finish("prepare", count=100)
+        self.finish("encode")
+        return self
+
+    def annotator(self, name, price=1, **settings):
+        settings = {"max_open_leases": 256} | settings
+        new = pb.AddAnnotatorRequest(project=NAME, name=name, price=int(price * UNIT), **settings)
+        return self.stub.AddAnnotator(new).annotator.id
+
+    def jobs(self, kind=None):
+        with self.database.reading() as db:
+            rows = db.scalars(select(Job).where(Job.state != "done").order_by(Job.id)).all()
+        return [row for row in rows if kind in (None, row.kind)]
+
+    def claim(self, kind):
+        job = self.stub.ClaimJob(pb.JobRef(id=self.jobs(kind)[0].token))
+        return pb.Claim(id=job.id, attempt=job.attempt)
+
+    def finish(self, kind, **output):
+        request = pb.FinishJobRequest(claim=self.claim(kind), output=pb.JobOutput(**output))
+        self.stub.FinishJob(request)
+
+    def snapshot(self):
+        return self.stub.GetSnapshot(pb.SnapshotRequest(project=NAME))
+
+    def round(self, tasks=(), lookups=(), meanwhile=None, findings="{}", stop=None, **task):
+        """Run the round that is due, proposing tasks and lookups for these items."""
+        seen = self.snapshot()
+        self.finish("fit", model=pb.ModelVersion(method="default", sequence=seen.sequence))
+        self.finish("rank")
+        if meanwhile:
+            meanwhile()
+        task = {"annotator": 1, "purpose": "learn", "text": "SHOP", "fields": "{}"} | task
+        proposal = pb.Proposal(
+            tasks=[pb.ProposedTask(item=item, item_id=str(item), **task) for item in tasks],
+            lookups=[pb.ProposedLookup(item=i, item_id=str(i), rule_system=1) for i in lookups],
+            stop=stop,
+            findings=findings,
+            memo="{}",
+            changes=seen.changes,
+            next_item=seen.manifest.next_item,
+        )
+        self.finish("route", proposal=proposal)
+
+    def lease(self, count=1, annotator=1, **options):
+        request = pb.LeaseRequest(project=NAME, annotator=annotator, count=count, **options)
+        return self.stub.Lease(request)
+
+    def ids(self, count=1, annotator=1, **options):
+        return [task.id for task in self.lease(count, annotator, **options).tasks]
+
+    def answer(self, task, label="fuel", annotator=1, **options):
+        kind = label if label in ("skip", "undo", "cannot_tell") else "class"
+        answer = pb.NewAnswer(task=task, kind=kind, label=label, **options)
+        request = pb.AnswersRequest(project=NAME, annotator=annotator, answers=[answer])
+        return self.stub.RecordAnswers(request).results[0]
+
+    def status(self):
+        return self.stub.GetStatus(REF)
+
+    def money(self):
+        """Spent and reserved, in units, after checking the first against the ledger."""
+        status = self.status()
+        assert self.stub.GetStatement(pb.PageRequest(project=NAME)).total == status.spent
+        assert status.spent + status.reserved <= status.project.budget
+        return status.spent / UNIT, status.reserved / UNIT
+
+
+@contextmanager
+def open_store(**settings):
+    with tempfile.TemporaryDirectory() as sockets:
+        settings = Settings(store_address=f"unix:{sockets}/store", **settings)
+        database = Database(settings)
+        database.migrate()
+        with serving(settings, settings.store_address, STORE, registry.handlers(database)):
+            yield Bench(database, store_client(settings))
+        database.engine.dispose()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+    with open_store(data=tmp_path, database_url=url) as bench:
+        yield bench
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock(seconds)` moves the store's time on."""
+    real, ahead = time.time, [0]
+    monkeypatch.setattr(time, "time", lambda: real() + sum(ahead))
+    return ahead.append

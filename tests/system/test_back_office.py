@@ -1,0 +1,193 @@
+"""Predictions, and changes to a project that has already learned."""
+
+import polars as pl
+import pytest
+
+import askless
+from askless.api.predictions import Item, PushedItem
+from askless.api.projects import ClassChange, NewClass, ProjectChange, RuleSystemChange
+from askless.errors import AsklessError, NotFoundError
+from askless.files.options import ReadOptions
+from askless.synthetic import generate
+from tests.rules.server import RuleServer
+
+
+def exported(project, folder):
+    project.admin.export(folder / "out.parquet")
+    return pl.read_parquet(folder / "out.parquet")
+
+
+def class_id(project, name):
+    return next(one.id for one in project.admin.get().classes if one.name == name)
+
+
+def test_live_file_and_offline_predictions_agree(finished, tmp_path):
+    rows = generate(200, seed=9).select("id", "text", "amount", "date")
+    rows.write_csv(tmp_path / "new.csv")
+    live = finished.admin.predict([Item(**row) for row in rows.to_dicts()])
+    assert live.model_version == finished.admin.models()[0].version
+    assert [p.id for p in live.predictions] == rows["id"].to_list()
+    assert all(p.confidence >= p.alternatives[0].confidence for p in live.predictions)
+    expected = [(p.label, p.source) for p in live.predictions]
+    assert {source for _, source in expected} == {"model", "rule"}
+
+    finished.admin.predict_file(tmp_path / "new.csv", tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv").select("predicted_label", "source").rows() == expected
+    finished.admin.export_model(tmp_path / "model")
+    offline = askless.load_model(tmp_path / "model").predict(rows["text"], rows["amount"])
+    assert [(p.label, p.source) for p in offline] == expected
+
+    alone = finished.admin.predict([Item(text=text) for text in rows["text"]], model_only=True)
+    assert {p.source for p in alone.predictions} == {"model"}
+
+
+def test_live_lookups_are_cached_counted_apart_and_missed_openly(system, tmp_path):
+    with RuleServer(lambda item: "Groceries") as rules:
+        remote = [{"name": "legacy", "spec": {"kind": "http", "url": rules.url}}]
+        project = system.new_project(tmp_path, budget=10, rule_systems=remote)
+        ann = project.annotator()
+        project.admin.start()
+        project.work(ann)
+        spent, bought = project.admin.status().spent, rules.lookups
+        item = Item(id="n1", text="NEW SHOP", amount=-1)
+        for _ in range(2):
+            project.admin.predict([item, item])
+        assert rules.lookups == bought + 1
+        project.admin.predict([item.model_copy(update={"amount": -2})])
+        status = project.admin.status()
+        assert (status.spent, status.rule_systems[0].live_lookups) == (spent, 2)
+
+        project.admin.change_rule_system(1, RuleSystemChange(version="2"))
+        project.work(ann)
+        before = rules.lookups
+        project.admin.predict([item])
+        assert rules.lookups == before + 1
+
+        rules.mode = "500"
+        assert "legacy" in project.admin.predict([Item(text="OTHER SHOP")]).warnings[0]
+        with pytest.raises(AsklessError, match="--model-only"):
+            project.admin.predict_file(project.file, tmp_path / "out.csv")
+
+
+def test_pushed_items_join_once_and_a_new_merchant_is_asked_about(finished, tmp_path):
+    items = [PushedItem(id=f"n{n}", text=f"QUILLMOOR BOOKS {n}", amount=-9.5) for n in range(60)]
+    assert finished.admin.push(items).added == 60
+    assert finished.admin.push(items).added == 0
+    groups = finished.settled().groups
+    assert groups == finished.admin.status().encoded_groups
+    finished.admin.change(ProjectChange(budget=70))
+    assert any("QUILLMOOR" in task.text for task in finished.tasks(finished.ann))
+    assert exported(finished, tmp_path)["id"].to_list()[-61:] == [
+        finished.truth["id"][-1],
+        *(item.id for item in items),
+    ]
+
+
+def test_a_pinned_model_keeps_predicting_while_classes_change(finished, tmp_path):
+    admin, before = finished.admin, exported(finished, tmp_path)
+    pinned = admin.pin_model(admin.models()[0].version)[0].version
+    admin.change_class(class_id(finished, "Groceries"), ClassChange(name="Food"))
+    admin.merge_class(class_id(finished, "Restaurants and cafes"), class_id(finished, "Food"))
+    admin.add_class(NewClass(name="Crypto"))
+    admin.correct(5, "crypto")
+    finished.settled()
+    assert admin.models()[0].version > pinned == admin.predict([Item(text="x")]).model_version
+
+    merged = pl.col("predicted_label").replace(["Groceries", "Restaurants and cafes"], "Food")
+    answered = pl.col("id").is_in(finished.asked) & (pl.int_range(pl.len()) != 5)
+    for version in (pinned, None):
+        admin.pin_model(version)
+        after = exported(finished, tmp_path)
+        assert after.select("predicted_label", "source").row(5) == ("Crypto", "person")
+        assert not {"Groceries", "Restaurants and cafes"} & set(after["predicted_label"])
+        assert after.filter(answered).select(merged).equals(before.filter(answered).select(merged))
+    assert admin.roll_back_model()[1].pinned
+    actions = [event.action for event in admin.events() if event.actor.startswith("admin (")]
+    assert {"class.merged", "item.corrected", "model.pinned", "export.requested"} <= set(actions)
+
+
+def test_a_search_says_why_an_item_has_its_label(finished):
+    (found,) = finished.admin.search(finished.asked[0]).items
+    truth = finished.truth.filter(id=found.id).row(0, named=True)
+    assert (found.label, found.source, found.text) == (truth["label"], "person", truth["text"])
+    own = {(e.source, e.name, e.label) for e in found.evidence if e.same_item}
+    assert own == {("person", "ann", truth["label"]), ("rule", "table", truth["rule"])}
+    assert finished.admin.search("(.*").items == []
+    page = finished.admin.search("", limit=3)
+    assert finished.admin.search("", start=page.next, limit=1).items[0].item == 3
+
+
+def test_labels_that_the_bank_already_has_are_a_free_source(system, tmp_path):
+    project = system.new_project(tmp_path, rows=20, budget=40)
+    labelled = generate(800, seed=2)
+    labelled.drop("rule").write_csv(tmp_path / "labelled.csv")
+    project.admin.import_files([tmp_path / "labelled.csv"], ReadOptions(label="label"))
+    project.truth = pl.concat([project.truth, labelled])
+    ann = project.annotator()
+    project.admin.start()
+    project.work(ann)
+    (source,) = project.admin.status().rule_systems
+    assert (source.name, source.spent) == ("imported labels", 0)
+    assert (exported(project, tmp_path)["predicted_label"] == project.truth["label"]).mean() > 0.9
+    assert project.admin.predict([Item(text="x")]).predictions[0].source == "model"
+
+
+def stored_text(system):
+    """All that is on disk, with Parquet files unpacked."""
+    parts = []
+    for path in system.data.rglob("*"):
+        try:
+            if path.suffix == ".parquet":
+                parts.append(str(pl.read_parquet(path).select(pl.col(pl.String)).rows()).encode())
+            elif path.is_file():
+                parts.append(path.read_bytes())
+        except FileNotFoundError:
+            continue  # Swept away meanwhile.
+    return b"".join(parts).upper()
+
+
+def test_an_erased_account_leaves_no_trace_but_the_ledgers_sums(system, tmp_path):
+    own = generate(40, seed=4).with_columns(
+        text=pl.lit("XYLOQUENT CLINIC"), account=pl.lit("DE99 0042"), id="XYLO" + pl.col("id")
+    )
+    truth = pl.concat([generate(300, seed=1), own])
+    project = system.new_project(tmp_path, truth=truth, budget=40)
+    admin, ann = project.admin, project.annotator()
+    admin.start()
+    assert any(item.startswith("XYLO") for item in project.work(ann))
+    admin.export(tmp_path / "before.csv")
+    spent, versions = admin.status().spent, {model.version for model in admin.models()}
+    with pytest.raises(NotFoundError):
+        admin.erase_account("DE99 0043")
+    assert {model.version for model in admin.models()} == versions
+    assert b"XYLO" in stored_text(system)
+
+    assert admin.erase_account("de990042") == 40
+    assert b"XYLO" not in stored_text(system)
+    assert b"DE990042" not in stored_text(system)
+    status = project.settled()
+    assert (status.items, status.spent, admin.statement().total) == (300, spent, spent)
+    assert status.model.version not in versions
+    assert exported(project, tmp_path)["id"].equals(truth["id"].head(300))
+    assert "items.erased" in [event.action for event in admin.events()]
+    with pytest.raises(NotFoundError):
+        admin.correct(310, "Cash")
+
+
+def test_an_erased_project_keeps_its_bill_and_frees_its_name(system, tmp_path):
+    truth = generate(100, seed=1).with_columns(text="VORTIGRAM " + pl.col("text"))
+    project = system.new_project(tmp_path, truth=truth, budget=10)
+    ann = project.annotator()
+    project.admin.start()
+    ann.answer(project.right_answers(project.tasks(ann, 4)))
+    remains = system.admin.project(project.admin.erase())
+    assert b"VORTIGRAM" not in stored_text(system)
+    status = remains.status()
+    assert (status.state, status.items, status.reserved, remains.statement().total) == (
+        "erased",
+        0,
+        0,
+        4,
+    )
+    with pytest.raises(NotFoundError):
+        project.admin.status()

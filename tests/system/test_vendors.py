@@ -1,0 +1,142 @@
+"""What an outside vendor sees, and what it is paid."""
+
+import json
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from standardwebhooks import Webhook
+
+from askless.api.access import NewWebhook
+from askless.api.people import NewAnnotator, NewAnswer
+from askless.errors import ForbiddenError, InvalidInputError
+from askless.files.lists import read_table
+from askless.files.writing import write_table
+from askless.synthetic import generate
+from tests.embedded import eventually
+from tests.rules.server import RuleServer
+
+SHOPS = ["FRESHWICK MARKET", "ZIPWHEEL RIDES", "STREAMLARK PLUS", "GOLDWINKEL FUEL"]
+
+
+def shared_and_private():
+    """Four texts that 25 holders share once masked, and 25 that each name one holder."""
+    rows = [
+        (f"{shop} CARD 4111 1111 1111 {1000 + holder}", holder)
+        for shop in SHOPS
+        for holder in range(25)
+    ]
+    rows += [(f"RENT FOR PRIVATE{chr(65 + holder)} TENANT", holder) for holder in range(25)]
+    return pl.DataFrame(rows, ["text", "holder"], orient="row").select(
+        "text",
+        id=pl.format("t{}", pl.int_range(pl.len())),
+        amount=-1234567.5,
+        account=pl.format("A{}", "holder"),
+        contact=pl.lit("write to holder@example.com"),
+        label=pl.lit("Groceries"),
+    )
+
+
+def test_a_vendor_sees_only_masked_texts_that_many_holders_share(system, tmp_path):
+    project = system.new_project(tmp_path, truth=shared_and_private(), guidelines="Be brief.")
+    new = NewAnnotator(name="v0", external=True, price=0.2)
+    assert project.admin.add_annotator(new).shareable == 0.8
+    vendor = project.annotator("v", external=True, price=0.2, fields=["amount", "contact"])
+    project.admin.start()
+    seen = []
+    while (leases := vendor.lease(wait=30, worker="w")).state != "finished":
+        assert (leases.guidelines, leases.classes[0].description != "") == ("Be brief.", True)
+        seen += leases.tasks
+        vendor.answer([NewAnswer(task=task.id, label="Groceries") for task in leases.tasks])
+    assert {task.text for task in seen} == {f"{shop} CARD [NUMBER]" for shop in SHOPS}
+    assert all(
+        task.fields == {"amount": -1234567.5, "contact": "write to [EMAIL]"} for task in seen
+    )
+
+    shown = list(project.admin.disclosures())
+    assert [row.task for row in shown] == [task.id for task in seen]
+    assert {(row.annotator, row.worker, row.masked, row.item < 100) for row in shown} == {
+        ("v", "w", True, True)
+    }
+    with pytest.raises(ForbiddenError):
+        vendor.correct(0, "Groceries")
+
+
+def test_without_accounts_a_vendor_needs_the_admins_word(system, tmp_path):
+    project = system.new_project(tmp_path, truth=shared_and_private().drop("account"))
+    with pytest.raises(InvalidInputError, match="--show-all-texts"):
+        project.annotator(external=True)
+    vendor = project.annotator(external=True, show_all_texts=True)
+    project.admin.start()
+    tasks = project.tasks(vendor)
+    assert not any("4111" in task.text or task.fields for task in tasks)
+
+
+def test_a_vendor_sees_its_own_bill_and_periods_add_up(system, tmp_path):
+    project = system.new_project(tmp_path, budget=3)
+    first, second = (project.annotator(name, price=0.07) for name in ("first", "second"))
+    project.admin.start()
+    answers = project.right_answers(project.tasks(first, 7))
+    first.answer(answers[:3])
+    middle = datetime.now(UTC)
+    first.answer([*answers[3:], NewAnswer(task=answers[0].task, kind="undo")])
+    second.answer(project.right_answers(project.tasks(second, 2)))
+
+    lines = list(first.ledger())
+    assert {(line.source, line.item_id) for line in lines} == {("first", None)}
+    assert [line.price for line in lines] == [0.07] * 7 + [-0.07]
+    assert first.statement().total == 0.42
+    assert (first.statement(until=middle).total, first.statement(since=middle).total) == (
+        0.21,
+        0.21,
+    )
+    assert project.admin.statement().total == project.admin.status().spent == 0.56
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv"])
+def test_a_batch_goes_out_as_a_spreadsheet_and_comes_back_filled_in(system, tmp_path, suffix):
+    formulas = generate(400, seed=1).with_columns(text="=" + pl.col("text"))
+    project = system.new_project(tmp_path, truth=formulas, budget=200)
+    vendor = project.annotator(external=True, show_all_texts=True)
+    project.admin.start()
+    http, file = system.http(vendor.key), tmp_path / f"batch.{suffix}"
+    reply = http.post(f"{project.path}/batches", json={"count": 80, "format": suffix, "wait": 60})
+    file.write_bytes(reply.raise_for_status().content)
+    assert suffix != "csv" or b",=" not in reply.content
+    batch = read_table(file)
+    assert batch["text"].to_list() == [task.text for task in vendor.open_leases()]
+    assert batch.height == 80
+    assert (vendor.open_leases()[0].expires_at - datetime.now(UTC)).days == 2
+
+    labels = ["groceries", "(Skip)", "(cannot tell)", "no such class"] + [None] * 76
+    write_table(batch.with_columns(label=pl.Series(labels)), file)
+    for expected in ("accepted", "repeat"):
+        sent = http.post(f"{project.path}/batches/answers", content=file.read_bytes())
+        assert [result["status"] for result in sent.json()["results"]] == [expected] * 3 + [
+            "invalid"
+        ]
+    assert (project.admin.status().spent, len(vendor.open_leases())) == (2, 77)
+
+
+def test_webhooks_are_signed_retried_and_free_of_text(system, tmp_path):
+    project = system.new_project(tmp_path, budget=20)
+    with RuleServer(respond=lambda request: (int(request.mode), {}, {})) as receiver:
+        receiver.mode = "500"
+        secret = project.admin.add_webhook(NewWebhook(url=receiver.url)).secret
+        assert project.admin.webhooks()[0].secret is None
+        ann = project.annotator()
+        project.admin.start()
+        assert "webhook" in eventually(lambda: project.admin.status().problems)[0]
+        receiver.mode = "200"
+        project.work(ann)
+        eventually(lambda: receiver.requests[-1].body["type"] == "project.stopped")
+
+    delivered = [request for request in receiver.requests if request.mode == "200"]
+    assert delivered[0].headers["webhook-id"] == receiver.requests[0].headers["webhook-id"]
+    for request in delivered:
+        Webhook(secret).verify(json.dumps(request.body), dict(request.headers))
+    assert {(r.body["type"], *r.body["data"]) for r in delivered} == {
+        ("tasks.ready", "project", "tasks"),
+        ("model.published", "project", "version"),
+        ("project.stopped", "project", "reason"),
+    }
