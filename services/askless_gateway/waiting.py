@@ -5,6 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from askless.errors import UnavailableError
+
 T = TypeVar("T")
 
 
@@ -14,4 +16,17 @@ async def poll(ask: Callable[[], Awaitable[T]], is_final: Callable[[T], bool], s
     while not is_final(answer := await ask()) and (left := deadline - time.monotonic()) > 0:
         await asyncio.sleep(min(pause, left))
         pause = min(pause * 1.3, 0.25)
+    return answer
+
+
+async def once_available(ask: Callable[[], Awaitable[T]], seconds: float) -> T:
+    async def attempt() -> T | UnavailableError:
+        try:
+            return await ask()
+        except UnavailableError as error:
+            return error
+
+    answer = await poll(attempt, lambda got: not isinstance(got, UnavailableError), seconds)
+    if isinstance(answer, UnavailableError):
+        raise answer
     return answer

@@ -78,7 +78,9 @@ class Project(Row):
     options: Mapped[str]
     guidelines: Mapped[str]
     fields: Mapped[list[str]]
-    batch_size: Mapped[int]
+    batch_size: Mapped[int]  # the next round's, which grows while people outrun the rounds
+    starved: Mapped[bool] = mapped_column(default=False)  # someone waited for the last round
+    planned_tasks: Mapped[int] = mapped_column(default=0)
     buffer: Mapped[int | None]
     lease_seconds: Mapped[int]
     demand: Mapped[int] = mapped_column(default=0)  # the size of a batch that is being gathered

@@ -157,3 +157,15 @@ def test_a_database_from_a_later_release_is_refused(store):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(InvalidInputError, match="newer askless"):
         store.database.migrate()
+
+
+@pytest.mark.parametrize(("budget", "largest"), [(500, 32), (3_000, 100)])
+def test_rounds_grow_while_people_wait_but_stay_a_small_share_of_the_budget(store, budget, largest):
+    store.create(budget=budget)
+    vendor = store.annotator("vendor", max_open_leases=1_000)
+    items, sizes = iter(range(1_000)), []
+    for _ in range(9):
+        sizes.append(store.snapshot().batch_size)
+        store.round([next(items) for _ in range(sizes[-1])])
+        store.lease(200, vendor)
+    assert (sizes[0], sizes[-1], sorted(sizes)) == (32, largest, sizes)

@@ -38,7 +38,9 @@ def shared_and_private():
 
 
 def test_a_vendor_sees_only_masked_texts_that_many_holders_share(system, tmp_path):
-    project = system.new_project(tmp_path, truth=shared_and_private(), guidelines="Be brief.")
+    project = system.new_project(
+        tmp_path, budget=3, truth=shared_and_private(), guidelines="Be brief."
+    )
     new = NewAnnotator(name="v0", external=True, price=0.2)
     assert project.admin.add_annotator(new).shareable == 0.8
     vendor = project.annotator("v", external=True, price=0.2, fields=["amount", "contact"])

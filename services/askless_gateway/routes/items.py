@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from functools import partial
 
 from askless.api.files import Job
 from askless.api.people import Correction
@@ -26,11 +27,13 @@ from askless_gateway.access import (
     guarded_router,
 )
 from askless_gateway.uploads import store_upload, submit
+from askless_gateway.waiting import once_available
 
 router = guarded_router("items", IN_PROJECT)
 
 _ITEM_FIELDS = ("id", "text", "amount", "date", "account")
 _LOOKUP_SECONDS = 15
+_PREPARING_SECONDS = 15  # A search waits this long for an import's features and rule labels.
 
 
 @router.post("/predictions", **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))
@@ -92,7 +95,8 @@ async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job
 async def search_items(call: Call, project: ProjectName, body: Search) -> FoundItems:
     """Each item with its label and the evidence for it. A POST, to keep texts out of URLs."""
     request = to_wire(scoring_pb2.SearchRequest, body, project=project)
-    return from_wire(FoundItems, await call.backend.clients.scoring.SearchItems(request))
+    search = partial(call.backend.clients.scoring.SearchItems, request)
+    return from_wire(FoundItems, await once_available(search, _PREPARING_SECONDS))
 
 
 @router.put("/items/{item}/label", status_code=204, **allow(ADMIN, ANNOTATOR))

@@ -51,9 +51,11 @@ def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
         return _waiting(f"You hold {limit} tasks, which is your limit: answer or release some.", 5)
     count = min(request.count, room)
     chosen = _choose(db, project, annotator, request.worker, count, now)
-    if len(chosen) < count and request.gather and _can_gather(project):
-        project.demand = count
-        return _waiting("The batch is being gathered.", 1)
+    if len(chosen) < count and _more_is_coming(project):
+        project.starved = True
+        if request.gather:
+            project.demand = count
+            return _waiting("The batch is being gathered.", 1)
     if not chosen:
         _reassign_untaken(db, project, annotator, now)
         return _waiting(*why_waiting(db, project))
@@ -186,7 +188,7 @@ def _choose(
     return list(first_of_each.values())
 
 
-def _can_gather(project: Project) -> bool:
+def _more_is_coming(project: Project) -> bool:
     return project.buffer != 0 and project.changes != project.planned_changes
 
 

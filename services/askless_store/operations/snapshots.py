@@ -52,6 +52,7 @@ def get_snapshot(db: Db, request: pb.SnapshotRequest) -> pb.Snapshot:
         sequence=project.sequence,
         changes=project.changes,
         memo=project.memo,
+        batch_size=project.batch_size,
         answers=_table(db, answers, tables.ANSWERS),
         lookups=_table(db, lookups.where(Lookup.sequence.is_not(None)), STORED_LOOKUPS),
         open_lookups=_table(db, open_lookups.where(Lookup.sequence.is_(None)), tables.OPEN_LOOKUPS),

@@ -66,6 +66,7 @@ def _buy(db: Db, project: Project, proposal: pb.Proposal, annotators: dict[int, 
         return False
 
     now = time.time()
+    project.planned_tasks += len(proposal.tasks)
     db.add_all(_task(project, task, annotators[task.annotator], now) for task in proposal.tasks)
     by_system = sorted(proposal.lookups, key=lambda lookup: lookup.rule_system)
     for number, lookups in groupby(by_system, key=lambda lookup: lookup.rule_system):

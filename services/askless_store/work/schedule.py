@@ -4,6 +4,7 @@ import time
 
 from sqlalchemy import select
 
+from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import count_of, row_of, rule_systems_of
@@ -14,6 +15,8 @@ from askless_store.work.queue import enqueue, pending_job
 # A feature space describes the texts that it was built on. Past this growth it is built again.
 _SPACE_OUTGROWN = 10
 _SPACE_ENOUGH_ITEMS = 5_000
+_MAX_BATCH = 4_000
+_FEWEST_ROUNDS = 30
 
 
 def advance(db: Db, project: Project) -> None:
@@ -23,6 +26,7 @@ def advance(db: Db, project: Project) -> None:
         project.prepared = _prepare(db, project)
     if project.prepared and _round_is_due(db, project):
         project.refit_now = False
+        _resize_batch(project)
         enqueue(db, project, "fit", pb.JobParams(), lane="round")
 
 
@@ -66,6 +70,18 @@ def _round_is_due(db: Db, project: Project) -> bool:
     if project.awaits_answers and unplanned < project.batch_size:
         return count_of(db, Task, project, IS_OPEN) == 0 and has_room(db, project)
     return has_room(db, project)
+
+
+def _resize_batch(project: Project) -> None:
+    """Small rounds choose best, so they grow only while people wait, and stay a small share."""
+    options = LearningOptions.model_validate_json(project.options)
+    if project.buffer == 0 or options.method == "paper":
+        return
+    committed = project.spent + project.reserved
+    affordable = project.planned_tasks * project.budget // committed if committed else _MAX_BATCH
+    most = min(_MAX_BATCH, project.planned_tasks // 2, affordable // _FEWEST_ROUNDS)
+    wanted = project.batch_size * 2 if project.starved else project.batch_size * 3 // 4
+    project.batch_size, project.starved = max(options.batch_size, min(wanted, most)), False
 
 
 def _prepare(db: Db, project: Project) -> bool:

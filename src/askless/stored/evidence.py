@@ -15,9 +15,10 @@ STORED_LOOKUPS = LOOKUPS.to_frame().drop("class_id").with_columns(code=pl.lit(""
 
 def to_snapshot(stored: pb.Snapshot) -> Snapshot:
     project = stored.manifest.project
+    options = LearningOptions.model_validate_json(project.options)
     merged = pl.col("class_id").replace(current_ids(project))
     return Snapshot(
-        options=LearningOptions.model_validate_json(project.options),
+        options=options.model_copy(update={"batch_size": stored.batch_size}),
         classes=live_classes(project),
         annotators=tuple(map(_annotator, stored.annotators)),
         rule_systems=tuple(map(to_rule_system, project.rule_systems)),

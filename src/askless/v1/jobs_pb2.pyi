@@ -678,6 +678,7 @@ class Snapshot(_message.Message):
     LOOKUPS_FIELD_NUMBER: _builtins.int
     OPEN_TASKS_FIELD_NUMBER: _builtins.int
     OPEN_LOOKUPS_FIELD_NUMBER: _builtins.int
+    BATCH_SIZE_FIELD_NUMBER: _builtins.int
     committed: _builtins.int
     round: _builtins.int
     sequence: _builtins.int
@@ -688,6 +689,7 @@ class Snapshot(_message.Message):
     lookups: _builtins.bytes
     open_tasks: _builtins.bytes
     open_lookups: _builtins.bytes
+    batch_size: _builtins.int
     @_builtins.property
     def manifest(self) -> Global___Manifest: ...
     @_builtins.property
@@ -706,10 +708,11 @@ class Snapshot(_message.Message):
         lookups: _builtins.bytes = ...,
         open_tasks: _builtins.bytes = ...,
         open_lookups: _builtins.bytes = ...,
+        batch_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["manifest", b"manifest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotators", b"annotators", "answers", b"answers", "changes", b"changes", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotators", b"annotators", "answers", b"answers", "batch_size", b"batch_size", "changes", b"changes", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,6 +24,8 @@ def upgrade() -> None:
         sa.Column("guidelines", sa.Text(), nullable=False),
         sa.Column("fields", sa.JSON(), nullable=False),
         sa.Column("batch_size", INTEGER, nullable=False),
+        sa.Column("starved", sa.Boolean(), nullable=False),
+        sa.Column("planned_tasks", INTEGER, nullable=False),
         sa.Column("buffer", INTEGER, nullable=True),
         sa.Column("lease_seconds", INTEGER, nullable=False),
         sa.Column("demand", INTEGER, nullable=False),
