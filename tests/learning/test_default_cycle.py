@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from askless.learning import default
+from askless.learning.default import kernel, outlook
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem
 from askless.money import UNIT
 from askless.options import Strategy
@@ -191,3 +192,25 @@ def test_routing_needs_no_torch():
         "import sys; from askless.learning.default import route; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_pool_without_features_waits_and_one_without_rows_is_used_up(campaign):
+    world = World(rule_systems=(PRICED,))
+    snapshot = replace(campaign.snapshot, budget=100 * UNIT)
+    world.pool = replace(world.pool, features=world.pool.features.clear())
+    plan = world.plan(snapshot)
+    assert (plan.tasks, plan.stop) == ((), None)
+    world.pool = replace(world.pool, items=world.pool.items.clear())
+    assert world.plan(snapshot).stop == "pool_used_up"
+
+
+def test_a_pool_too_large_to_view_whole(monkeypatch):
+    monkeypatch.setattr(outlook, "IN_VIEW", 64)
+    monkeypatch.setattr(kernel, "MOST_CENTRES", 40)
+    world = World(transactions(2000, merchants=400))
+    campaign = world.run(96, batch_size=16)
+    assert campaign.plan.stop == "budget"
+    assert world.accuracy(campaign) > 0.8
+    assert sum(each.rows for each in campaign.plan.findings.classes) == pytest.approx(
+        2000, rel=0.15
+    )

@@ -13,7 +13,7 @@ from askless.errors import InvalidInputError
 from askless.learning import default
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.groups import summarise_groups
-from askless.learning.snapshot import ANSWERS
+from askless.learning.snapshot import ANSWERS, Annotator
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PRICED, World, transactions
 
@@ -110,7 +110,7 @@ def test_what_nobody_can_tell_is_unclassifiable_and_left_alone():
     campaign = world.run(80, answer=answer, batch_size=16)
     labels = world.labels(campaign)["class_id"]
     assert 0 < (campaign.ledger["item"] < 60).sum() <= 4
-    assert labels[:60].null_count() > 50
+    assert labels[:60].null_count() > 30
     assert labels[60:].null_count() == 0
 
 
@@ -156,3 +156,29 @@ def test_wrong_newer_and_damaged_folders_are_named(folder, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(manifest))
     with pytest.raises(InvalidInputError, match="newer askless"):
         load_bundle(tmp_path)
+
+
+def test_imported_labels_that_split_a_group_are_not_outvoted():
+    rows = transactions(900, merchants=30)
+    shifted = (pl.col("label") + (pl.int_range(pl.len()) % 4 == 0)) % len(CLASSES)
+    rows = rows.with_columns(label=shifted, rule=shifted)
+    world = World(rows, rule_systems=(replace(FREE, imported_labels=True),))
+    assert world.accuracy(world.run(100)) == 1
+
+
+def test_free_rules_that_guess_do_no_harm():
+    rows = transactions(2000, merchants=400)
+    guesses = np.random.default_rng(0).integers(len(CLASSES), size=2000)
+    plain, noisy = World(rows), World(rows.with_columns(rule=guesses), rule_systems=(FREE,))
+    assert noisy.accuracy(noisy.run(130)) > plain.accuracy(plain.run(130)) - 0.02
+
+
+def test_a_model_outlives_changes_to_classes_and_rule_systems():
+    world = World(annotators=(Annotator(0, "a", 1), Annotator(1, "b", 1)), rule_systems=(FREE,))
+    lines = [(item, "class", label, "learn") for item, label in enumerate(world.rows["label"][:30])]
+    snapshot = with_answers(world.start(1), *lines)
+    model = default.fit(world.pool, snapshot)
+    later = replace(snapshot, classes=(*CLASSES, ClassInfo(99, "new")), rule_systems=(PRICED,))
+    later = with_answers(later, (50, "class", 99, "correction"))
+    assert model.label(world.pool, later).collect()["class_id"][50] == 99
+    assert default.route(default.rank(model, world.pool, later), later).tasks

@@ -45,15 +45,17 @@ _REWRITES = (
 
 def normalise(texts: pl.Series) -> pl.Series:
     """The words of each text. One with too few letters to go by keeps its digits and marks."""
-    frame = pl.DataFrame({"plain": texts.fill_null("")}).lazy()
-    frame = frame.select(pl.col("plain").str.normalize("NFKC").str.to_lowercase())
-    words = " " + pl.col("plain") + " "
+    plain = texts.fill_null("").str.normalize("NFKC").str.to_lowercase()
+    # The rewrites are blind to a long number's digits, so texts of one shape share their work.
+    shapes = plain.str.replace_all("[0-9]{2,}", "00").alias("shape").to_frame().lazy().cache()
+    words = " " + pl.col("shape") + " "
     for pattern, replacement in _REWRITES:
         words = words.str.replace_all(pattern, replacement)
-    frame = frame.with_columns(words=words.str.strip_chars())
-    whole = pl.col("plain").str.replace_all(r"\s+", " ").str.strip_chars()
-    name = pl.when(pl.col("words").str.len_chars() > 1).then("words").otherwise(whole)
-    return frame.select(name=name).collect(engine="streaming").to_series()
+    rewritten = shapes.unique().with_columns(name=words.str.strip_chars())
+    found = shapes.join(rewritten, on="shape", how="left", maintain_order="left")
+    names = found.collect(engine="streaming" if len(texts) > 1000 else "in-memory")["name"]
+    short = (names.str.len_chars() < 2).arg_true()
+    return names.scatter(short, plain.gather(short).str.replace_all(r"\s+", " ").str.strip_chars())
 
 
 def with_groups(rows: pl.DataFrame) -> pl.DataFrame:

@@ -56,7 +56,7 @@ def run_campaign(
     look_up: LookUp,
     on_round: Callable[[Campaign], None] | None = None,
 ) -> Campaign:
-    """Run until a plan stops or has nothing to do. `on_round` sees each plan before it is bought."""
+    """Run until a plan has nothing to do. `on_round` sees each plan before it is bought."""
     snapshot, ledger = start, LEDGER.to_frame()
     while True:
         model = cycle.fit(pool, snapshot)

@@ -9,8 +9,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from scipy.optimize import minimize
 from torch import Tensor
+
+from askless.learning.default.tensors import array, floats
 
 TAMED_FROM = 0.18
 SHARPNESS_SPREAD = 4.0
@@ -68,7 +72,7 @@ class _Votes:
         return cls(labels, clues.votes >= 0, clues.log_rows[:, None], log_odds, support, alike)
 
     def boosts(self, trust: Tensor) -> Tensor:
-        """What each label adds to its class's logit, so that its log odds become the fitted ones."""
+        """What each label adds to its class's logit, to bring its log odds to the fitted ones."""
         by_class = trust[:, 3:].T.gather(0, self.labels)
         log_odds = trust[:, 0] + trust[:, 1] * self.log_rows + trust[:, 2] * self.support + by_class
         return (log_odds - self.log_odds / self.alike) * self.given
@@ -98,7 +102,7 @@ def fit_blend(clues: Clues, targets: Tensor, weights: Tensor) -> Blend:
 
 
 def _tamed(scores: Tensor) -> Tensor:
-    """Answers are hard cases; what they teach would make easy ones too sure, if carried on straight."""
+    """Answers are hard cases: a straight line through them would make easy ones too sure."""
     return TAMED_FROM * (scores / TAMED_FROM).asinh()
 
 
@@ -116,17 +120,13 @@ def _trust_prior(votes: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tenso
 
 
 def _most_probable(misfit: Callable[[Tensor], Tensor], mean: Tensor, spread: Tensor) -> Tensor:
-    step = torch.zeros_like(mean, requires_grad=True)  # in units of the prior's spread
-    search = torch.optim.LBFGS(
-        [step], max_iter=40, history_size=10, tolerance_change=1e-3, line_search_fn="strong_wolfe"
-    )
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        step = floats(flat).view_as(mean).requires_grad_()  # in units of the prior's spread
+        with torch.enable_grad():
+            total = misfit(mean + spread * step) + step.square().sum() / 2
+        return total.item(), array(torch.autograd.grad(total, step)[0].flatten().double())
 
-    def loss() -> Tensor:
-        search.zero_grad()
-        total = misfit(mean + spread * step) + step.square().sum() / 2
-        total.backward()
-        return total
-
-    with torch.enable_grad():
-        search.step(loss)
-    return mean + spread * step.detach()
+    # torch.optim would take seconds to import.
+    stop = {"maxiter": 60, "ftol": 1e-5}
+    found = minimize(loss, np.zeros(mean.numel()), jac=True, method="L-BFGS-B", options=stop)
+    return mean + spread * floats(found.x).view_as(mean)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -32,11 +32,11 @@ class Encoder:
     def __init__(self, setting: str) -> None:
         from sentence_transformers import SentenceTransformer
 
-        self._model: Any = SentenceTransformer(setting, device=str(device()))
+        self._model = cast(Any, SentenceTransformer(setting, device=str(device())))
         self._model.eval().to(_fastest_dtype())
         self._layered = hasattr(self._model[0], "auto_model")
         if self._layered:
-            self._model.max_seq_length = min(self._model.max_seq_length, _MAX_TOKENS)
+            self._model.max_seq_length = min(self._model.max_seq_length or _MAX_TOKENS, _MAX_TOKENS)
             self._model[0].auto_model.config.output_hidden_states = True
         self._lock = Lock()  # the tokenizer keeps state between calls
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.classes import ClassInfo
-from askless.learning.default.repeats import with_particulars
+from askless.learning.default.repeats import sizes, variants
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -18,16 +18,19 @@ def position_of(class_id: pl.Expr, classes: Sequence[ClassInfo]) -> pl.Expr:
     return class_id.cast(pl.Int64).replace_strict(places, default=None, return_dtype=pl.Int32)
 
 
-def items_named(pool: Pool, items: pl.Series) -> pl.DataFrame:
-    """Those of `items` that are in the pool, by item."""
-    return pool.items.filter(pl.col("item").is_in(items.unique().implode())).collect()
+def items_named(pool: Pool, items: pl.Series, *columns: str) -> pl.DataFrame:
+    """`item`, `group` and the other columns for those of `items` that are in the pool, by item."""
+    found = pool.items.filter(pl.col("item").is_in(items.unique().implode()))
+    return (found if len(items) else pool.items.clear()).select("item", "group", *columns).collect()
 
 
 def answered_items(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
     """The answered items with their particulars and their own rule labels, as positions."""
-    items = with_lookups(items_named(pool, snapshot.answers["item"]), snapshot)
+    items = items_named(pool, snapshot.answers["item"], "text", "amount", "^rule_.*$")
+    items = with_lookups(items, snapshot)
     votes = [position_of(pl.col(s.column), snapshot.classes) for s in snapshot.rule_systems]
-    return with_particulars(items).select("item", "group", "variant", "size", *votes)
+    particulars = {"variant": variants(items["text"]), "size": sizes(items["amount"])}
+    return items.select("item", "group", *votes, **particulars)
 
 
 def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
@@ -48,8 +51,7 @@ def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
     The label is null where the rule system has not been asked, and ABSTAINED where it gave none.
     """
     groups = pool.items.group_by("group").agg(rows=pl.len()).collect()
-    looked_up = items_named(pool, snapshot.lookups["item"]).select("item", "group")
-    looked_up = snapshot.lookups.join(looked_up, on="item").lazy()
+    looked_up = snapshot.lookups.join(items_named(pool, snapshot.lookups["item"]), on="item").lazy()
     for system in snapshot.rule_systems:
         if system.covers_pool:
             labels = pool.items.select("group", class_id=system.column)
@@ -69,3 +71,12 @@ def features_for(pool: Pool, groups: pl.Series) -> pl.DataFrame:
     places = pool.features.select("group").with_row_index()
     places = groups.alias("group").to_frame().join(places, on="group", maintain_order="left")
     return pool.features[places.unique("group", keep="first", maintain_order=True)["index"]]
+
+
+def with_group_facts(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Add the columns of `known`; a row without a rule's label takes its group's."""
+    known = known.filter(pl.col("group").is_in(rows["group"].implode()))
+    joined = rows.join(known, on="group", how="left", maintain_order="left")
+    both = [column for column in known.columns if column in rows and column != "group"]
+    filled = joined.with_columns(pl.coalesce(column, f"{column}_right") for column in both)
+    return filled.drop(f"{column}_right" for column in both)

@@ -14,7 +14,7 @@ from askless.learning.default.tensors import array, impurity, one_hot
 NEIGHBOURS = 48
 LIKELIEST_ANSWERS = 4
 OVERLAP = 3
-# Logits move less than the sharpness suggests: the blend tames scores, and the answer is one of many.
+# Logits move less than the blend's sharpness suggests, because it tames large scores.
 PLIANCY = 0.33
 # A text seen n times will come again less than n times; the rest of its weight is for new texts.
 OWN_DISCOUNT = 0.7

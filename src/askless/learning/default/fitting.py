@@ -10,10 +10,15 @@ from torch.nn.functional import pad
 
 from askless.learning import people
 from askless.learning.default.blend import Blend, Clues, fit_blend
-from askless.learning.default.evidence import answered_items, features_for, group_table
+from askless.learning.default.evidence import (
+    answered_items,
+    features_for,
+    group_table,
+    with_group_facts,
+)
 from askless.learning.default.kernel import FEATURES, Features, kernel
-from askless.learning.default.model import Fitted, clues_of
 from askless.learning.default.mixing import choose_mix
+from askless.learning.default.model import Fitted, clues_of
 from askless.learning.default.posterior import regress
 from askless.learning.default.repeats import fit_repeats
 from askless.learning.default.space import Space
@@ -43,7 +48,7 @@ def _prior(model: Fitted, pool: Pool, items: pl.DataFrame) -> pl.DataFrame:
     items = items.join(pool.features.select("group"), on="group", how="semi", maintain_order="left")
     groups = items["group"].unique().sort()
     scores = model.scores(groups, items, pool)[indices(groups.search_sorted(items["group"]))]
-    beliefs = model.blend.beliefs(model.clues(model.remembered(items), scores))
+    beliefs = model.blend.beliefs(model.clues(with_group_facts(items, model.known), scores))
     return items.select("item", belief=pl.Series(array(beliefs)))
 
 
@@ -54,6 +59,7 @@ def _fit(
     columns = [system.column for system in snapshot.rule_systems]
     answers = items.join(crowd.labels.select("item", "belief", "doubt"), on="item").sort("item")
     known = _known(groups, items, crowd, columns)
+    answers = with_group_facts(answers, known)
     chosen = _choose_basis(known, pool)
     described = space.describe(snapshot.classes)
     basis = pl.concat(
@@ -78,9 +84,7 @@ def _fit(
     people_scores = torch.cat([by_people.left_out, gram[asked:, :asked] @ by_people.duals])
     people_duals = pad(by_people.duals, (0, 0, 0, basis.height - asked))
 
-    lessons = _Lessons(
-        _own_or_groups(taught, known, columns), place, said, 1 / counts[place], columns
-    )
+    lessons = _Lessons(taught, place, said, 1 / counts[place], columns)
     scores = people_scores[:, None, :-1].expand(-1, 2, -1)
     duals = people_duals[:, :-1]
     by_rules = chosen[asked - classes :]
@@ -108,7 +112,7 @@ def _fit(
         blend=blend,
         repeats=fit_repeats(taught, blend.beliefs(clues)),
         known=known,
-        answers=answers.drop(columns),
+        answers=answers.select("item", "group", "variant", "size", "belief", "doubt", *columns),
         lookup_shares={
             column: _lookup_share(blend, everyone, floats(chosen[column].is_not_null()), system)
             for system, column in enumerate(columns)
@@ -132,11 +136,6 @@ class _Lessons:
 
     def blend(self, scores: Tensor) -> Blend:
         return fit_blend(self.clues(scores), self.said, self.weights)
-
-
-def _own_or_groups(rows: pl.DataFrame, known: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    joined = rows.join(known, on="group", how="left", maintain_order="left")
-    return joined.with_columns(pl.coalesce(column, f"{column}_right") for column in columns)
 
 
 def _known(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 
+from askless.learning.default.posterior import factor
 from askless.learning.default.tensors import floats, indices
 from askless.learning.default.terms import BUCKETS, FIRST_WORD_BUCKET
 from askless.learning.default.views import WIDTH
@@ -14,6 +15,7 @@ from askless.learning.default.views import WIDTH
 FEATURES = ["negative", "terms", "weights", "views"]
 SHARPNESS = 2.0
 SIGN = 0.25  # the length of the coordinate that tells credits from debits
+MOST_CENTRES = 2048
 _BLOCK = 256
 
 
@@ -114,8 +116,7 @@ class Expansion:
     """The functions sum_i kernel(x, basis_i) duals_i, ready to be taken at many x."""
 
     def __init__(self, basis: Features, duals: Tensor, mix: Mix) -> None:
-        self._basis = basis.dense
-        self._duals = mix.dense * duals
+        self._centres, self._duals = _reduced(basis.dense, mix.dense * duals)
         # Shared terms are linear, so that part collapses into one weight for each term.
         self._slots, size = basis.vocabulary()
         by_term = self._slots[basis.terms].sort(stable=True)
@@ -132,5 +133,16 @@ class Expansion:
         values = points.times(self._table, self._slots)
         for start in range(0, len(points), _BLOCK):
             block = points.dense[start : start + _BLOCK]
-            values[start : start + _BLOCK].addmm_(closeness(block, self._basis), self._duals)
+            values[start : start + _BLOCK].addmm_(closeness(block, self._centres), self._duals)
         return values
+
+
+def _reduced(centres: Tensor, duals: Tensor) -> tuple[Tensor, Tensor]:
+    """Nearly the same functions from the centres that weigh most, so that labelling stays quick."""
+    if len(centres) <= 1.5 * MOST_CENTRES:
+        return centres, duals
+    kept = centres[duals.norm(dim=1).topk(MOST_CENTRES).indices]
+    values = torch.cat([closeness(block, centres) @ duals for block in centres.split(_BLOCK)])
+    design = closeness(kept, centres).double()  # least squares at all the centres
+    lower = factor(design @ design.T, design.new_tensor(1e-3))
+    return kept, torch.cholesky_solve(design @ values.double(), lower).float()

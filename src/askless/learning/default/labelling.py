@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from askless.learning import people
 from askless.learning.default.evidence import with_lookups
-from askless.learning.default.repeats import Repeats, with_particulars
+from askless.learning.default.repeats import Repeats, sizes, variants
 from askless.learning.default.tensors import array
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
@@ -23,7 +23,7 @@ SOURCES = pl.Series("source", ["model", "rule", "person"])
 
 @dataclass(frozen=True)
 class Cells:
-    """Kinds of row, by group: `group`, `variant`, `size` and rule labels."""
+    """Kinds of row, by group: `group`, rule labels, and `variant` and `size` if they matter."""
 
     table: pl.DataFrame
     of_rows: NDArray[np.uint32]
@@ -32,20 +32,20 @@ class Cells:
 def cells_of(
     rows: pl.DataFrame, votes: list[pl.Expr], answered: pl.Series, repeats: Repeats
 ) -> Cells:
+    keys = rows.select("group", *votes)
     # Text and amount matter only beside an answer, and only if the answers say that they do.
-    matters = pl.col("group").is_in(answered.unique().implode())
-    keys = rows.select(
-        "group",
-        *votes,
-        text=pl.when(matters & (repeats.other_text < 1)).then("text"),
-        amount=pl.when(matters & (repeats.other_size < 1)).then("amount"),
-    )
-    keys = with_particulars(keys).drop("text", "amount")
-    table = keys.unique().sort(keys.columns)
-    found = keys.join(
-        table.with_row_index(), on=keys.columns, how="left", maintain_order="left", nulls_equal=True
-    )
-    return Cells(table, found["index"].to_numpy())
+    beside_answer = pl.when(pl.col("group").is_in(answered.unique().implode()))
+    if repeats.other_text < 1:
+        keys = keys.with_columns(
+            variant=variants(rows.select(beside_answer.then("text")).to_series())
+        )
+    if repeats.other_size < 1:
+        keys = keys.with_columns(size=beside_answer.then(sizes(rows["amount"])))
+    hashes = keys.hash_rows().alias("hash").to_frame()
+    firsts = hashes["hash"].arg_unique()
+    table = keys[firsts].hstack(hashes[firsts]).sort(keys.columns).with_row_index()
+    found = hashes.join(table.select("hash", "index"), on="hash", how="left", maintain_order="left")
+    return Cells(table.select(keys.columns), found["index"].to_numpy())
 
 
 def label_items(model: "Fitted", pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
@@ -65,7 +65,7 @@ def label_items(model: "Fitted", pool: Pool, snapshot: Snapshot) -> pl.LazyFrame
     for system in snapshot.rule_systems:
         follows_rule |= (rows[system.column] == labels["class_id"]).fill_null(False).to_numpy()
     labels = labels.select(rows["item"], pl.all(), SOURCES.gather(follows_rule))
-    return _with_answers(labels, people.weigh_answers(snapshot, model.prior)).lazy()
+    return _with_answers(labels, model.crowd(snapshot)).lazy()
 
 
 def _with_answers(labels: pl.DataFrame, crowd: people.Crowd) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from askless.learning.default.kernel import Features, Mix, closeness, dense_vectors, shared_terms
 from askless.learning.default.posterior import regress
+from askless.learning.default.views import WIDTH
 
 MOST_GROUPS = 640
 # A setting moves along its ladder while each step gains this much log likelihood.
@@ -17,7 +18,7 @@ LEAST_GAIN = 3.0
 LADDERS = {
     "lead": (0.0, 0.15, 0.4, 0.7),
     "smoothing": (0.0, 0.6, 1.5),
-    "ngrams": (0.05, 0.2, 0.4, 0.6),
+    "ngrams": (0.05, 0.2, 0.4, 0.6, 0.8),
     "words": (0.03, 0.1, 0.3),
     "noise": (0.15, 0.4, 1.0),
 }
@@ -32,13 +33,16 @@ def choose_mix(basis: pl.DataFrame, targets: Tensor) -> Mix:
     # Group ids are hashes, so the lowest are a fair sample that changes little between rounds.
     kept = basis["group"].arg_sort(nulls_last=False).head(classes + MOST_GROUPS).sort()
     misfit = _misfit_of(basis[kept], targets[kept.to_list()])
+    has_lead = basis["views"].head(classes).to_numpy()[:, -WIDTH:].any()
     for name, ladder in LADDERS.items():
+        if name == "lead" and not has_lead:
+            continue
         start = ladder.index(getattr(best, name))
         for steps in (ladder[start + 1 :], ladder[:start][::-1]):
             before = best
             for step in steps:
                 tried = replace(best, **{name: step})
-                if misfit(tried) > misfit(best) - LEAST_GAIN:
+                if tried.dense <= 0 or misfit(tried) > misfit(best) - LEAST_GAIN:
                     break
                 best = tried
             if best != before:

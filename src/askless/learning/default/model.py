@@ -16,8 +16,9 @@ from torch import Tensor
 
 from askless.classes import ClassInfo
 from askless.errors import InvalidInputError
+from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
-from askless.learning.default.evidence import features_for, position_of
+from askless.learning.default.evidence import features_for, position_of, with_group_facts
 from askless.learning.default.kernel import Expansion, Features, Mix
 from askless.learning.default.labelling import Cells, cells_of, label_items
 from askless.learning.default.repeats import Repeats
@@ -48,7 +49,7 @@ class Fitted:
     blend: Blend
     repeats: Repeats
     known: pl.DataFrame  # `group`, `rows`, `unclear` and each rule system's label
-    answers: pl.DataFrame  # `item`, `group`, `variant`, `size`, `belief`, `doubt`
+    answers: pl.DataFrame  # `item`, `group`, `variant`, `size`, `belief`, `doubt`, rule labels
     lookup_shares: dict[str, float]  # what a lookup is worth beside an answer, by rule column
     prior: pl.DataFrame | None  # the beliefs against which people's answers were weighed
 
@@ -67,6 +68,13 @@ class Fitted:
     def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
         return label_items(self, pool, snapshot)
 
+    def crowd(self, snapshot: Snapshot) -> people.Crowd:
+        return people.weigh_answers(snapshot, self.prior if self.knows(snapshot) else None)
+
+    def knows(self, snapshot: Snapshot) -> bool:
+        """False if classes have been added or merged since the fit."""
+        return [info.id for info in self.classes] == [info.id for info in snapshot.classes]
+
     def cells(self, rows: pl.DataFrame) -> Cells:
         votes = [position_of(pl.col(c), self.classes) for c in self.rule_columns if c in rows]
         return cells_of(rows, votes, self.answers["group"], self.repeats)
@@ -77,7 +85,7 @@ class Fitted:
         """For one run of cells after another: beliefs, and the chance that nobody can tell."""
         groups = cells.table["group"].unique(maintain_order=True)
         scores = self.scores(groups, rows, pool)
-        table = self.remembered(cells.table)
+        table = with_group_facts(cells.table, self.known)
         place = indices(table["group"].rle_id())
         for start in range(0, max(table.height, 1), 20_000):
             part = table.slice(start, 20_000)
@@ -96,12 +104,6 @@ class Fitted:
             found = features.select("group").join(places, on="group", maintain_order="left")
             scores[indices(found["place"])] = self._expansion.at(Features.of(features, self.mix))
         return scores
-
-    def remembered(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Add `rows` and `unclear`; a missing rule label is taken from the row's group."""
-        joined = table.join(self.known, on="group", how="left", maintain_order="left")
-        both = [column for column in self.rule_columns if column in table]
-        return joined.with_columns(pl.coalesce(column, f"{column}_right") for column in both)
 
     def clues(self, table: pl.DataFrame, scores: Tensor) -> Clues:
         return clues_of(table, scores[:, :-1].unflatten(1, (2, -1)), self.rule_columns)

@@ -10,7 +10,7 @@ import polars as pl
 from torch import Tensor
 
 from askless.learning import people
-from askless.learning.default.evidence import group_table, items_named
+from askless.learning.default.evidence import group_table, items_named, with_group_facts
 from askless.learning.default.model import Fitted, unclear
 from askless.learning.default.tensors import floats
 from askless.learning.hashing import hash_items
@@ -41,7 +41,7 @@ def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFram
     """
     visible = pl.col("shareable") if only_outsiders(snapshot) else pl.col("item") >= 0
     is_in = pl.col("item").is_in
-    asked = items_named(pool, asked_items(snapshot)).group_by("group")
+    asked = items_named(pool, asked_items(snapshot), "shareable").group_by("group")
     counts = asked.agg(
         answered=is_in(crowd.labels["item"].implode()).sum(),
         skipped=is_in(crowd.passed["item"].implode()).sum(),
@@ -61,8 +61,7 @@ def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFram
 def look_at(groups: pl.DataFrame, model: Fitted, pool: Pool, snapshot: Snapshot) -> Outlook:
     groups = _sample(groups, snapshot)
     votes = [column for column in model.rule_columns if column in groups]
-    typical = {"variant": pl.lit(None, pl.UInt64), "size": pl.lit(None, pl.Int8)}
-    table = model.remembered(groups.select("group", *votes, **typical))
+    table = with_group_facts(groups.select("group", *votes), model.known)
     scores = model.scores(groups["group"], groups, pool)
     priors = model.blend.beliefs(model.clues(table, scores))
     appeal = (1 - unclear(table, scores)).square() * SKIP_APPEAL ** floats(groups["skipped"])

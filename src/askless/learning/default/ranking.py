@@ -10,6 +10,7 @@ from askless.learning import people
 from askless.learning.default.batches import Gains
 from askless.learning.default.evidence import items_named
 from askless.learning.default.findings import class_findings, import_findings
+from askless.learning.default.fitting import fit
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import asked_items, look_at, only_outsiders, progress
 from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
@@ -34,7 +35,9 @@ LOOKUP_OFFERS = pl.Schema(
 def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     """`lookups` with no gain are bought only together with a task for the same item."""
     model = cast(Fitted, model)
-    crowd = people.weigh_answers(snapshot, model.prior)
+    if not model.knows(snapshot):
+        model = fit(pool, snapshot)
+    crowd = model.crowd(snapshot)
     groups = progress(pool, snapshot, crowd)
     encoded = groups.filter(pl.col("group").is_in(pool.features["group"].implode()))
     outlook = look_at(encoded, model, pool, snapshot)
@@ -103,15 +106,16 @@ def _tasks(
     questions = _with_an_item(best, rows, snapshot).select("item", "value", "belief", "shareable")
     questions = pl.concat([questions, _second_opinions(pool, snapshot, crowd, groups)])
     tasks = people.assign(crowd, questions, snapshot)
-    owners = items_named(pool, tasks["item"]).select("item", "group")
-    return tasks.join(owners, on="item", maintain_order="left")
+    return tasks.join(items_named(pool, tasks["item"]), on="item", maintain_order="left")
 
 
 def _second_opinions(
     pool: Pool, snapshot: Snapshot, crowd: people.Crowd, groups: pl.DataFrame
 ) -> pl.DataFrame:
     doubted = crowd.labels.filter(pl.col("doubt") > 0)
-    doubted = doubted.join(items_named(pool, doubted["item"]), on="item").join(groups, on="group")
+    doubted = doubted.join(items_named(pool, doubted["item"], "shareable"), on="item").join(
+        groups, on="group"
+    )
     worth = pl.col("doubt") * (pl.col("rows") / pl.col("answered") ** 2).clip(lower_bound=1)
     doubted = doubted.select("item", worth.alias("value"), "belief", "shareable")
     return doubted.sort("value", "item", descending=True).head(2 * snapshot.options.batch_size)

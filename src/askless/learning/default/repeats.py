@@ -1,13 +1,13 @@
 """Answers within a group: a group is a prior, not a truth.
 
 A row's belief is the group's prior, worth `strength` answers, plus the group's own answers. An
-answer counts for less where its exact text or its amount differs from the row's.
+answer counts for less where its exact text, its amount or its rule label differs from the row's.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
@@ -16,28 +16,11 @@ from askless.learning.default.tensors import floats, indices
 from askless.learning.default.terms import hash_texts
 
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0)
-DISCOUNTS = (1.0, 0.5, 0.2)
-USUAL_STRENGTH = 1.0
-_MOST_PAIRS = 200_000
-
-
-@dataclass(frozen=True)
-class Repeats:
-    strength: float = USUAL_STRENGTH
-    other_text: float = 1.0
-    other_size: float = 1.0  # for each step between the amounts
-
-    def update(self, priors: Tensor, rows: pl.DataFrame, answers: pl.DataFrame) -> Tensor:
-        """`rows` and `answers` have `group`, `variant` and `size`; answers also a `belief`."""
-        pairs = _Pairs.of(rows, answers)
-        if not len(pairs.row):
-            return priors
-        weights = self.weigh(pairs)
-        counts = torch.zeros_like(priors).index_add_(0, pairs.row, pairs.said * weights[:, None])
-        return (self.strength * priors + counts) / (self.strength + counts.sum(1, keepdim=True))
-
-    def weigh(self, pairs: "_Pairs") -> Tensor:
-        return pairs.certainty * self.other_text**pairs.other_text * self.other_size**pairs.steps
+OTHER_TEXT = (1.0, 0.5, 0.2)
+OTHER_SIZE = (1.0, 0.7, 0.45)
+OTHER_RULE = (0.05, 1.0)  # of equally good settings, the first is taken
+_MOST_IN_A_GROUP = 40  # for fitting, whose pairs grow with the square of it
+_PARTICULARS = "^(variant|size|rule_.*)$"
 
 
 @dataclass(frozen=True)
@@ -46,58 +29,83 @@ class _Pairs:
 
     row: Tensor
     answer: Tensor
-    said: Tensor
     certainty: Tensor
-    other_text: Tensor
-    steps: Tensor
+    differences: Tensor  # pairs x (text, steps between the amounts, rule label)
 
     @classmethod
     def of(cls, rows: pl.DataFrame, answers: pl.DataFrame) -> "_Pairs":
-        left = rows.select("group", "variant", "size").with_row_index("row")
-        right = answers.select("group", "variant", "size").with_row_index("answer")
-        pairs = left.join(right, on="group", maintain_order="left_right")
-        answer = indices(pairs["answer"])
+        right = answers.select("group", _PARTICULARS)
+        left = pl.concat(
+            [right.clear(), rows.select("group", _PARTICULARS)], how="diagonal_relaxed"
+        )
+        right = right.with_columns(answers["doubt"]).with_row_index("answer")
+        pairs = left.with_row_index("row").join(right, on="group", maintain_order="left_right")
+        rules = [pl.col(c) != pl.col(f"{c}_right") for c in right.columns if c.startswith("rule_")]
+        differences = pairs.select(
+            text=pl.col("variant").ne_missing(pl.col("variant_right")),
+            steps=(pl.col("size") - pl.col("size_right")).abs(),
+            rule=pl.any_horizontal(False, *rules),
+        )
         return cls(
             indices(pairs["row"]),
-            answer,
-            floats(answers["belief"])[answer],
-            1 - floats(answers["doubt"])[answer],
-            floats(pairs["variant"].ne_missing(pairs["variant_right"])),
-            floats((pairs["size"] - pairs["size_right"]).abs().fill_null(0)),
+            indices(pairs["answer"]),
+            1 - floats(pairs["doubt"]),
+            floats(differences.cast(pl.Float32).fill_null(0)),
         )
+
+
+@dataclass(frozen=True)
+class Repeats:
+    strength: float = 1.0
+    other_text: float = OTHER_TEXT[0]
+    other_size: float = OTHER_SIZE[0]  # for each step between the amounts
+    other_rule: float = OTHER_RULE[0]
+
+    def update(self, priors: Tensor, rows: pl.DataFrame, answers: pl.DataFrame) -> Tensor:
+        """`rows` have `group`, and may have `variant`, `size` and rule labels."""
+        answers = answers.filter(answers["group"].is_in(rows["group"].implode()))
+        if answers.is_empty():
+            return priors
+        pairs = _Pairs.of(rows, answers)
+        said = floats(answers["belief"])[pairs.answer] * self.weigh(pairs)[:, None]
+        counts = torch.zeros_like(priors).index_add_(0, pairs.row, said)
+        return (self.strength * priors + counts) / (self.strength + counts.sum(1, keepdim=True))
+
+    def weigh(self, pairs: _Pairs) -> Tensor:
+        discounts = pairs.certainty.new_tensor([self.other_text, self.other_size, self.other_rule])
+        return pairs.certainty * (pairs.differences @ discounts.log()).exp()
 
 
 def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
     """The settings that best predict each answer from the others in its group."""
-    beliefs = floats(answers["belief"])
-    expected = (priors * beliefs).sum(1)
-    place = pl.int_range(pl.len()).over("group")
-    kept = answers.with_row_index().filter(pl.len().over("group") > 1, place < 40)
+    early = pl.int_range(pl.len()).over("group") < _MOST_IN_A_GROUP
+    kept = answers.with_row_index().filter(pl.len().over("group") > 1, early)
     if kept.is_empty():
         return Repeats()
-    expected, beliefs = expected[indices(kept["index"])], beliefs[indices(kept["index"])]
-    pairs = _Pairs.of(kept, kept)
-    alike = (pairs.said * beliefs[pairs.row]).sum(1)
+    said, pairs = floats(kept["belief"]), _Pairs.of(kept, kept)
+    expected = (priors[indices(kept["index"])] * said).sum(1)
+    alike = (said[pairs.answer] * said[pairs.row]).sum(1)
     strengths = priors.new_tensor(STRENGTHS)[:, None]
     found = []
-    for other_text, other_size in product(DISCOUNTS, repeat=2):
-        weights = Repeats(1, other_text, other_size**0.5).weigh(pairs) * (pairs.row != pairs.answer)
+    for text, size, rule in product(OTHER_TEXT, OTHER_SIZE, OTHER_RULE):
+        weights = Repeats(1, text, size, rule).weigh(pairs) * (pairs.row != pairs.answer)
         total = torch.zeros_like(expected).index_add_(0, pairs.row, weights)
         agreeing = torch.zeros_like(expected).index_add_(0, pairs.row, weights * alike)
         chance = (strengths * expected + agreeing) / (strengths + total)
-        # Each pair is seen from both of its ends, hence the half.
-        fit = chance.clamp(min=1e-4).log().sum(1) / 2
-        fit -= (strengths[:, 0] / USUAL_STRENGTH).log().square() / 4
-        fit += np.log(other_text * other_size)
+        fit = chance.clamp(min=1e-4).log().sum(1) / 2  # each pair is seen from both of its ends
+        fit += math.log(text * size**2) - strengths[:, 0].log().square() / 4  # the prior
         best = int(fit.argmax())
-        found.append((float(fit[best]), Repeats(STRENGTHS[best], other_text, other_size**0.5)))
+        found.append((float(fit[best]), Repeats(STRENGTHS[best], text, size, rule)))
     return max(found, key=lambda pair: pair[0])[1]
 
 
-def with_particulars(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add what tells the rows of a group apart: `variant` of the text and `size` of the amount."""
-    texts = rows["text"].fill_null("").unique()
-    variants = pl.DataFrame({"text": texts, "variant": hash_texts(texts)})
-    amount = pl.col("amount").cast(pl.Float64).abs()
-    size = (amount + 1).log().clip(0, 30).fill_nan(None).floor().cast(pl.Int8)
-    return rows.join(variants, on="text", how="left", maintain_order="left").with_columns(size=size)
+def variants(texts: pl.Series) -> pl.Series:
+    """Stands for the exact text, without holding it."""
+    distinct = texts.drop_nulls().unique()
+    hashes = hash_texts(distinct)
+    return texts.replace_strict(distinct, hashes, default=None, return_dtype=pl.UInt64)
+
+
+def sizes(amounts: pl.Series) -> pl.Series:
+    """The order of magnitude."""
+    return amounts.cast(pl.Float64).abs().log1p().clip(0, 30).fill_nan(None).floor().cast(pl.Int8)

@@ -9,7 +9,6 @@ from torch.special import entr
 
 from askless.learning.default.batches import Gains
 from askless.learning.default.evidence import features_for
-from askless.learning.default import expected_error as EE
 from askless.learning.default.expected_error import expected_gains, log_regret, zero_one_regret
 from askless.learning.default.kernel import Features, kernel
 from askless.learning.default.model import Fitted

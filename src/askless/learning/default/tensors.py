@@ -10,7 +10,7 @@ from askless.learning.device import device
 
 def tensor(values: pl.Series | pl.DataFrame | np.ndarray, dtype: torch.dtype) -> Tensor:
     array = values if isinstance(values, np.ndarray) else values.to_numpy()
-    return torch.tensor(np.ascontiguousarray(array), device=device()).to(dtype)
+    return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device())
 
 
 def floats(values: pl.Series | pl.DataFrame | np.ndarray) -> Tensor:
