@@ -79,7 +79,8 @@ class GuardedRoute(APIRoute):
 
 
 async def _authorise(request: Request, roles: list[str]) -> None:
-    key = await request.app.state.backend.gatekeeper.identify(request)
+    gatekeeper = request.app.state.backend.gatekeeper
+    key = await gatekeeper.identify(request, as_annotator=roles == [ANNOTATOR])
     caller = request.state.caller = Caller(request, key)
     if not any(map(caller.has_role, roles)):
         raise ForbiddenError(f"This takes a key with the role {' or '.join(roles)}.")

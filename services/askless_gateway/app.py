@@ -11,7 +11,7 @@ from askless.api.base import Problem
 from askless.rpc.clients import AsyncClients
 from askless.settings import Settings
 from askless.storage import open_storage
-from askless_gateway import problems
+from askless_gateway import problems, web
 from askless_gateway.access import Backend
 from askless_gateway.envelope import Envelope
 from askless_gateway.gatekeeper import Gatekeeper
@@ -82,6 +82,6 @@ def create_app(settings: Settings) -> FastAPI:
     )
     problems.install(app)
     app.add_middleware(Envelope)
-    for router in ROUTERS:
+    for router in ROUTERS + web.ROUTERS:
         app.include_router(router)
     return app

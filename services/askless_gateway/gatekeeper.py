@@ -26,6 +26,16 @@ def csrf_token(session: str) -> str:
     return hmac.new(session.encode(), b"csrf", sha256).hexdigest()
 
 
+def cookie_name(session: pb.Key) -> str:
+    """One browser holds a staff session and, beside it, an annotator's for each project."""
+    return _annotator_cookie(session.project) if session.HasField("annotator") else SESSION_COOKIE
+
+
+def sessions_in(request: Request) -> dict[str, str]:
+    cookies = request.cookies.items()
+    return {name: secret for name, secret in cookies if name.startswith(SESSION_COOKIE) and secret}
+
+
 class Gatekeeper:
     def __init__(self, settings: Settings, clients: AsyncClients) -> None:
         self._store = clients.store
@@ -33,18 +43,20 @@ class Gatekeeper:
         self._rate = RateLimitItemPerSecond(settings.requests_per_second)
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
-    async def identify(self, request: Request) -> pb.Key:
-        secret = _secret(request)
+    async def identify(self, request: Request, *, as_annotator: bool) -> pb.Key:
+        secret = _bearer(request) or _session(request, as_annotator)
         key = self._known.get(secret)
         if key is None:
-            address = f"from {request.client.host if request.client else ''}"
             try:
                 key = self._known[secret] = await self._store.Authenticate(pb.Secret(secret=secret))
             except UnauthenticatedError:
-                self.count(address)
+                self.count_stranger(request)
                 raise
         self.count(key.parent or key.id)
         return key
+
+    def count_stranger(self, request: Request) -> None:
+        self.count(f"from {request.client.host if request.client else ''}")
 
     def count(self, caller: str) -> None:
         if not self._limiter.hit(self._rate, caller):
@@ -56,15 +68,27 @@ class Gatekeeper:
         self._known.clear()
 
 
-def _secret(request: Request) -> str:
+def _annotator_cookie(project: str) -> str:
+    return f"{SESSION_COOKIE}_{sha256(project.encode()).hexdigest()[:16]}"
+
+
+def _bearer(request: Request) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and secret.strip():
-        return secret.strip()
-    session = request.cookies.get(SESSION_COOKIE)
-    if not session:
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+def _session(request: Request, as_annotator: bool) -> str:
+    """A change is made by the session whose token it carries, and reading by the likeliest."""
+    sessions = sessions_in(request)
+    if not sessions:
         raise UnauthenticatedError("Send a key, as `Authorization: Bearer KEY`.")
-    token = request.headers.get(CSRF_HEADER, "").encode()
-    changes = request.method not in ("GET", "HEAD")
-    if changes and not hmac.compare_digest(token, csrf_token(session).encode()):
+    own = _annotator_cookie(request.path_params.get("project", ""))
+    order = (own, SESSION_COOKIE) if as_annotator else (SESSION_COOKIE, own)
+    fitting = [sessions[name] for name in (*order, *sessions) if name in sessions]
+    if request.method not in ("GET", "HEAD"):
+        token = request.headers.get(CSRF_HEADER, "").encode()
+        fitting = [s for s in fitting if hmac.compare_digest(token, csrf_token(s).encode())]
+    if not fitting:
         raise ForbiddenError(f"The {CSRF_HEADER} header is missing or wrong.")
-    return session
+    request.state.session = fitting[0]
+    return fitting[0]

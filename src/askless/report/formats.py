@@ -3,10 +3,7 @@
 from collections.abc import Callable
 
 from askless.findings import Interval
-
-
-def money(amount: float) -> str:
-    return f"{amount:,.6f}".rstrip("0").rstrip(".")
+from askless.money import money
 
 
 def count(number: float, noun: str = "", plural: str = "") -> str:

@@ -1,0 +1,74 @@
+// Calls to the gateway, as this page's session.
+
+import { $, el } from "./dom.js";
+
+const TOKEN = $("meta[name=csrf-token]")?.content ?? "";
+
+export const project = $("main")?.dataset.project;
+export const pagesOf = (name = project) => `/projects/${encodeURIComponent(name)}`;
+export const apiOf = (name = project) => `/v1${pagesOf(name)}`;
+
+class Problem extends Error {
+  /** `status` is 0 if no reply came. */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+    this.passing = status === 0 || status === 408 || status === 429 || status >= 500;
+  }
+}
+
+async function send(method, path, body, options = {}) {
+  const isFile = body instanceof Blob;
+  const type = isFile ? "application/octet-stream" : "application/json";
+  let reply, text;
+  try {
+    reply = await fetch(path, {
+      ...options,
+      method,
+      headers: { "X-CSRF-Token": TOKEN, "Content-Type": type, ...options.headers },
+      body: isFile ? body : JSON.stringify(body),
+    });
+    text = await reply.text();
+  } catch {
+    throw new Problem(0, "askless cannot be reached. Check that it is running, and try again.");
+  }
+  if (reply.ok) return text;
+  const isOurs = reply.headers.get("Content-Type") === "application/problem+json";
+  const detail = isOurs ? JSON.parse(text).detail : `The request failed (${reply.status}).`;
+  if (TOKEN && (reply.status === 401 || detail.includes("X-CSRF-Token"))) {
+    throw new Problem(reply.status, "This page's session has ended. Reload it, or sign in again.");
+  }
+  throw new Problem(reply.status, detail);
+}
+
+export async function call(method, path, body, options) {
+  return JSON.parse((await send(method, path, body, options)) || "null");
+}
+
+export const post = (path, body = {}, options = {}) => call("POST", path, body, options);
+
+export const postFile = (path, file) => post(`${path}?name=${encodeURIComponent(file.name)}`, file);
+
+/** Markup that the server has rendered, and so escaped. */
+export async function getMarkup(path) {
+  return new DOMParser().parseFromString(await send("GET", path), "text/html");
+}
+
+/** Starts a job, and returns it when it is done. */
+export async function runJob(path, body) {
+  let job = await post(path, body);
+  while (job.state !== "done") {
+    if (job.state === "failed") throw new Error(job.error);
+    job = await call("GET", `/v1/jobs/${job.id}?wait=20`);
+  }
+  return job;
+}
+
+export const download = (href) => el("a", { href, download: "" }).click();
+
+export const downloadFileOf = (job) => download(`/v1/jobs/${job.id}/file`);
+
+/** Returns the page that the new session starts at. */
+export async function signIn(linkOrKey) {
+  return (await post("/sign-in", { secret: linkOrKey.split("#").pop().trim() })).next;
+}

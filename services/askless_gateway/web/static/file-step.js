@@ -1,0 +1,183 @@
+// Choosing a file of transactions, seeing how it is read, and putting that right.
+
+import { apiOf, postFile, runJob } from "./api.js";
+import { $, el, latestOnly, say } from "./dom.js";
+import { amount, count } from "./formats.js";
+
+const PREVIEW_ROWS = 5;
+const NAMES_ONLY = { text: ["1"], amount: "none", date: "none", id: "none", account: "none" };
+
+export class FileStep {
+  file = null;
+  /** The inspection's result, while the file can be read. */
+  summary = null;
+  #upload = null;
+  #fields = [...$("#reading").querySelectorAll("[name]")];
+  #text = [];
+  #columns = [];
+  #reading = null;
+
+  constructor(onRead = () => {}) {
+    this.onRead = onRead;
+    const drop = $("#drop");
+    $("#file").addEventListener("change", ({ target }) => {
+      this.#choose(target.files[0]);
+      target.value = ""; // so that the same file, put right, can be chosen again
+    });
+    drop.addEventListener("dragleave", () => drop.classList.remove("over"));
+    drop.addEventListener("dragover", (event) => {
+      event.preventDefault();
+      drop.classList.add("over");
+    });
+    drop.addEventListener("drop", (event) => {
+      event.preventDefault();
+      drop.classList.remove("over");
+      this.#choose(event.dataTransfer.files[0]);
+    });
+    $("#reading").addEventListener("change", ({ target }) => {
+      if (target.type === "checkbox") {
+        const ticked = $("#text-columns").querySelectorAll(":checked");
+        this.#text = [...ticked].map((box) => box.value);
+      }
+      this.#inspect();
+    });
+  }
+
+  /** The summary, once the latest change has been tried. */
+  async read() {
+    await this.#reading;
+    if (this.summary) return this.summary;
+    throw new Error(this.file ? "The file cannot be read yet; see above." : "Choose a file first.");
+  }
+
+  async importInto(project) {
+    const options = this.#options();
+    try {
+      const job = await this.#withUpload((upload) =>
+        runJob(`${apiOf(project)}/imports`, { uploads: [upload], options }),
+      );
+      return job.result.files[0];
+    } catch (error) {
+      throw new Error(this.#inOurWords(error.message));
+    }
+  }
+
+  #choose(file) {
+    if (!file) return;
+    [this.file, this.#upload, this.#text] = [file, null, []];
+    for (const field of this.#fields) field.value = "";
+    $("#file-name").textContent = file.name;
+    $("#drop").classList.add("chosen");
+    $("#reading").hidden = true;
+    this.#inspect();
+  }
+
+  #options() {
+    const given = this.#fields.filter((field) => field.value);
+    return { text: this.#text, ...Object.fromEntries(given.map((f) => [f.name, f.value])) };
+  }
+
+  /** An upload lasts an hour or one import; after that the file is sent again. */
+  async #withUpload(use) {
+    const isOld = Boolean(this.#upload);
+    try {
+      this.#upload ??= postFile("/v1/uploads", this.file);
+      return await use((await this.#upload).id);
+    } catch (error) {
+      if (error.status === undefined) throw error; // The job ran, so the upload is sound.
+      this.#upload = null;
+      if (isOld && error.status === 404) return this.#withUpload(use);
+      throw error;
+    }
+  }
+
+  #inspect() {
+    this.summary = null;
+    $("#file-state").textContent = "Reading";
+    $("#file-state").classList.add("loading");
+    this.#reading = this.#inspectLatest(this.#options());
+  }
+
+  #inspectLatest = latestOnly(
+    async (options) => {
+      const inspect = async (options) =>
+        (await this.#withUpload((upload) => runJob("/v1/inspections", { upload, options }))).result;
+      try {
+        return { summary: await inspect(options) };
+      } catch (error) {
+        // To put it right, one needs the columns' names.
+        const { header, sheet, encoding, separator } = options;
+        const names = await inspect({ ...NAMES_ONLY, header, sheet, encoding, separator });
+        return { error, columns: names.columns };
+      }
+    },
+    (outcome) => this.#show(outcome),
+    (error) => this.#show({ error }),
+  );
+
+  #show({ summary = null, error, columns = summary?.columns ?? [] }) {
+    this.summary = summary;
+    $("#reading").hidden = false;
+    $("#preview").hidden = !summary;
+    $("#file-state").classList.remove("loading");
+    $("#file-state").textContent = summary ? describe(summary) : "Not read yet";
+    this.#showColumns(columns, summary?.used);
+    say($("#file-error"), error && this.#inOurWords(error.message));
+    const notes = summary ? [...summary.notes, ...leftOut(summary)] : [];
+    $("#file-notes").replaceChildren(...notes.map((n) => el("li", {}, this.#inOurWords(n, false))));
+    $("#preview tbody").replaceChildren(...(summary?.rows ?? []).slice(0, PREVIEW_ROWS).map(row));
+    if (summary) this.onRead(summary);
+  }
+
+  #showColumns(columns, used) {
+    const selects = this.#fields.filter((field) => field.matches("[data-column]"));
+    if (JSON.stringify(columns) !== JSON.stringify(this.#columns)) {
+      this.#columns = columns;
+      const box = (value) => el("label", {}, el("input", { type: "checkbox", value }), value);
+      $("#text-columns").replaceChildren(...columns.map(box));
+      for (const select of selects) {
+        const chosen = select.value;
+        select.length = select.options[1]?.value === "none" ? 2 : 1;
+        select.append(...columns.map((name) => new Option(name, name, false, name === chosen)));
+      }
+    }
+    for (const box of $("#text-columns").querySelectorAll("input")) {
+      box.checked = (used?.text ?? this.#text).includes(box.value);
+    }
+    for (const select of selects) {
+      const found = used && !select.value && (used[select.name]?.[0] ?? "none");
+      select.options[0].text = found ? `Automatic: ${found}` : "Automatic";
+    }
+  }
+
+  /** Messages name the command line's options; here the same settings are fields. */
+  #inOurWords(message, reveal = true) {
+    return message.replace(/--([a-z]+(?:-[a-z]+)?)/g, (flag, name) => {
+      if (name === "text") return "“Text columns”";
+      const field = this.#fields.find((field) => field.name === name.replace("-", "_"));
+      if (field && reveal && $("#more-reading").contains(field)) $("#more-reading").open = true;
+      return field ? `“${field.labels[0].firstChild.textContent.trim()}”` : flag;
+    });
+  }
+}
+
+function describe({ taken, left_out_total, format, encoding }) {
+  const left = left_out_total ? `, and ${count(left_out_total, "row")} left out` : "";
+  return `${count(taken, "transaction")}${left} · ${[format, encoding].filter(Boolean).join(", ")}`;
+}
+
+function leftOut({ left_out, left_out_total }) {
+  const lines = left_out.map(({ line, reason }) => `Line ${line} is left out: ${reason}`);
+  const more = left_out_total - left_out.length;
+  return more ? [...lines, `And ${count(more, "more row")}.`] : lines;
+}
+
+const row = (item) =>
+  el(
+    "tr",
+    {},
+    el("td", { className: "nowrap" }, item.date ?? "–"),
+    el("td", {}, item.text),
+    el("td", {}, item.account ?? "–"),
+    el("td", { className: "number" }, amount(item.amount) || "–"),
+  );

@@ -1,0 +1,106 @@
+// Answers on their way to the server. They wait in localStorage, so that neither a lost
+// connection nor a reload loses one: a task's opaque id and a class's name, never its text.
+
+import { apiOf, post, project } from "./api.js";
+
+const BATCH = 100;
+const RETRY_MS = 2000;
+const TIMEOUT_MS = 15000;
+
+/** One entry for each task, so that tabs cannot overwrite each other's. */
+class Shelf {
+  constructor(...names) {
+    this.prefix = `askless/1/${names.join("/")}/`;
+  }
+
+  get = (task) => localStorage.getItem(this.prefix + task);
+  set = (task, value) => localStorage.setItem(this.prefix + task, value);
+
+  entries() {
+    const own = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
+    return own.map((key) => [key.slice(this.prefix.length), localStorage.getItem(key)]);
+  }
+
+  /** Keeps an entry that has changed since it was read. */
+  remove(entries) {
+    for (const [task, value] of entries) {
+      if (this.get(task) === value) localStorage.removeItem(this.prefix + task);
+    }
+  }
+}
+
+export class Outbox {
+  /** Why the last attempt failed, if it did. */
+  problem = null;
+  #sending = null;
+  #retry;
+
+  constructor(annotator, { onChange, onRefused }) {
+    this.answers = new Shelf(project, annotator, "answer");
+    this.releases = new Shelf(project, annotator, "release");
+    Object.assign(this, { onChange, onRefused });
+    addEventListener("online", () => this.flush());
+  }
+
+  get size() {
+    return this.answers.entries().length;
+  }
+
+  has = (task) => this.answers.get(task) !== null;
+
+  /** Only the last word on a task is sent, so it is marked as replacing any earlier one. */
+  answer(task, answer) {
+    this.answers.set(task, JSON.stringify({ task, ...answer, correction: true }));
+    this.flush();
+  }
+
+  release(tasks) {
+    for (const task of tasks) this.releases.set(task, "");
+  }
+
+  flush() {
+    this.#sending ??= this.#sendAll().finally(() => (this.#sending = null));
+    return this.#sending;
+  }
+
+  /** The page is closing and hears no reply. What does not arrive is sent on the next visit. */
+  lastCall() {
+    this.#sendAnswers({ keepalive: true }).catch(() => {});
+    // A release that overtook the undo before it would leave the task leased.
+    if (!this.releases.entries().some(([task]) => this.has(task))) {
+      this.#sendReleases({ keepalive: true }).catch(() => {});
+    }
+  }
+
+  async #sendAll() {
+    clearTimeout(this.#retry);
+    try {
+      while (this.size || this.releases.entries().length) {
+        const options = { signal: AbortSignal.timeout(TIMEOUT_MS) };
+        await (this.size ? this.#sendAnswers(options) : this.#sendReleases(options));
+      }
+      this.problem = null;
+    } catch (error) {
+      this.problem = error;
+      if (error.passing) this.#retry = setTimeout(() => this.flush(), RETRY_MS);
+    }
+    this.onChange();
+  }
+
+  async #sendAnswers(options) {
+    const entries = this.answers.entries().slice(0, BATCH);
+    if (!entries.length) return;
+    const answers = entries.map(([, answer]) => JSON.parse(answer));
+    const { results } = await post(`${apiOf()}/answers`, { answers }, options);
+    this.answers.remove(entries);
+    const refused = results.filter((r) => ["invalid", "conflict", "not_found"].includes(r.status));
+    if (refused.length) this.onRefused(refused);
+  }
+
+  async #sendReleases(options) {
+    const entries = this.releases.entries().slice(0, BATCH);
+    if (!entries.length) return;
+    await post(`${apiOf()}/leases/release`, { tasks: entries.map(([task]) => task) }, options);
+    this.releases.remove(entries);
+  }
+}

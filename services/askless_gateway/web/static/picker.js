@@ -1,0 +1,110 @@
+// Choosing a class by typing. Nothing is chosen until the person types or moves.
+
+import { $, el } from "./dom.js";
+
+const STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 };
+
+/** Without case, accents or punctuation, and with a space before each word. */
+function fold(text) {
+  const bare = text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("ß", "ss");
+  return ` ${bare.replace(/[^\p{L}\p{N}]+/gu, " ").trim()}`;
+}
+
+/** Lower is better, and -1 is no match. */
+function rank(choice, typed, query, words) {
+  return [
+    choice.name.toLowerCase() === typed,
+    choice.folded === query,
+    words.length && choice.folded.startsWith(query),
+    words.length && words.every((word) => choice.folded.includes(` ${word}`)),
+    words.length ? words.every((w) => choice.folded.includes(w)) : choice.name.includes(typed),
+    words.length && words.every((word) => choice.described.includes(` ${word}`)),
+  ].findIndex(Boolean);
+}
+
+export class Picker {
+  input = $("#filter");
+  #list = $("#choices");
+  #source = "";
+  #all = [];
+  #shown = [];
+  #active = null;
+
+  /** `onPick` gets a class's name. A click calls it too, if `pickOnClick`. */
+  constructor({ onPick, confirmButton, pickOnClick }) {
+    this.confirmButton = confirmButton;
+    const pick = () => this.#active && onPick(this.#active.name);
+    confirmButton.addEventListener("click", pick);
+    this.input.addEventListener("input", () => this.#filter());
+    this.input.addEventListener("keydown", (event) => {
+      if (event.isComposing) return;
+      if (event.key === "Enter") pick();
+      else if (event.key in STEPS) this.#move(STEPS[event.key]);
+      else if (event.key === "Escape" && (this.input.value || this.#active)) this.reset();
+      else return;
+      event.preventDefault();
+    });
+    this.#list.addEventListener("mousedown", (event) => event.preventDefault()); // keeps the focus
+    this.#list.addEventListener("click", (event) => {
+      const choice = this.#shown.find(({ option }) => option.contains(event.target));
+      // The second half of a double click would land on the next task.
+      if (!choice || event.detail > 1) return;
+      this.#activate(choice);
+      if (pickOnClick) pick();
+    });
+  }
+
+  setClasses(classes) {
+    const source = JSON.stringify(classes);
+    if (source === this.#source) return;
+    this.#source = source;
+    this.#all = classes.map(({ id, name, description }) => ({
+      name,
+      folded: fold(name),
+      described: fold(`${name} ${description}`),
+      option: el(
+        "li",
+        { id: `class-${id}`, role: "option" },
+        el("strong", {}, name),
+        el("span", {}, description),
+      ),
+    }));
+    this.#all.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+    this.#list.classList.toggle("described", classes.some(({ description }) => description));
+    this.#filter();
+  }
+
+  reset() {
+    this.input.value = "";
+    this.#filter();
+  }
+
+  #filter() {
+    const typed = this.input.value.trim().toLowerCase();
+    const query = fold(typed);
+    const words = query.split(" ").filter(Boolean);
+    this.#shown = this.#all
+      .map((choice) => ({ choice, place: typed ? rank(choice, typed, query, words) : 0 }))
+      .filter(({ place }) => place >= 0)
+      .sort((a, b) => a.place - b.place)
+      .map(({ choice }) => choice);
+    this.#list.replaceChildren(...this.#shown.map(({ option }) => option));
+    this.#list.scrollTop = 0;
+    $("#no-choice").hidden = this.#shown.length > 0;
+    this.#activate(typed ? this.#shown[0] : null);
+  }
+
+  #move(step) {
+    const place = this.#shown.indexOf(this.#active) + step;
+    this.#activate(this.#shown[Math.max(0, Math.min(place, this.#shown.length - 1))]);
+    this.#active?.option.scrollIntoView({ block: "nearest" });
+  }
+
+  #activate(choice) {
+    this.#active?.option.removeAttribute("aria-selected");
+    this.#active = choice;
+    choice?.option.setAttribute("aria-selected", "true");
+    this.input.setAttribute("aria-activedescendant", choice?.option.id ?? "");
+    this.confirmButton.disabled = !choice;
+  }
+}

@@ -1,0 +1,96 @@
+// Finding items, seeing why one has its label, and correcting it.
+
+import { apiOf, call, post } from "./api.js";
+import { $, attempt, el, onSubmit } from "./dom.js";
+import { amount, count, percent } from "./formats.js";
+import { Picker } from "./picker.js";
+
+const SOURCES = { person: "an annotator", rule: "the rules", model: "the model" };
+const NO_CLASS = { skip: "skipped it", cannot_tell: "could not tell", abstained: "abstained" };
+
+const [dialog, errorBox] = [$("#why"), $("#search .error")];
+const picker = new Picker({ onPick: correct, confirmButton: $("#correct") });
+let [query, next, items, open] = ["", null, [], null];
+
+const cell = (text, className = "") => el("td", { className }, text);
+const sourceOf = (item) => SOURCES[item.source] ?? item.source;
+const sureness = (share) => percent(share < 1 ? Math.min(share, 0.99) : 1);
+
+function show(note = "") {
+  $("#found tbody").replaceChildren(...items.map(row));
+  $("#found").hidden = !items.length;
+  $("#more-found").hidden = next === null;
+  const found = `${next === null ? "" : "The first "}${count(items.length, "item")}.`;
+  $("#search-state").textContent = note || (items.length ? found : "No item matches.");
+}
+
+async function findFrom(start) {
+  const page = await post(`${apiOf()}/items/search`, { query, start, limit: 20 });
+  [items, next] = [start ? [...items, ...page.items] : page.items, page.next];
+  show();
+}
+
+function row(item) {
+  const button = el("button", { id: `item-${item.item}`, className: "link" }, item.text);
+  button.addEventListener("click", () => attempt(button, errorBox, () => explain(item)));
+  return el(
+    "tr",
+    {},
+    el("th", { scope: "row" }, button),
+    cell(item.date ?? "–", "nowrap"),
+    cell(amount(item.amount) || "–", "number"),
+    cell(item.label ?? "–"),
+    cell(sourceOf(item), "muted nowrap"),
+    cell(item.confidence === null ? "–" : sureness(item.confidence), "number"),
+  );
+}
+
+async function explain(item) {
+  picker.setClasses((await call("GET", `${apiOf()}/classes`)).classes);
+  picker.reset();
+  open = item;
+  $("#why-text").textContent = item.text;
+  $("#why-label").textContent = `Labelled ${item.label ?? "nothing"}, by ${sourceOf(item)}.`;
+  const line = (who, what, where) =>
+    el("tr", {}, el("th", { scope: "row" }, who), cell(what), cell(where, "muted"));
+  const guesses = item.model_alone
+    .filter(({ confidence }, place) => !place || confidence >= 0.01)
+    .map(({ label, confidence }) => `${label} (${sureness(confidence)})`);
+  $("#evidence").replaceChildren(
+    ...item.evidence.map((said) =>
+      line(
+        said.source === "rule" ? `Rules: ${said.name}` : said.name,
+        said.label ?? NO_CLASS[said.kind],
+        said.same_item ? "this item" : `${count(said.count, "item")} like it`,
+      ),
+    ),
+    line("The model alone", guesses.join(", "), ""),
+  );
+  $(".error", dialog).hidden = true;
+  dialog.showModal();
+}
+
+function correct(label) {
+  attempt($("#correct"), $(".error", dialog), async () => {
+    await call("PUT", `${apiOf()}/items/${open.item}/label`, { label });
+    // A correction speaks for the item's neighbours too.
+    const again = { query, limit: Math.min(items.length, 200) };
+    const fresh = (await post(`${apiOf()}/items/search`, again)).items;
+    items = items.map((item) => fresh.find((other) => other.item === item.item) ?? item);
+    dialog.close();
+    show(`Corrected to ${label}. The model learns from it in the next round.`);
+    $(`#item-${open.item}`).focus();
+  });
+}
+
+onSubmit(
+  $("#search form"),
+  (fields) => {
+    query = fields.query.value;
+    return findFrom(0);
+  },
+  errorBox,
+);
+$("#more-found").addEventListener("click", ({ target }) => {
+  attempt(target, errorBox, () => findFrom(next));
+});

@@ -1,0 +1,129 @@
+// The form that takes a new project from a file to its first tasks.
+
+import { apiOf, pagesOf, post, postFile } from "./api.js";
+import { $, el, latestOnly, onSubmit, say, showChosen } from "./dom.js";
+import { FileStep } from "./file-step.js";
+import { count, finePercent, money } from "./formats.js";
+
+const form = $("#start");
+const fields = form.elements;
+const stem = (file) => file.name.replace(/\..*/, "");
+let suggestedName = "";
+let created = null;
+
+const file = new FileStep(({ columns }) => {
+  const chosen = fields.rule_column.value;
+  const options = columns.map((name) => new Option(name, name, false, name === chosen));
+  fields.rule_column.replaceChildren(new Option("Choose a column", ""), ...options);
+  if (!created && fields.project.value === suggestedName) {
+    suggestedName = (stem(file.file).match(/[\p{L}\p{N}]+/gu) ?? []).join("-").slice(0, 60);
+    fields.project.value = suggestedName;
+  }
+});
+
+/** Null while the person has yet to give them. */
+async function readClasses() {
+  if (fields.classes.value === "starter") return JSON.parse($("#class-step").dataset.starter);
+  const typed = fields.class_text.value.trim() && new File([fields.class_text.value], "The list");
+  const source = fields.classes.value === "file" ? fields.class_file.files[0] : typed;
+  if (!source) return null;
+  const { classes } = await postFile("/v1/class-lists", source);
+  return classes.map(({ name, description }) => ({ name, description }));
+}
+
+/** Null while the person has yet to give it. */
+async function readRuleSystems() {
+  const [column, table] = [fields.rule_column.value, fields.rule_file.files[0]];
+  const url = fields.rule_url.value.trim();
+  const kind = fields.rules.value;
+  if (kind === "column" && column) return [{ name: column, spec: { kind, column } }];
+  if (kind === "keywords" && table) {
+    return [{ name: stem(table) || "keywords", spec: await postFile("/v1/keyword-tables", table) }];
+  }
+  if (kind === "service" && url) {
+    const auth_secret = fields.rule_secret.value || null;
+    const spec = { kind: /^grpc/i.test(url) ? "grpc" : "http", url, auth_secret };
+    return [{ name: "service", spec, price: lookupPrice() }];
+  }
+  return kind === "none" ? [] : null;
+}
+
+const lookupPrice = () => (fields.rules.value === "service" ? Number(fields.rule_price.value) : 0);
+const target = () => (fields.target.value ? Number(`${fields.target.value}e-2`) : null);
+
+function showClasses(classes, error) {
+  say($("#class-error"), error?.message);
+  $("#class-count").textContent = classes ? count(classes.length, "class", "classes") : "";
+  const tag = ({ name, description }) => el("span", { title: description }, name);
+  $("#class-preview").replaceChildren(...(classes ?? []).map(tag));
+}
+
+function showRules(systems, error) {
+  const keywords = systems?.[0]?.spec.keywords;
+  say($("#rule-error"), error?.message);
+  $("#rule-count").textContent = keywords ? count(keywords.length, "keyword") : "";
+}
+
+function showOutlook(audit, error) {
+  $("#outlook").classList.toggle("bad", Boolean(error));
+  if (!audit?.rows) {
+    return say($("#outlook"), error?.message ?? "This budget leaves no room for an audit.");
+  }
+  say(
+    $("#outlook"),
+    `A blind audit will measure the accuracy, with ${count(audit.rows, "item")} and ` +
+      `${money(audit.cost)} of the budget. If 90% of the labels are right, its 95% interval ` +
+      `will be ${finePercent(audit.low)} to ${finePercent(audit.high)}.`,
+  );
+}
+
+const readOutlook = () =>
+  post("/new/audit", {
+    budget: Number(fields.budget.value),
+    lookup_price: lookupPrice(),
+    target_accuracy: target(),
+  });
+
+function preview(within, event, read, show) {
+  const update = latestOnly(read, show, (error) => show(null, error));
+  within.addEventListener(event, update);
+  update();
+}
+
+async function create() {
+  const [classes, rule_systems] = await Promise.all([readClasses(), readRuleSystems()]);
+  if (!classes) throw new Error("Give the classes first.");
+  if (!rule_systems) throw new Error("Give the rule system first, or choose None.");
+  return post("/v1/projects", {
+    name: fields.project.value.trim(),
+    budget: Number(fields.budget.value),
+    classes,
+    rule_systems,
+    guidelines: fields.guidelines.value,
+    options: { target_accuracy: target() },
+  });
+}
+
+showChosen(form);
+preview($("#class-step"), "change", readClasses, showClasses);
+preview($("#rule-step"), "change", readRuleSystems, showRules);
+preview($("#settings"), "input", readOutlook, showOutlook);
+
+// Enter in a field must not create a project that is half described.
+form.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("input:not([type=file])")) {
+    event.preventDefault();
+    event.target.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+});
+
+onSubmit(form, async () => {
+  await file.read();
+  created ??= await create();
+  // The project exists now: if the import fails, only the file is left to put right.
+  $("#settings").disabled = true;
+  $("#create").textContent = "Import and start";
+  await file.importInto(created.name);
+  await post(`${apiOf(created.name)}/start`);
+  location.assign(pagesOf(created.name));
+});
