@@ -187,7 +187,7 @@ class S3(Server):
     image_command = (
         *("server", "-s3", "-master.telemetry=false", "-s3.port.iceberg=0"),
         *("-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0"),
-        *("-master.raftHashicorp", "-master.electionTimeout=1s"),
+        "-master.peers=none",
     )
     bucket = "askless"
 
@@ -196,14 +196,22 @@ class S3(Server):
 
     def command(self):
         parts = ("master", "volume", "filer")
-        ports = [f"-{part}.port{kind}={free_port()}" for part in parts for kind in ("", ".grpc")]
+        self.grpc_ports = {part: free_port() for part in (*parts, "s3")}
+        ports = [f"-{part}.port={free_port()}" for part in parts]
+        ports += [f"-{part}.port.grpc={port}" for part, port in self.grpc_ports.items()]
         return [
             program("weed"),
             *self.image_command,
             *(f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", f"-dir={self.folder}", *ports),
-            *(f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}"),
+            f"-s3.port={self.port}",
             *(f"-{part}.localSocket={self.folder}/{part}.sock" for part in ("filer", "s3")),
         ]
+
+    def stop(self, how=None):
+        super().stop(how)
+        if self.process:  # It has no setting for where these go.
+            for part, port in self.grpc_ports.items():
+                Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
     @property
     def client_environment(self):
@@ -279,9 +287,13 @@ def redis_url(redis_server):
 
 @pytest.fixture
 def s3(s3_server, monkeypatch):
+    return use_s3(s3_server, monkeypatch)
+
+
+def use_s3(server, monkeypatch):
     """An empty `s3://` URL. The variables that reach it are set, for child processes too."""
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
-    for name, value in s3_server.client_environment.items():
+    for name, value in server.client_environment.items():
         monkeypatch.setenv(name, value)
-    return s3_server.new_url()
+    return server.new_url()

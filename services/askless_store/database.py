@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
 from askless.errors import InvalidInputError, UnavailableError
@@ -14,7 +14,18 @@ from askless.settings import Settings
 from askless.storage import Storage, open_storage
 from askless_store.tables import Project
 
+DATABASE_FILE = "askless.db"
 _MIGRATION_LOCK = 0x61736B
+# A replica that freezes or is cut off in a transaction must not hold its project's lock for long.
+_SESSION_LIMITS = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '10s'"
+
+# The drivers' own messages name hosts and users, which callers of the API have no need to see.
+_CAUSES = {
+    "disk is full": "The database's disk is full.",
+    "No space left": "The database's disk is full.",
+    "authentication failed": "The database refused askless's user name or password.",
+    "does not exist": "The database or user that ASKLESS_DATABASE_URL names does not exist.",
+}
 
 
 class Db(Session):
@@ -41,13 +52,7 @@ class Database:
             # Waiting here is fair and prompt; SQLite's own busy handler sleeps and polls.
             self._write_lock = threading.Lock()
         else:
-            self.engine = create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                hide_parameters=True,
-                pool_pre_ping=True,
-                pool_size=8,
-                connect_args={"connect_timeout": 5},
-            )
+            self.engine = _postgres_engine(url)
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
             self._write_lock = nullcontext()
 
@@ -66,11 +71,11 @@ class Database:
                 self.jobs_changed.set()
 
     def migrate(self) -> None:
-        from alembic import command, config, util
+        from alembic import command, util
 
-        setup = config.Config()
-        setup.set_main_option("script_location", str(Path(__file__).with_name("migrations")))
+        setup = _migrations()
         with _reaching_database(), self.engine.begin() as connection:
+            take_time(connection)
             if connection.dialect.name == "postgresql":  # Replicas start together.
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             setup.attributes["connection"] = connection
@@ -81,6 +86,15 @@ class Database:
                     f"This database was written by a newer askless; upgrade askless. ({error})"
                 ) from None
 
+    def is_migrated(self) -> bool:
+        """Whether the schema is the one of this release."""
+        from alembic.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        with self.reading() as db:
+            current = MigrationContext.configure(db.connection()).get_current_revision()
+        return current == ScriptDirectory.from_config(_migrations()).get_current_head()
+
     def scrub(self) -> None:
         """Drop the old pages that SQLite's write-ahead log still holds."""
         if self.engine.dialect.name == "sqlite":
@@ -88,11 +102,53 @@ class Database:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+def take_time(connection: Connection) -> None:
+    """Lift the time limits for one transaction, such as a migration or a backup."""
+    if connection.dialect.name == "postgresql":
+        for limit in ("idle_in_transaction_session_timeout", "lock_timeout"):
+            connection.execute(text(f"SET LOCAL {limit} = 0"))
+
+
+def _migrations() -> Any:
+    from alembic.config import Config
+
+    setup = Config()
+    folder = str(Path(__file__).with_name("migrations"))
+    setup.set_main_option("script_location", folder.replace("%", "%%"))
+    return setup
+
+
 def _url(settings: Settings) -> URL:
     if settings.database_url:
-        return make_url(settings.database_url.get_secret_value())
+        with suppress(exc.ArgumentError, ValueError):  # Their messages may quote the password.
+            url = make_url(settings.database_url.get_secret_value())
+            known = url.get_backend_name() in ("postgresql", "postgres", "sqlite")
+            if known and "@" not in (url.host or ""):
+                return url
+        raise InvalidInputError(
+            "ASKLESS_DATABASE_URL: give postgresql://USER:PASSWORD@HOST/DATABASE, "
+            "with any special characters in the password percent-encoded."
+        )
     settings.data_folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return URL.create("sqlite", database=str(settings.data_folder / "askless.db"))
+    return URL.create("sqlite", database=str(settings.data_folder / DATABASE_FILE))
+
+
+def _postgres_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        hide_parameters=True,
+        pool_pre_ping=True,
+        pool_size=8,
+        # After a failover the old server sends nothing at all, not even a refusal.
+        connect_args={"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute(_SESSION_LIMITS)
+        connection.commit()
+
+    return engine
 
 
 def _sqlite_engine(url: URL) -> Engine:
@@ -118,6 +174,5 @@ def _reaching_database() -> Iterator[None]:
         yield
     except (exc.OperationalError, exc.TimeoutError) as error:
         cause = str(getattr(error, "orig", ""))
-        if "disk is full" in cause or "No space left" in cause:
-            raise UnavailableError("The database's disk is full.") from error
-        raise UnavailableError("The database is not answering.") from error
+        known = (message for sign, message in _CAUSES.items() if sign in cause)
+        raise UnavailableError(next(known, "The database is not answering.")) from error

@@ -36,6 +36,8 @@ def run(settings: Settings) -> Iterator[None]:
     dispatcher = Dispatcher(database)
     if settings.is_embedded:
         dispatcher.restart_all()
+    dispatcher.note_outage()
+    dispatcher.publish_metrics()
     address = settings.listen or settings.store_address
     with (
         serving(settings, address, STORE, registry.handlers(database)),

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import traceback
 from contextvars import ContextVar
 from typing import Any
@@ -30,6 +31,13 @@ def configure_logging(level: str) -> None:
     handler.addFilter(_add_request_id)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("askless").setLevel(level)
+    logging.captureWarnings(True)
+    threading.excepthook = _log_dead_thread
+
+
+def _log_dead_thread(ending: Any) -> None:
+    crash = (ending.exc_type, ending.exc_value, ending.exc_traceback)
+    logging.getLogger("askless").error("A thread crashed", exc_info=crash)
 
 
 def describe_crash(error: BaseException) -> str:

@@ -10,3 +10,5 @@ HTTP_SECONDS = Histogram(
 RPC_SECONDS = Histogram("askless_rpc_seconds", "gRPC calls", ["method", "code"], buckets=_BUCKETS)
 JOB_SECONDS = Histogram("askless_job_seconds", "Jobs run", ["kind", "outcome"], buckets=_BUCKETS)
 JOBS = Gauge("askless_jobs", "Jobs that are queued, running or failed", ["queue", "state"])
+# An autoscaler reads one number, and must not take a worker away from a running job.
+LIVE_JOBS = Gauge("askless_live_jobs", "Jobs that are queued or running", ["queue"])

@@ -1,13 +1,13 @@
 """Settings, from `ASKLESS_*` variables. They alone tell a laptop from a cluster."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from askless import DEFAULT_DATA
-from askless.errors import InvalidInputError
+from askless.errors import InvalidInputError, describe_invalid
 
 
 class Settings(BaseSettings):
@@ -32,14 +32,36 @@ class Settings(BaseSettings):
     scoring_address: str = "127.0.0.1:50052"
     rules_address: str = "127.0.0.1:50053"
     service_token: SecretStr | None = Field(None, min_length=32)
-    tls_certificate: Path | None = None
-    tls_key: Path | None = None
-    tls_ca: Path | None = None
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_ca: FilePath | None = None
 
     queues: str | None = None
-    metrics_port: int | None = None
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+    stop_seconds: float = Field(3, ge=0)
     job_lease_seconds: float = Field(12, gt=0)
     absent_seconds: float = Field(600, gt=0)
+
+    @field_validator("storage_url")
+    @classmethod
+    def _is_bucket_or_folder(cls, url: str | None) -> str | None:
+        if url and not (url.startswith("s3://") or Path(url.removeprefix("file://")).is_absolute()):
+            raise ValueError("give s3://BUCKET/PREFIX, or a folder's absolute path")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("redis://", "rediss://", "memory://")):
+            raise ValueError("give a redis:// or rediss:// URL")
+        return url
+
+    @model_validator(mode="after")
+    def _tls_is_whole(self) -> Self:
+        """Half of it would mean plain text where TLS was meant."""
+        if len({path is None for path in (self.tls_certificate, self.tls_key, self.tls_ca)}) > 1:
+            raise ValueError("set ASKLESS_TLS_CERTIFICATE, _KEY and _CA together, or none of them")
+        return self
 
     @property
     def is_embedded(self) -> bool:
@@ -54,5 +76,8 @@ def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
-        causes = (f"ASKLESS_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
-        raise InvalidInputError("; ".join(causes)) from None
+        problems = [
+            {**problem, "loc": [f"ASKLESS_{name}".upper() for name in problem["loc"][:1]]}
+            for problem in error.errors()
+        ]
+        raise InvalidInputError(describe_invalid(problems)) from None

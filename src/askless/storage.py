@@ -1,21 +1,31 @@
 """Folders of immutable files, on a disk or in S3. A folder is written once, then only read."""
 
 import os
+import secrets
 import shutil
-import tempfile
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import obstore
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from obstore.exceptions import BaseError
 from obstore.store import from_url
 
-from askless.errors import UnavailableError
+from askless.errors import InvalidInputError, UnavailableError
 from askless.settings import Settings
 
 UPLOAD_FILE = "upload"
+
+_FULL_BYTES = 1 << 20
+# Each request has 30 s, so a large file is fetched in parts.
+_PART_BYTES = 16 << 20
+# Longer than anything that was loaded from a copy, and may still read it, is kept in memory.
+_IDLE_SECONDS = 1_800
 
 
 class Storage:
@@ -36,94 +46,180 @@ class Storage:
         try:
             yield path
             if any(path.iterdir()):
-                self._keep(folder)
+                flush(*path.rglob("*"), path, *(self.root / up for up in Path(folder).parents))
             else:
                 path.rmdir()
         except BaseException:
             shutil.rmtree(path, ignore_errors=True)
             raise
 
+    def copy_out(self, folder: str, target: Path) -> None:
+        _copy_files(self.root / folder, target)
+
+    def copy_in(self, source: Path, folder: str) -> None:
+        with self.write(folder) as path:
+            _copy_files(source, path)
+
     def folders(self, parent: str) -> list[str]:
         return [f"{parent}/{path.name}" for path in (self.root / parent).glob("*")]
 
     def delete(self, folder: str) -> None:
-        if (self.root / folder).exists():
-            shutil.rmtree(self.root / folder)
+        while (self.root / folder).exists():
+            with suppress(FileNotFoundError):  # Another replica is deleting it too.
+                shutil.rmtree(self.root / folder)
+
+    def is_full(self) -> bool:
+        return shutil.disk_usage(self.root).free < _FULL_BYTES
 
     def drop_stale_copies(self) -> None:
         """A disk needs no copies."""
 
-    def _keep(self, folder: str) -> None:
-        path = self.root / folder
-        for written in [*path.rglob("*"), path, path.parent]:
-            descriptor = os.open(written, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
 
 class ObjectStorage(Storage):
-    """Folders in a bucket, read through copies on this machine."""
+    """Folders in a bucket, read through copies on this machine.
 
-    def __init__(self, url: str, copies: Path) -> None:
-        super().__init__(copies)
-        self.bucket = from_url(url)
+    A copy is made as a draft and then renamed, so it is whole or absent. Copies lie side by side,
+    so that the copy of a subfolder is never taken for its parent's.
+    """
+
+    def __init__(self, url: str, root: Path) -> None:
+        super().__init__(root)
+        try:
+            retries = {"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
+            self.bucket = from_url(url, retry_config=retries)  # type: ignore[call-overload]
+        except (BaseError, ValueError):
+            raise InvalidInputError("ASKLESS_STORAGE_URL or an AWS_* variable is wrong.") from None
+        self._copies, self._drafts = root / "whole", root / "drafts"
+        self._copies.mkdir(exist_ok=True)
+        self._drafts.mkdir(exist_ok=True)
+        self._turns = [threading.Lock() for _ in range(64)]
 
     def read(self, folder: str) -> Path:
-        path = self.root / folder
-        if not path.exists():
+        copy = self._copy_of(folder)
+        with self._turns[hash(folder) % len(self._turns)]:
+            try:
+                os.utime(copy)
+            except FileNotFoundError:
+                with self._draft() as draft:
+                    self.copy_out(folder, draft)
+                    _publish(draft, copy)
+        return copy
+
+    @contextmanager
+    def write(self, folder: str) -> Iterator[Path]:
+        with self._draft() as draft:
+            yield draft
+            if any(draft.iterdir()):
+                self.copy_in(draft, folder)
+                _publish(draft, self._copy_of(folder))
+
+    def copy_out(self, folder: str, target: Path) -> None:
+        sizes = self._sizes(folder)
+        if not sizes:
+            raise FileNotFoundError(folder)
+        for key, size in sizes.items():
+            path = target / Path(key).relative_to(folder)
             path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.root / ".lock"), _reaching_bucket():
-                if not path.exists():
-                    self._download(folder)
-        return path
+            with path.open("wb") as file, _reaching_bucket():
+                for start in range(0, size, _PART_BYTES):
+                    end = min(start + _PART_BYTES, size)
+                    file.write(obstore.get_range(self.bucket, key, start=start, end=end))
+
+    def copy_in(self, source: Path, folder: str) -> None:
+        with _reaching_bucket():
+            for path in filter(Path.is_file, source.rglob("*")):
+                obstore.put(self.bucket, f"{folder}/{path.relative_to(source).as_posix()}", path)
 
     def folders(self, parent: str) -> list[str]:
-        with _reaching_bucket():
-            return list(obstore.list_with_delimiter(self.bucket, parent)["common_prefixes"])
+        # From the files, as some servers go on listing a folder after it has been emptied.
+        names = {Path(key).relative_to(parent).parts[0] for key in self._sizes(parent)}
+        return [f"{parent}/{name}" for name in sorted(names)]
 
     def delete(self, folder: str) -> None:
-        with _reaching_bucket():
-            for key in self._keys(folder):
+        for key in self._sizes(folder):
+            with _reaching_bucket(), suppress(FileNotFoundError):
                 obstore.delete(self.bucket, key)
-        super().delete(folder)
+        for copied in self._copied():
+            if Path(copied).is_relative_to(folder):
+                self._drop_copy(copied)
 
     def drop_stale_copies(self) -> None:
-        """Drop the copies of folders that were deleted elsewhere, as by an erasure."""
-        for marker in (self.root / ".copies").glob("*"):
-            folder = marker.read_text()
-            with _reaching_bucket():
-                if not self._keys(folder):
-                    super().delete(folder)
-                    marker.unlink(missing_ok=True)
+        """Drop the copies that lie idle, and those whose folders were deleted, as by an erasure."""
+        idle_before = min([time.time(), *self._starts_of_live_drafts()]) - _IDLE_SECONDS
+        for folder in self._copied():
+            with suppress(FileNotFoundError):
+                if self._copy_of(folder).stat().st_mtime < idle_before:
+                    self._drop_copy(folder)
+        copied = self._copied()  # Before the listing, since a copy follows its folder's upload.
+        parents = {folder.rpartition("/")[0] for folder in copied}
+        present = {folder for parent in parents for folder in self.folders(parent)}
+        for folder in set(copied) - present:
+            self._drop_copy(folder)
 
-    def _keys(self, folder: str) -> list[str]:
-        return [entry["path"] for page in obstore.list(self.bucket, folder) for entry in page]
+    def _copy_of(self, folder: str) -> Path:
+        return self._copies / quote(folder, safe="")
 
-    def _download(self, folder: str) -> None:
-        keys = self._keys(folder)
-        if not keys:
-            raise FileNotFoundError(folder)
-        with tempfile.TemporaryDirectory(dir=self.root) as scratch:
-            for key in keys:
-                target = Path(scratch, key)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as file:
-                    file.writelines(obstore.get(self.bucket, key).stream())
-            self._note_copy(folder)
-            Path(scratch, folder).rename(self.root / folder)
+    def _copied(self) -> list[str]:
+        return [unquote(copy.name) for copy in self._copies.iterdir()]
 
-    def _keep(self, folder: str) -> None:
+    def _drop_copy(self, folder: str) -> None:
+        with self._draft() as draft, suppress(FileNotFoundError):
+            self._copy_of(folder).rename(draft / "dropped")
+
+    def _sizes(self, folder: str) -> dict[str, int]:
         with _reaching_bucket():
-            for path in (self.root / folder).rglob("*"):
-                if path.is_file():
-                    obstore.put(self.bucket, path.relative_to(self.root).as_posix(), path)
-        self._note_copy(folder)
+            pages = obstore.list(self.bucket, folder)
+            return {entry["path"]: entry["size"] for page in pages for entry in page}
 
-    def _note_copy(self, folder: str) -> None:
-        (self.root / ".copies").mkdir(exist_ok=True)
-        (self.root / ".copies" / folder.replace("/", "_")).write_text(folder)
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        """Locked while it is in use, which tells it from what a killed process left behind."""
+        home = self._drafts / f"{int(time.time())}-{secrets.token_hex(8)}"
+        try:
+            (home / "draft").mkdir(parents=True)
+            with FileLock(home / "lock", thread_local=False):
+                yield home / "draft"
+        finally:
+            shutil.rmtree(home, ignore_errors=True)
+
+    def _starts_of_live_drafts(self) -> Iterator[float]:
+        """Each running job has a draft, and may still need whatever it has read since then."""
+        for home in self._drafts.iterdir():
+            started = float(home.name.partition("-")[0])
+            try:
+                if started < time.time() - 10:  # A new one may not be locked yet.
+                    with FileLock(home / "lock", blocking=False):
+                        shutil.rmtree(home, ignore_errors=True)
+            except Timeout:
+                yield started
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """Not `copytree`, which also copies permissions and hides the cause of a failure."""
+    paths = list(source.iterdir())
+    target.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        (_copy_files if path.is_dir() else shutil.copyfile)(path, target / path.name)
+
+
+def _publish(draft: Path, copy: Path) -> None:
+    flush(*draft.rglob("*"))
+    os.utime(draft)
+    try:
+        draft.rename(copy)
+    except OSError:
+        if not copy.exists():  # Otherwise another process was quicker.
+            raise
+
+
+def flush(*paths: Path) -> None:
+    """Make files and folders outlast a power cut."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from askless_store.records import (
 from askless_store.registry import reads, writes
 from askless_store.tables import Job, Project, Upload
 from askless_store.work import queue
-from askless_store.work.cleanup import upload_folder
+from askless_store.work.cleanup import SCRATCH, upload_folder
 from askless_store.work.outputs import APPLY
 
 _LONGEST_BACKOFF = 10
@@ -48,9 +48,11 @@ def submit_job(db: Db, request: pb.SubmitJobRequest) -> pb.Job:
             )
         upload.name, upload.folder = row.name, upload_folder(row.token)
     if project and request.kind != "import":
-        if request.HasField("model_version"):
-            model = find_model(db, project, request.model_version)
-        elif (model := serving_model(db, project)) is None:
+        named = request.HasField("model_version")
+        model = (
+            find_model(db, project, request.model_version) if named else serving_model(db, project)
+        )
+        if model is None:
             raise ConflictError(NO_MODEL_YET)
         params.model.CopyFrom(model_message(model, project, rule_systems_of(db, project)))
     lane = "files" if request.kind == "import" else None
@@ -78,7 +80,7 @@ def claim_job(db: Db, request: pb.JobRef) -> pb.Job:
     project = _project_of(db, job)
     job.state, job.due_at = "running", now + db.settings.job_lease_seconds
     job.attempt += 1
-    job.folder = f"{project.folder if project else 'scratch'}/{job.kind}-{job.token}-{job.attempt}"
+    job.folder = f"{project.folder if project else SCRATCH}/{job.kind}-{job.token}-{job.attempt}"
     return job_message(job, project)
 
 
@@ -116,6 +118,8 @@ def fail_job(db: Db, request: pb.FailJobRequest) -> pb.Empty:
         longest = _WEBHOOK_LONGEST_BACKOFF if is_webhook else _LONGEST_BACKOFF
         backoff = min(2 ** min(job.attempt, 20) / 4, longest)
         job.error = request.error or None
+        if request.error:  # It ran to an orderly end, and only crashes in a row make it give up.
+            job.crashes = 0
         queue.requeue(db, job, request.retry_after if request.HasField("retry_after") else backoff)
     else:
         queue.count_crash(db, job, request.error)

@@ -9,6 +9,7 @@ from askless_store.tables import Artifact, Import, Job, Model, Project, Upload
 from askless_store.work.queue import IS_LIVE, SIDE_KINDS, params_of
 
 UPLOADS = "uploads"
+SCRATCH = "scratch"  # for the jobs of no project
 _UPLOAD_SECONDS = 3_600
 _RESULT_SECONDS = 86_400
 
@@ -23,6 +24,13 @@ def top_folder(folder: str) -> str:
 
 
 def folders_in_use(db: Db) -> set[str]:
+    uploads = map(upload_folder, db.scalars(select(Upload.token)))
+    being_written = db.scalars(select(Job.folder).filter_by(state="running"))
+    return {*lasting_folders(db), *uploads, *filter(None, being_written)}
+
+
+def lasting_folders(db: Db) -> set[str]:
+    """The whole folders that projects and their jobs depend on."""
     columns = (
         Import.folder,
         Artifact.folder,
@@ -32,9 +40,8 @@ def folders_in_use(db: Db) -> set[str]:
         Project.sharing_folder,
     )
     folders = [folder for column in columns for folder in db.scalars(select(column))]
-    folders += map(upload_folder, db.scalars(select(Upload.token)))
     for job in db.scalars(select(Job)):
-        if job.state == "running" or job.file:
+        if job.file:
             folders.append(job.folder)
         if job.state != "done":
             params = params_of(job)
@@ -47,7 +54,7 @@ def folders_in_use(db: Db) -> set[str]:
 def find_orphans(database: Database) -> set[str]:
     # Only under projects that this database knows: a wrong database must not empty the storage.
     with database.reading() as db:
-        parents = [UPLOADS, *db.scalars(select(Project.folder))]
+        parents = [UPLOADS, SCRATCH, *db.scalars(select(Project.folder))]
     # Listed first, since a folder's row is always written before its files.
     present = {folder for parent in parents for folder in database.storage.folders(parent)}
     with database.reading() as db:

@@ -1,50 +1,59 @@
 """Announcing due jobs on their queues. The database is the truth, and a message only a hint."""
 
 import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from kombu.exceptions import OperationalError
+from redis import RedisError
 from sqlalchemy import func, select, update
 
 from askless.errors import UnavailableError
 from askless.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
-from askless.metrics import JOBS
+from askless.metrics import JOBS, LIVE_JOBS
 from askless_store.database import Database
 from askless_store.tables import Job
 from askless_store.work.queue import count_crash, is_due, requeue
 
-_RESEND_SECONDS = 5
-# Workers take the oldest first, so repeating the rest of a long backlog would only fill the queue.
-_RESENT_PER_KIND = 4
+_RESEND_SECONDS = 3
 
 
 class Dispatcher:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.celery = celery_app(database.settings)
+        self._patient_until = 0.0
+
+    def note_outage(self) -> None:
+        """No worker could renew its claim while the store was away, so give them time."""
+        self._patient_until = time.monotonic() + self.database.settings.job_lease_seconds / 3
 
     def send_due(self) -> None:
         now = time.time()
-        place = func.row_number().over(partition_by=Job.kind, order_by=Job.id).label("place")
-        due = select(Job.id, Job.token, Job.kind, Job.attempt, Job.sent_at, place).where(
-            is_due(now)
-        )
+        due = select(Job.id, Job.token, Job.kind, Job.attempt, Job.sent_at).where(is_due(now))
+        queues = defaultdict(list)
         with self.database.reading() as db:
-            jobs = db.execute(due.order_by(Job.id)).all()
-        for job in jobs:
-            lost = job.sent_at < now - _RESEND_SECONDS and job.place <= _RESENT_PER_KIND
-            if job.sent_at == 0 or lost:
-                # Noted first: by the time that the message is out, the job may have moved on.
-                with self.database.writing() as db:
-                    same = (Job.id == job.id) & (Job.attempt == job.attempt)
-                    db.execute(update(Job).where(same).values(sent_at=now))
-                self._send(job.token, job.kind)
+            for job in db.execute(due.order_by(Job.sent_at, Job.id)):
+                queues[QUEUE_OF[job.kind]].append(job)
+        for queue, jobs in queues.items():
+            new = [job for job in jobs if job.sent_at == 0]
+            for job in self._lost(queue, jobs[len(new) :], now) + new:
+                self._send(queue, job)
 
     def reclaim_lapsed(self) -> None:
         """A worker that stops renewing its claim has died."""
         lapsed = select(Job).where(Job.state == "running", Job.due_at < time.time())
-        with self.database.reading() as db:
-            if db.scalar(lapsed.limit(1)) is None:
-                return
+        try:
+            with self.database.reading() as db:
+                if db.scalar(lapsed.limit(1)) is None:
+                    return
+        except UnavailableError:
+            self.note_outage()
+            raise
+        if time.monotonic() < self._patient_until:
+            return
         with self.database.writing() as db:
             for job in db.scalars(lapsed.with_for_update(skip_locked=True)).all():
                 count_crash(db, job, "Its worker died or lost touch")
@@ -59,20 +68,42 @@ class Dispatcher:
                     requeue(db, job)
 
     def publish_metrics(self) -> None:
-        totals = {
-            (queue, state): 0
-            for queue in QUEUE_OF.values()
-            for state in ("queued", "running", "failed")
-        }
+        totals: Counter[tuple[str, str]] = Counter()
         counts = select(Job.kind, Job.state, func.count()).where(Job.state != "done")
         with self.database.reading() as db:
             for kind, state, count in db.execute(counts.group_by(Job.kind, Job.state)):
                 totals[QUEUE_OF[kind], state] += count
-        for labels, total in totals.items():
-            JOBS.labels(*labels).set(total)
+        for queue in QUEUE_OF.values():
+            LIVE_JOBS.labels(queue).set(totals[queue, "queued"] + totals[queue, "running"])
+            for state in ("queued", "running", "failed"):
+                JOBS.labels(queue, state).set(totals[queue, state])
 
-    def _send(self, token: str, kind: str) -> None:
-        try:
-            self.celery.send_task(TASK_NAME, [token], queue=QUEUE_OF[kind], ignore_result=True)
-        except OperationalError as error:
-            raise UnavailableError("The message broker is not answering.") from error
+    def _lost(self, queue: str, sent: Sequence[Any], now: float) -> list[Any]:
+        """A queue that is shorter than its list of jobs has lost the oldest messages.
+
+        Sending only those again keeps the queue short while its workers are away.
+        """
+        overdue = [job for job in sent if job.sent_at < now - _RESEND_SECONDS]
+        if not overdue:
+            return []
+        with _reaching_broker(), self.celery.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            waiting = connection.default_channel.queue_declare(queue).message_count
+        return overdue[: max(len(sent) - waiting, 0)]
+
+    def _send(self, queue: str, job: Any) -> None:
+        # Noted first: by the time that the message is out, the job may have moved on.
+        unchanged = update(Job).filter_by(id=job.id, attempt=job.attempt, sent_at=job.sent_at)
+        with self.database.writing() as db:
+            ours = db.scalar(unchanged.values(sent_at=time.time()).returning(Job.id))
+        if ours:  # Otherwise another replica sent it.
+            with _reaching_broker():
+                self.celery.send_task(TASK_NAME, [job.token], queue=queue, ignore_result=True)
+
+
+@contextmanager
+def _reaching_broker() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, RedisError) as error:
+        raise UnavailableError("The message broker is not answering.") from error

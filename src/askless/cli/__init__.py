@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from askless.cli import admin, campaign, files, running, simulating
+from askless.cli import admin, campaign, files, operating, running, simulating
 from askless.cli.output import complain
 from askless.errors import AsklessError, describe_invalid
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (running, campaign, files, simulating, admin):
+for module in (running, campaign, files, simulating, admin, operating):
     app.add_typer(module.commands)
 
 

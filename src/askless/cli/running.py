@@ -86,30 +86,6 @@ def up(
     leave()
 
 
-@commands.command()
-def serve(
-    name: Annotated[
-        str, Argument(metavar="SERVICE", help="store, gateway, trainer, scoring, routing or rules.")
-    ],
-) -> None:
-    """Run one service of a cluster."""
-    from askless.cli.embedded import SERVICES, leave, service, stop_signal
-    from askless.errors import InvalidInputError
-    from askless.logs import configure_logging
-    from askless.settings import load_settings
-
-    if name not in SERVICES:
-        raise InvalidInputError(f"There is no service {name!r}, only {', '.join(SERVICES)}.")
-    stop = stop_signal()
-    settings = load_settings()
-    if settings.is_embedded:
-        raise InvalidInputError("Services on their own need Redis: set ASKLESS_BROKER_URL.")
-    configure_logging(settings.log_level)
-    with service(name, settings):
-        stop.wait()
-    leave()
-
-
 def _laptop_settings(**overrides: Any) -> "Settings":
     """The terminal is for people, so only warnings are logged unless more is asked for."""
     from askless.logs import configure_logging

@@ -1,10 +1,13 @@
 """Run one job: claim it, keep the claim alive, and report how it ended."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping
+from contextvars import Context
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from askless.background import repeating
 from askless.errors import (
@@ -23,6 +26,8 @@ from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
 
 log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 60
 
 
 @dataclass
@@ -55,35 +60,45 @@ class Runner:
         self.handlers = handlers
         self.store = store_client(settings)
         self.storage = open_storage(settings)
-        self.running: dict[str, pb.Job] = {}
         self.closed = False
+        # By thread; None while the claim is on its way.
+        self._running: dict[int, pb.Job | None] = {}
 
     def run(self, job_id: str) -> None:
-        if self.closed:
-            return
+        thread = threading.get_ident()
+        self._running[thread] = None
         try:
-            job = self.store.ClaimJob(pb.JobRef(id=job_id))
-        except (ConflictError, NotFoundError, UnavailableError):
-            return  # A repeated or stale message; if the job is still due, it is sent again.
-        request_id.set(job.request_id)
-        started = time.perf_counter()
-        self.running[job.id] = job
-        try:
-            outcome = self._attempt(job)
+            if not self.closed and (job := self._claim(job_id)):
+                self._running[thread] = job
+                Context().run(self._run, job)  # Its request id must not outlive it.
         finally:
-            del self.running[job.id]
-        seconds = time.perf_counter() - started
-        JOB_SECONDS.labels(job.kind, outcome).observe(seconds)
-        log.info("job", extra={"kind": job.kind, "outcome": outcome, "seconds": round(seconds, 3)})
+            del self._running[thread]
 
     def close(self, grace_seconds: float) -> None:
         """Take no more jobs, and hand back those that do not end in time."""
         self.closed = True
         deadline = time.monotonic() + grace_seconds
-        while self.running and time.monotonic() < deadline:
+        while self._running and time.monotonic() < deadline:
             time.sleep(0.05)
-        for job in list(self.running.values()):
+        for job in filter(None, list(self._running.values())):
             self._fail(job, "", pb.FailJobRequest.OUTLOOK_LATER, retry_after=0)
+
+    def _claim(self, job_id: str) -> pb.Job | None:
+        try:
+            return self.store.ClaimJob(pb.JobRef(id=job_id))
+        except (ConflictError, NotFoundError):
+            pass  # A repeated or stale message.
+        except AsklessError as error:
+            log.warning("A job could not be claimed, and will be sent again: %s", error)
+        return None
+
+    def _run(self, job: pb.Job) -> None:
+        request_id.set(job.request_id)
+        started = time.perf_counter()
+        outcome = self._attempt(job)
+        seconds = time.perf_counter() - started
+        JOB_SECONDS.labels(job.kind, outcome).observe(seconds)
+        log.info("job", extra={"kind": job.kind, "outcome": outcome, "seconds": round(seconds, 3)})
 
     def _attempt(self, job: pb.Job) -> str:
         try:
@@ -92,7 +107,7 @@ class Runner:
                 with self.storage.write(job.folder) as out:
                     work = Work(job, out, self.store, self.storage, self.settings)
                     output = self.handlers[job.kind](work)
-                self.store.FinishJob(pb.FinishJobRequest(claim=claim, output=output))
+                self._report(self.store.FinishJob, pb.FinishJobRequest(claim=claim, output=output))
         except UnavailableError as error:
             delay = getattr(error, "retry_after", None)
             self._fail(job, str(error), pb.FailJobRequest.OUTLOOK_LATER, delay)
@@ -109,9 +124,22 @@ class Runner:
             return "crashed"
         return "done"
 
+    def _report(self, call: Callable[..., object], ending: Any) -> None:
+        """A short outage of the store must cost neither the work nor one of the job's tries."""
+        deadline = time.monotonic() + _REPORT_SECONDS
+        while True:
+            try:
+                # On the way out, the store may be stopping too.
+                call(ending, **({"timeout": 3} if self.closed else {}))
+                return
+            except UnavailableError:
+                if self.closed or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
     def _keep(self, claim: pb.Claim) -> None:
         try:
-            self.store.KeepJob(claim)
+            self.store.KeepJob(claim, timeout=self.settings.job_lease_seconds / 3)
         except (ConflictError, NotFoundError):
             log.debug("A job was taken away while it ran; its result will be refused")
 
@@ -123,11 +151,10 @@ class Runner:
         retry_after: float | None = None,
     ) -> None:
         claim = pb.Claim(id=job.id, attempt=job.attempt)
+        ending = pb.FailJobRequest(
+            claim=claim, error=error, outlook=outlook, retry_after=retry_after
+        )
         try:
-            self.store.FailJob(
-                pb.FailJobRequest(
-                    claim=claim, error=error, outlook=outlook, retry_after=retry_after
-                )
-            )
+            self._report(self.store.FailJob, ending)
         except AsklessError:
             log.info("The store did not take a job's failure; its claim is lost or will lapse")

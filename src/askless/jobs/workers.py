@@ -16,7 +16,6 @@ from askless.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 3
 _SETTING_UP = threading.Lock()
 
 
@@ -30,12 +29,12 @@ def working(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Non
         with repeating(runner.storage.drop_stale_copies, 30):
             yield
     finally:
-        runner.close(_GRACE_SECONDS)
+        runner.close(settings.stop_seconds)
 
 
 def _queues(settings: Settings, handlers: Mapping[str, Handler]) -> set[str]:
     own = {QUEUE_OF[kind] for kind in handlers}
-    chosen = set(settings.queues.split(",")) if settings.queues else own
+    chosen = {name.strip() for name in settings.queues.split(",")} if settings.queues else own
     if not chosen <= own:
         raise InvalidInputError(f"ASKLESS_QUEUES: this service has {', '.join(sorted(own))}.")
     return chosen
@@ -58,6 +57,8 @@ def _worker(runner: Runner, queue: str) -> Any:
         @app.task(name=TASK_NAME, shared=False)
         def run_job(job_id: str) -> None:
             runner.run(job_id)
+            if runner.closed:  # Leave the rest of the queue to the other replicas.
+                threading.Event().wait()
 
         return app.WorkController(
             hostname=f"{queue}@{socket.gethostname()}",

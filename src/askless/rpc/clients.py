@@ -1,16 +1,19 @@
 """Typed stubs whose calls carry a deadline and credentials, and raise askless's own errors."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 import grpc
 
+from askless.errors import UnauthenticatedError
 from askless.logs import request_id
 from askless.rpc import wire
 from askless.settings import Settings
 from askless.v1.rules_pb2_grpc import RulesStub
 from askless.v1.scoring_pb2_grpc import ScoringStub
+from askless.v1.store_pb2 import Secret
 from askless.v1.store_pb2_grpc import StoreStub
 
 if TYPE_CHECKING:
@@ -84,6 +87,12 @@ class _AsyncChannel(_Channel):
 
 def store_client(settings: Settings) -> StoreStub:
     return StoreStub(cast(grpc.Channel, _Channel(settings, "store")))
+
+
+def check_store(store: StoreStub) -> None:
+    """Raises `UnavailableError` unless the store takes our token and reaches its database."""
+    with suppress(UnauthenticatedError):
+        store.Authenticate(Secret(), timeout=2)
 
 
 def rules_client(settings: Settings) -> RulesStub:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -38,11 +39,7 @@ def serving(
     settings: Settings, address: str, service: Any, handlers: Mapping[str, Handler]
 ) -> Iterator[None]:
     """Serve each method of the `service` descriptor with the handler of the same name."""
-    host = address if address.startswith("unix:") else address.rpartition(":")[0]
-    if settings.service_token is None and not is_private(host):
-        raise InvalidInputError(
-            f"Refusing to listen on {address} without credentials: set ASKLESS_SERVICE_TOKEN."
-        )
+    require_token(settings, address if address.startswith("unix:") else address.rpartition(":")[0])
     methods = {
         method.name: grpc.unary_unary_rpc_method_handler(
             _guarded(method.name, handlers[method.name], settings),
@@ -66,15 +63,35 @@ def serving(
         server.stop(grace=5).wait()
 
 
+def require_token(settings: Settings, host: str) -> None:
+    if settings.service_token is None and not is_private(host):
+        raise InvalidInputError(
+            f"Refusing to listen on {host or 'every address'} without credentials: "
+            "set ASKLESS_SERVICE_TOKEN."
+        )
+
+
 def _bind(server: grpc.Server, address: str, settings: Settings) -> None:
     try:
         if settings.tls_certificate and settings.tls_key:
-            pair = (settings.tls_key.read_bytes(), settings.tls_certificate.read_bytes())
-            server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+            server.add_secure_port(
+                address, _credentials(settings.tls_key, settings.tls_certificate)
+            )
         else:
             server.add_insecure_port(address)
     except RuntimeError:
-        raise InvalidInputError(f"Cannot listen on {address}: is it in use?") from None
+        hint = ", or do the TLS certificate and key not match" if settings.tls_key else ""
+        raise InvalidInputError(f"Cannot listen on {address}: is it in use{hint}?") from None
+
+
+def _credentials(key: Path, certificate: Path) -> grpc.ServerCredentials:
+    """Read again for each connection, so that a renewed certificate needs no restart."""
+
+    def read() -> grpc.ServerCertificateConfiguration:
+        pair = (key.read_bytes(), certificate.read_bytes())
+        return grpc.ssl_server_certificate_configuration([pair])
+
+    return grpc.dynamic_ssl_server_credentials(read(), read)
 
 
 def _guarded(name: str, handler: Handler, settings: Settings) -> Callable[..., Message]:
@@ -98,7 +115,7 @@ def _guarded(name: str, handler: Handler, settings: Settings) -> Callable[..., M
             code, details = grpc.StatusCode.INTERNAL, describe_crash(error)
         finally:
             RPC_SECONDS.labels(name, code.name).observe(time.perf_counter() - started)
-            log.debug("rpc", extra={"method": name, "code": code.name})
+            log.info("rpc", extra={"method": name, "code": code.name})
         # Details travel in a header, whose size is limited.
         return context.abort(code, details[:1000])
 
