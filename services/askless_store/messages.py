@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from askless.v1 import store_pb2 as pb
+from askless_store.class_list import class_list
 from askless_store.database import Db
-from askless_store.records import classes_of, rule_systems_of, to_message
+from askless_store.records import rule_systems_of, to_message
 from askless_store.tables import Annotator, Model, Project, RuleSystem
 
 
@@ -16,7 +17,7 @@ def project_message(db: Db, project: Project) -> pb.Project:
     return to_message(
         pb.Project,
         project,
-        classes=[to_message(pb.Class, row) for row in classes_of(db, project)],
+        classes=class_list(db, project).rows,
         rule_systems=[rule_system_message(row) for row in rule_systems],
         model=model and model_message(model, project, rule_systems),
     )

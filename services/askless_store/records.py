@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
-from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select
 
-from askless.classes import class_key
 from askless.errors import ConflictError, NotFoundError
 from askless.rpc.wire import actor
 from askless_store.database import Db
@@ -17,15 +17,24 @@ M = TypeVar("M", bound=Message)
 R = TypeVar("R", bound=OfProject)
 
 
+_PROJECT = select(Project).where(Project.name == bindparam("name"))
+_LOCKED_PROJECT = _PROJECT.with_for_update(key_share=True)
+_ANNOTATOR_BY = {
+    kind: select(Annotator).where(
+        Annotator.project_id == bindparam("project"), column == bindparam("which")
+    )
+    for kind, column in ((str, Annotator.name), (int, Annotator.number))
+}
+
+
 def find_project(db: Db, name: str) -> Project:
-    return _project(db.scalar(select(Project).where(Project.name == name)), name)
+    return _project(db.scalar(_PROJECT, {"name": name}), name)
 
 
 def lock_project(db: Db, name: str) -> Project:
     """Every change to a project starts here, so its changes happen one after another."""
-    project = _project(
-        db.scalar(select(Project).where(Project.name == name).with_for_update(key_share=True)), name
-    )
+    held = next((project for project in db.locked.values() if project.name == name), None)
+    project = held or _project(db.scalar(_LOCKED_PROJECT, {"name": name}), name)
     if project.state == "erased":
         raise ConflictError(f"The project {name!r} was erased.")
     db.locked[project.id] = project
@@ -63,18 +72,17 @@ def delete_of(db: Db, table: Any, project: Project, *where: ColumnElement[bool])
     db.execute(delete(table).where(table.project_id == project.id, *where))
 
 
+def insert_all(db: Db, table: type[OfProject], rows: list[dict[str, Any]]) -> None:
+    """One statement for all rows; the session would send one for each to learn its id."""
+    if rows:
+        db.connection().execute(_insert_into(table), rows)
+
+
+_insert_into = cache(insert)
+
+
 def classes_of(db: Db, project: Project) -> Sequence[Class]:
     return db.scalars(select(Class).where(Class.project_id == project.id).order_by(Class.id)).all()
-
-
-def classes_by_key(db: Db, project: Project) -> dict[str, Class]:
-    """Each name that a class has or had, leading to the class that now stands for it."""
-    classes = {row.id: row for row in classes_of(db, project)}
-    return {
-        class_key(name): classes[row.merged_into or row.id]
-        for row in classes.values()
-        for name in (row.name, *row.former_names)
-    }
 
 
 def rule_systems_of(db: Db, project: Project) -> Sequence[RuleSystem]:
@@ -89,8 +97,7 @@ def find_rule_system(db: Db, project: Project, number: int) -> RuleSystem:
 
 
 def find_annotator(db: Db, project: Project, which: int | str) -> Annotator:
-    column = Annotator.name if isinstance(which, str) else Annotator.number
-    found = row_of(db, Annotator, project, column == which)
+    found = db.scalar(_ANNOTATOR_BY[type(which)], {"project": project.id, "which": which})
     if found is None:
         raise NotFoundError(f"The project has no annotator {which!r}.")
     return found

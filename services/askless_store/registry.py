@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from askless_store.database import Database, Db
+from askless_store.group_commit import GroupCommit, Operation
 from askless_store.work.schedule import advance
 
-Operation = Callable[[Db, Any], Message]
 F = TypeVar("F", bound=Operation)
 
 _READS: list[Operation] = []
 _WRITES: list[Operation] = []
+_SHARED_WRITES: list[Operation] = []
 
 
 def reads(operation: F) -> F:
@@ -24,6 +25,12 @@ def reads(operation: F) -> F:
 
 def writes(operation: F) -> F:
     _WRITES.append(operation)
+    return operation
+
+
+def writes_together(operation: F) -> F:
+    """For a frequent write to one project, which may share its transaction with others."""
+    _SHARED_WRITES.append(operation)
     return operation
 
 
@@ -39,13 +46,18 @@ def changing(database: Database) -> Iterator[Db]:
 def handlers(database: Database) -> dict[str, Callable[[Any], Message]]:
     """`create_project` serves `CreateProject`, and so on."""
 
-    def run(transaction: Callable[[], Any], operation: Operation, request: Any) -> Message:
-        with transaction() as db:
+    def read(operation: Operation, request: Any) -> Message:
+        with database.reading() as db:
             return operation(db, request)
 
-    kinds: list[tuple[list[Operation], Callable[[], Any]]] = [(_READS, database.reading), (_WRITES, partial(changing, database))]
+    def write(operation: Operation, request: Any) -> Message:
+        with changing(database) as db:
+            return operation(db, request)
+
+    together = GroupCommit(partial(changing, database))
+    kinds = [(_READS, read), (_WRITES, write), (_SHARED_WRITES, together.write)]
     return {
-        operation.__name__.title().replace("_", ""): partial(run, transaction, operation)
-        for operations, transaction in kinds
+        operation.__name__.title().replace("_", ""): partial(run, operation)
+        for operations, run in kinds
         for operation in operations
     }

@@ -16,7 +16,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, validates
 
 
 class SafeText(TypeDecorator[str]):
@@ -85,6 +85,7 @@ class Project(Row):
     lease_seconds: Mapped[int]
     demand: Mapped[int] = mapped_column(default=0)  # the size of a batch that is being gathered
 
+    class_revision: Mapped[int] = mapped_column(default=0)
     next_item: Mapped[int] = mapped_column(default=0)
     prepared: Mapped[bool] = mapped_column(default=False)  # the files that a round reads exist
     erasing: Mapped[bool] = mapped_column(default=False)
@@ -204,7 +205,11 @@ class Task(OfProject):
     """Its price is reserved while it is queued or leased, and spent while it is charged."""
 
     __tablename__ = "tasks"
-    __table_args__ = (Index(None, "project_id", "state"), Index(None, "project_id", "item"))
+    __table_args__ = (
+        Index(None, "project_id", "open", "id", "free_at"),
+        Index(None, "project_id", "state", "holder"),
+        Index(None, "project_id", "item"),
+    )
 
     item: Mapped[int]
     item_id: Mapped[str]
@@ -221,11 +226,17 @@ class Task(OfProject):
     shareable: Mapped[bool]
 
     state: Mapped[str] = mapped_column(default="queued")  # leased, answered, withdrawn, erased
+    open: Mapped[bool] = mapped_column(default=True)  # lets an index hold open tasks in order
     charged: Mapped[bool] = mapped_column(default=False)
     answers: Mapped[int] = mapped_column(default=0)
     lease: Mapped[str | None]  # the latest; no other counts
     holder: Mapped[int | None]
     free_at: Mapped[float]  # when it was queued, or when its lease ends
+
+    @validates("state")
+    def _keep_open_in_step(self, _: str, state: str) -> str:
+        self.open = state in ("queued", "leased")
+        return state
 
 
 class Lease(OfProject):

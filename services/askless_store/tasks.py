@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, and_, exists
+from sqlalchemy import ColumnElement, and_, bindparam, exists, func, literal, select, true
 from sqlalchemy.orm import aliased
 
 from askless_store import money
@@ -11,48 +13,80 @@ from askless_store.database import Db
 from askless_store.records import note_change, rows_of
 from askless_store.tables import Annotator, Lease, Project, Task
 
-OPEN_STATES = ("queued", "leased")
-IS_OPEN = Task.state.in_(OPEN_STATES)
+IS_OPEN = Task.open == true()
+
+# Leases and answers run statements that are built once, with these in place of the values.
+PROJECT, ANNOTATOR, WORKER, NOW = map(bindparam, ("project", "annotator", "worker", "now"))
+IS_HELD = and_(Task.state == "leased", Task.holder == ANNOTATOR, Task.free_at > NOW)
 
 
-def is_free(now: float) -> ColumnElement[bool]:
+def is_free(now: float | ColumnElement[Any]) -> ColumnElement[bool]:
     """Open and held by nobody. A lease ends by time alone."""
     return and_(IS_OPEN, Task.free_at <= now)
 
 
-def is_held_by(annotator: Annotator, now: float) -> ColumnElement[bool]:
-    return and_(Task.state == "leased", Task.holder == annotator.number, Task.free_at > now)
-
-
 def suits(annotator: Annotator) -> ColumnElement[bool]:
     """The task was planned for this annotator, or for a peer whose place it can take."""
-    conditions = [Task.price == annotator.price]
-    if not annotator.expert:
+    return _suits(annotator.price, annotator.expert, annotator.external, annotator.restricted)
+
+
+@lru_cache(256)
+def _suits(price: int, expert: bool, external: bool, restricted: bool) -> ColumnElement[bool]:
+    conditions = [Task.price == price]
+    if not expert:
         conditions.append(~Task.needs_expert)
-    if annotator.external:
+    if external:
         conditions.append(Task.for_external.expression)
-    if annotator.restricted:
+    if restricted:
         conditions.append(Task.shareable.expression)
     return and_(*conditions)
 
 
 _Other = aliased(Task)
+# No other task on the item is or was this worker's. The audit stands apart from the rest.
+_IS_NEW_TO_WORKER = ~exists().where(
+    Lease.project_id == Task.project_id,
+    Lease.item == Task.item,
+    Lease.annotator == ANNOTATOR,
+    Lease.worker == WORKER,
+    Lease.task_id != Task.id,
+    _Other.id == Lease.task_id,
+    _Other.lease == Lease.token,
+    _Other.state.in_([literal("leased"), literal("answered")]),
+    _Other.purpose != "audit",
+    Task.purpose != "audit",
+)
+_HELD = select(func.count()).where(Task.project_id == PROJECT, IS_HELD)
+_FREE = select(func.count()).where(Task.project_id == PROJECT, is_free(NOW))
 
 
-def is_new_to(annotator: Annotator, worker: str) -> ColumnElement[bool]:
-    """No other task on the item is or was this worker's. The audit stands apart from the rest."""
-    return ~exists().where(
-        Lease.project_id == Task.project_id,
-        Lease.item == Task.item,
-        Lease.annotator == annotator.number,
-        Lease.worker == worker,
-        Lease.task_id != Task.id,
-        _Other.id == Lease.task_id,
-        _Other.lease == Lease.token,
-        _Other.state.in_(("leased", "answered")),
-        _Other.purpose != "audit",
-        Task.purpose != "audit",
-    )
+@lru_cache(256)
+def _takeable(suitable: ColumnElement[bool]) -> Any:
+    mine = select(Task).where(Task.project_id == PROJECT, is_free(NOW), suitable, _IS_NEW_TO_WORKER)
+    return mine.order_by(Task.id).limit(bindparam("count"))
+
+
+def values(annotator: Annotator, now: float, **more: Any) -> dict[str, Any]:
+    return {"project": annotator.project_id, "annotator": annotator.number, "now": now, **more}
+
+
+def next_for(db: Db, annotator: Annotator, worker: str, count: int, now: float) -> list[Task]:
+    """The first free tasks that this worker may take."""
+    query = _takeable(suits(annotator))
+    # Two opinions on one item must not go to one worker in one batch either.
+    first_of_each: dict[tuple[int, bool], Task] = {}
+    for task in db.scalars(query, values(annotator, now, worker=worker, count=count)):
+        first_of_each.setdefault((task.item, task.purpose == "audit"), task)
+    return list(first_of_each.values())
+
+
+def room_for(db: Db, annotator: Annotator, now: float) -> int:
+    """How many more tasks the annotator may hold."""
+    return annotator.max_open_leases - db.execute(_HELD, values(annotator, now)).scalar_one()
+
+
+def count_free(db: Db, project: Project) -> int:
+    return db.execute(_FREE, {"project": project.id, "now": time.time()}).scalar_one()
 
 
 def withdraw(project: Project, tasks: Iterable[Task]) -> None:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sqlalchemy import select
 
-from askless.errors import ConflictError
+from askless.errors import ConflictError, NotFoundError
 from askless.money import UNIT
 from askless.stored.evidence import to_snapshot
 from askless.v1 import store_pb2 as pb
@@ -114,3 +114,18 @@ def test_whatever_annotators_do_the_books_balance(store, clock, seed):
     paid_for = [answer for answer in in_force(store) if answer[1] != "skip"]
     assert status.spent == billed == len(paid_for) * UNIT > 0
     assert status.reserved == (status.queued_tasks + status.leased_tasks) * UNIT
+
+
+def test_a_bad_request_does_not_fail_those_that_share_its_transaction(store):
+    store.create(budget=40).round(range(40))
+
+    def answer_as(task, annotator):
+        try:
+            return store.answer(task, annotator=annotator).status
+        except NotFoundError:
+            return "no such annotator"
+
+    with ThreadPoolExecutor(12) as pool:
+        statuses = list(pool.map(answer_as, store.ids(40), [1, 99] * 20))
+    assert statuses == ["accepted", "no such annotator"] * 20
+    assert store.money() == (20, 20)

@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 from askless.classes import class_key
 from askless.errors import ConflictError, InvalidInputError, NotFoundError
 from askless.v1 import store_pb2 as pb
+from askless_store.class_list import note_class_change
 from askless_store.database import Db
 from askless_store.records import classes_of, lock_project, log_event, note_change, to_message
 from askless_store.registry import writes
@@ -26,6 +27,7 @@ def insert_class(db: Db, project: Project, name: str, description: str) -> Class
         former_names=[],
     )
     db.add(row)
+    note_class_change(project)
     return row
 
 
@@ -49,6 +51,7 @@ def update_class(db: Db, request: pb.UpdateClassRequest) -> pb.Class:
         row.name = request.name.strip()
     if request.HasField("description"):
         row.description = request.description
+    note_class_change(project)
     note_change(project, refit_now=True)
     return to_message(pb.Class, row)
 
@@ -65,6 +68,7 @@ def merge_class(db: Db, request: pb.MergeClassRequest) -> pb.Class:
     for row in classes:
         if row is merged or row.merged_into == merged.id:
             row.merged_into = kept.id
+    note_class_change(project)
     note_change(project, refit_now=True)
     log_event(db, project, "class.merged", name=merged.name, into=kept.name)
     return to_message(pb.Class, kept)

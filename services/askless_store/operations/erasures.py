@@ -6,6 +6,7 @@ from askless.errors import NotFoundError
 from askless.stored.rows import account_key, scan_items
 from askless.v1 import store_pb2 as pb
 from askless_store import erasure
+from askless_store.class_list import note_class_change
 from askless_store.database import Db
 from askless_store.operations.jobs import job_message
 from askless_store.operations.snapshots import manifest_of
@@ -42,6 +43,7 @@ def erase_project(db: Db, request: pb.SubmitJobRequest) -> pb.Job:
     erasure.drop_derived(db, project)
     for table in (Import, Class, Webhook, Round):
         delete_of(db, table, project)
+    note_class_change(project)
     for rules in rows_of(db, RuleSystem, project):
         rules.removed, rules.spec, rules.public_spec = True, "{}", "{}"
     log_event(db, project, "project.erased", name=project.name)

@@ -3,34 +3,44 @@
 import json
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import bindparam, select
 
 from askless.errors import ConflictError, ForbiddenError
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.activity import why_waiting
+from askless_store.class_list import class_list
 from askless_store.database import Db
 from askless_store.records import (
-    classes_of,
-    count_of,
     find_annotator,
     find_project,
+    insert_all,
     lock_project,
     note_change,
     rows_of,
 )
-from askless_store.registry import reads, writes
+from askless_store.registry import reads, writes, writes_together
 from askless_store.tables import Annotator, Lease, Project, Task
 
 IN_HOUSE_FIELDS = ("id", "amount", "date")
-_SEEN_EVERY_SECONDS = 1
 
 Held = tuple[Lease, Task]
+Shown = tuple[dict[str, Any], Task]  # a lease's columns, and its task
+
+_LEASES = select(Lease, Task).join(Task, Task.id == Lease.task_id).order_by(Lease.id)
+_BY_TOKEN = _LEASES.where(Lease.token.in_(bindparam("tokens", expanding=True)))
+_HELD = _LEASES.where(Task.project_id == tasks.PROJECT, tasks.IS_HELD, Task.lease == Lease.token)
+_BY_KEY = _LEASES.where(
+    Lease.project_id == tasks.PROJECT,
+    Lease.annotator == tasks.ANNOTATOR,
+    Lease.idempotency_key == bindparam("key"),
+)
 
 
-@writes
+@writes_together
 def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
     project = lock_project(db, request.project)
     annotator = find_annotator(db, project, request.annotator)
@@ -39,18 +49,18 @@ def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
     now = time.time()
     if request.idempotency_key and (repeat := _repeat(db, project, annotator, request, now)):
         return repeat
-    _note_presence(project, annotator, now)
+    _note_presence(db, project, annotator, now)
     if project.state in ("paused", "finished"):
         return pb.Leases(state=project.state)
     if annotator.blocked or request.worker in annotator.blocked_workers:
         return _waiting("No more tasks go to you, as your answers disagree with others'.", 300)
 
-    room = annotator.max_open_leases - count_of(db, Task, project, tasks.is_held_by(annotator, now))
+    room = tasks.room_for(db, annotator, now)
     if room <= 0:
         limit = annotator.max_open_leases
         return _waiting(f"You hold {limit} tasks, which is your limit: answer or release some.", 5)
     count = min(request.count, room)
-    chosen = _choose(db, project, annotator, request.worker, count, now)
+    chosen = tasks.next_for(db, annotator, request.worker, count, now)
     if len(chosen) < count and _more_is_coming(project):
         project.starved = True
         if request.gather:
@@ -60,7 +70,8 @@ def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
         _reassign_untaken(db, project, annotator, now)
         return _waiting(*why_waiting(db, project))
     project.demand = 0 if request.count >= project.demand else project.demand
-    held = [_hand_out(db, project, annotator, task, request, now) for task in chosen]
+    held = [(_hand_out(project, annotator, task, request, now), task) for task in chosen]
+    insert_all(db, Lease, [row for row, _ in held])
     return _working(db, project, annotator, held)
 
 
@@ -68,8 +79,8 @@ def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
 def list_leases(db: Db, request: pb.LeaseIds) -> pb.Leases:
     project = find_project(db, request.project)
     annotator = find_annotator(db, project, request.annotator)
-    held = find_leases(db, project, annotator, _is_current(annotator, time.time()))
-    return _working(db, project, annotator, held)
+    held = db.execute(_HELD, tasks.values(annotator, time.time()))
+    return _working(db, project, annotator, [(vars(row), task) for row, task in held])
 
 
 @writes
@@ -91,15 +102,11 @@ def release_leases(db: Db, request: pb.LeaseIds) -> pb.TaskResults:
     return _for_each_open(db, request, release)
 
 
-def find_leases(
-    db: Db, project: Project, annotator: Annotator, *where: ColumnElement[bool]
-) -> Sequence[Held]:
-    query = (
-        select(Lease, Task)
-        .join(Task, Task.id == Lease.task_id)
-        .where(Task.project_id == project.id, Lease.annotator == annotator.number, *where)
-    )
-    return [(row, task) for row, task in db.execute(query.order_by(Lease.id))]
+def find_leases(db: Db, annotator: Annotator, tokens: Iterable[str]) -> dict[str, Held]:
+    found = db.execute(_BY_TOKEN, {"tokens": list(tokens)})
+    # Checked here: in the query, it would tempt the database to go through all of their leases.
+    own = (annotator.project_id, annotator.number)
+    return {row.token: (row, task) for row, task in found if (row.project_id, row.annotator) == own}
 
 
 def refusal(token: str, held: Held | None) -> pb.TaskResult | None:
@@ -123,14 +130,13 @@ def _for_each_open(
     project = lock_project(db, request.project)
     annotator = find_annotator(db, project, request.annotator)
     now = time.time()
-    found = find_leases(db, project, annotator, Lease.token.in_(request.tasks))
-    by_token = {row.token: (row, task) for row, task in found}
-    room = annotator.max_open_leases - count_of(db, Task, project, tasks.is_held_by(annotator, now))
+    by_token = find_leases(db, annotator, request.tasks)
+    room = tasks.room_for(db, annotator, now)
     results = []
     for token in request.tasks:
         if refused := refusal(token, by_token.get(token)):
             results.append(refused)
-        elif (task := by_token[token][1]).state not in tasks.OPEN_STATES:
+        elif not (task := by_token[token][1]).open:
             results.append(conflict(token, f"The task is {task.state}."))
         elif task.free_at <= now and (room := room - 1) < 0:
             results.append(conflict(token, "The lease ended, and you hold your limit of tasks."))
@@ -139,21 +145,16 @@ def _for_each_open(
     return pb.TaskResults(results=results)
 
 
-def _is_current(annotator: Annotator, now: float) -> ColumnElement[bool]:
-    return tasks.is_held_by(annotator, now) & (Task.lease == Lease.token)
-
-
 def _repeat(
     db: Db, project: Project, annotator: Annotator, request: pb.LeaseRequest, now: float
 ) -> pb.Leases | None:
-    same_key = (Lease.project_id == project.id) & (Lease.idempotency_key == request.idempotency_key)
-    earlier = find_leases(db, project, annotator, same_key)
+    earlier = db.execute(_BY_KEY, tasks.values(annotator, now, key=request.idempotency_key)).all()
     if not earlier:
         return None
     if (earlier[0][0].worker, earlier[0][0].count) != (request.worker, request.count):
         raise ConflictError("This Idempotency-Key was used for a different request.")
     still_theirs = [
-        (row, task)
+        (vars(row), task)
         for row, task in earlier
         if task.lease == row.token
         and (task.state == "answered" or (task.state == "leased" and task.free_at > now))
@@ -163,29 +164,12 @@ def _repeat(
     return _working(db, project, annotator, still_theirs)
 
 
-def _note_presence(project: Project, annotator: Annotator, now: float) -> None:
-    if now - annotator.last_seen > _SEEN_EVERY_SECONDS:
+def _note_presence(db: Db, project: Project, annotator: Annotator, now: float) -> None:
+    if now - annotator.last_seen > db.settings.absent_seconds / 20:
         annotator.last_seen = now
     if annotator.away and project.state != "finished":
         annotator.away = False
         note_change(project)
-
-
-def _choose(
-    db: Db, project: Project, annotator: Annotator, worker: str, count: int, now: float
-) -> list[Task]:
-    query = (
-        select(Task)
-        .where(Task.project_id == project.id, tasks.is_free(now), tasks.suits(annotator))
-        .where(tasks.is_new_to(annotator, worker))
-        .order_by(Task.annotator != annotator.number, Task.id)
-        .limit(count)
-    )
-    # Two opinions on one item must not go to one worker in one batch either.
-    first_of_each: dict[tuple[int, bool], Task] = {}
-    for task in db.scalars(query):
-        first_of_each.setdefault((task.item, task.purpose == "audit"), task)
-    return list(first_of_each.values())
 
 
 def _more_is_coming(project: Project) -> bool:
@@ -193,31 +177,24 @@ def _more_is_coming(project: Project) -> bool:
 
 
 def _hand_out(
-    db: Db,
-    project: Project,
-    annotator: Annotator,
-    task: Task,
-    request: pb.LeaseRequest,
-    now: float,
-) -> Held:
-    shared = () if annotator.external else (*IN_HOUSE_FIELDS, *project.fields)
-    row = Lease(
-        project_id=project.id,
-        created_at=now,
-        token=secrets.token_hex(12),
-        task_id=task.id,
-        item=task.item,
-        annotator=annotator.number,
-        worker=request.worker,
-        idempotency_key=request.idempotency_key or None,
-        count=request.count,
-        masked=annotator.external,
-        fields=list(dict.fromkeys((*shared, *annotator.fields))),
-    )
-    db.add(row)
-    task.state, task.lease, task.holder = "leased", row.token, annotator.number
+    project: Project, annotator: Annotator, task: Task, request: pb.LeaseRequest, now: float
+) -> dict[str, Any]:
+    task.state, task.lease, task.holder = "leased", secrets.token_hex(12), annotator.number
     task.free_at = now + (request.lease_seconds or project.lease_seconds)
-    return row, task
+    shared = () if annotator.external else (*IN_HOUSE_FIELDS, *project.fields)
+    return {
+        "project_id": project.id,
+        "created_at": now,
+        "token": task.lease,
+        "task_id": task.id,
+        "item": task.item,
+        "annotator": annotator.number,
+        "worker": request.worker,
+        "idempotency_key": request.idempotency_key or None,
+        "count": request.count,
+        "masked": annotator.external,
+        "fields": list(dict.fromkeys((*shared, *annotator.fields))),
+    }
 
 
 def _reassign_untaken(db: Db, project: Project, waiting: Annotator, now: float) -> None:
@@ -239,19 +216,15 @@ def _waiting(reason: str, retry_after: float) -> pb.Leases:
     return pb.Leases(state="waiting", reason=reason, retry_after=retry_after)
 
 
-def _working(db: Db, project: Project, annotator: Annotator, held: Sequence[Held]) -> pb.Leases:
-    reply = pb.Leases(state="working", external=annotator.external, guidelines=project.guidelines)
+def _working(db: Db, project: Project, annotator: Annotator, held: Sequence[Shown]) -> pb.Leases:
+    reply = pb.Leases(
+        state="working",
+        external=annotator.external,
+        guidelines=project.guidelines,
+        classes=class_list(db, project).as_json,
+    )
     for row, task in held:
         fields = json.loads(task.fields)
-        shown = {name: fields[name] for name in row.fields if name in fields}
-        reply.tasks.add(
-            id=row.token,
-            text=task.text,
-            fields=json.dumps(shown),
-            expires_at=task.free_at,
-            worker=row.worker,
-        )
-    for known in classes_of(db, project):
-        if known.merged_into is None:
-            reply.classes.add(id=known.id, name=known.name, description=known.description)
+        shown = json.dumps({name: fields[name] for name in row["fields"] if name in fields})
+        reply.tasks.add(id=row["token"], text=task.text, fields=shown, expires_at=task.free_at)
     return reply

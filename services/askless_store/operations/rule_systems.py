@@ -10,10 +10,10 @@ from askless.rules.specs import RuleSpec, check_rule_spec, load_rule_spec
 from askless.stored.catalog import require_columns
 from askless.v1 import store_pb2 as pb
 from askless_store import money
+from askless_store.class_list import class_list
 from askless_store.database import Db
 from askless_store.messages import rule_system_message
 from askless_store.records import (
-    classes_by_key,
     count_of,
     delete_of,
     find_project,
@@ -102,7 +102,7 @@ def remove_rule_system(db: Db, request: pb.RuleSystemRef) -> pb.Empty:
 
 
 def _checked(db: Db, project: Project, spec: RuleSpec) -> RuleSpec:
-    check_rule_spec(spec, classes_by_key(db, project))
+    check_rule_spec(spec, class_list(db, project).names.ids)
     if imports := rows_of(db, Import, project):
         require_columns(spec.columns, {column for row in imports for column in row.columns})
     return spec

@@ -1,6 +1,5 @@
 """Where a project stands. It reads no item, so its cost does not grow with the pool."""
 
-import time
 from statistics import median
 from typing import Any
 
@@ -12,10 +11,10 @@ from askless.stored.catalog import code_spec
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.activity import describe_activity, find_problems
+from askless_store.class_list import class_list
 from askless_store.database import Db
 from askless_store.messages import annotator_message, project_message, rule_system_message
 from askless_store.records import (
-    classes_by_key,
     count_of,
     find_project,
     rows_of,
@@ -37,7 +36,7 @@ def get_status(db: Db, request: pb.ProjectRef) -> pb.Status:
     project = find_project(db, request.project)
     imports = rows_of(db, Import, project)
     items = sum(row.items for row in imports)
-    queued = count_of(db, Task, project, tasks.is_free(time.time()))
+    queued = tasks.count_free(db, project)
     pending = select(Job.kind, Job.state, func.count()).filter_by(project_id=project.id)
     holds_up = (Job.state == "failed") & Job.kind.not_in(SIDE_KINDS)
     jobs = db.execute(pending.where(IS_LIVE | holds_up).group_by(Job.kind, Job.state)).all()
@@ -108,7 +107,7 @@ def _seconds_per_answer(db: Db, project: Project) -> dict[int, float]:
 
 def _rule_systems(db: Db, project: Project) -> list[pb.RuleSystemStatus]:
     spending = _spending(db, project, Charge.rule_system)
-    class_ids = {key: row.id for key, row in classes_by_key(db, project).items()}
+    class_ids = class_list(db, project).names.ids
     statuses = []
     for row in rule_systems_of(db, project):
         message = rule_system_message(row)

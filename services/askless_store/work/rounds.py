@@ -3,14 +3,16 @@
 import secrets
 import time
 from itertools import groupby
+from typing import Any
 
+from askless.api.wire import plain
 from askless.errors import InvalidInputError
 from askless.findings import Findings
 from askless.rules.specs import RemoteRules
 from askless.v1 import store_pb2 as pb
 from askless_store import money, tasks
 from askless_store.database import Db
-from askless_store.records import count_of, row_of, rows_of, rule_systems_of
+from askless_store.records import count_of, insert_all, row_of, rows_of, rule_systems_of
 from askless_store.specs import spec_of
 from askless_store.tables import Annotator, Job, Lookup, Model, Project, Round, RuleSystem, Task
 from askless_store.work.notices import announce
@@ -67,7 +69,7 @@ def _buy(db: Db, project: Project, proposal: pb.Proposal, annotators: dict[int, 
 
     now = time.time()
     project.planned_tasks += len(proposal.tasks)
-    db.add_all(_task(project, task, annotators[task.annotator], now) for task in proposal.tasks)
+    insert_all(db, Task, [_task(task, annotators[task.annotator], now) for task in proposal.tasks])
     by_system = sorted(proposal.lookups, key=lambda lookup: lookup.rule_system)
     for number, lookups in groupby(by_system, key=lambda lookup: lookup.rule_system):
         _add_lookups(db, project, rule_systems[number], list(lookups))
@@ -77,22 +79,14 @@ def _buy(db: Db, project: Project, proposal: pb.Proposal, annotators: dict[int, 
     return True
 
 
-def _task(project: Project, task: pb.ProposedTask, annotator: Annotator, now: float) -> Task:
-    return Task(
-        project_id=project.id,
-        item=task.item,
-        item_id=task.item_id,
-        purpose=task.purpose,
-        text=task.text,
-        fields=task.fields,
-        account=task.account or None,
-        annotator=annotator.number,
-        price=annotator.price,
-        needs_expert=annotator.expert,
-        for_external=annotator.external,
-        shareable=task.shareable,
-        free_at=now,
-    )
+def _task(task: pb.ProposedTask, annotator: Annotator, now: float) -> dict[str, Any]:
+    return plain(task) | {
+        "project_id": annotator.project_id,
+        "price": annotator.price,
+        "needs_expert": annotator.expert,
+        "for_external": annotator.external,
+        "free_at": now,
+    }
 
 
 def _add_lookups(
@@ -101,20 +95,20 @@ def _add_lookups(
     """Batches are fixed now, so that a retry sends the same rows under the same key."""
     spec = spec_of(rules)
     size = spec.batch_size if isinstance(spec, RemoteRules) else _LOCAL_BATCH
-    for start in range(0, len(lookups), size):
-        batch = secrets.token_hex(16)
-        db.add_all(
-            Lookup(
-                project_id=project.id,
-                rule_system_id=rules.id,
-                epoch=rules.epoch,
-                item=lookup.item,
-                item_id=lookup.item_id,
-                price=rules.price,
-                batch=batch,
-            )
-            for lookup in lookups[start : start + size]
-        )
+    batches = [secrets.token_hex(16) for _ in range(0, len(lookups), size)]
+    rows = [
+        {
+            "project_id": project.id,
+            "rule_system_id": rules.id,
+            "epoch": rules.epoch,
+            "item": lookup.item,
+            "item_id": lookup.item_id,
+            "price": rules.price,
+            "batch": batches[position // size],
+        }
+        for position, lookup in enumerate(lookups)
+    ]
+    insert_all(db, Lookup, rows)
 
 
 def _nothing_is_awaited(db: Db, project: Project, stop: str) -> bool:

@@ -1,7 +1,5 @@
 """What a project needs next, worked out from its rows after every change."""
 
-import time
-
 from sqlalchemy import select
 
 from askless.options import LearningOptions
@@ -9,7 +7,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import count_of, row_of, rule_systems_of
 from askless_store.tables import Annotator, Job, Lookup, Project, RuleSystem, Task
-from askless_store.tasks import IS_OPEN, is_free
+from askless_store.tasks import IS_OPEN, PROJECT, count_free
 from askless_store.work.queue import enqueue, pending_job
 
 # A feature space describes the texts that it was built on. Past this growth it is built again.
@@ -17,6 +15,8 @@ _SPACE_OUTGROWN = 10
 _SPACE_ENOUGH_ITEMS = 5_000
 _MAX_BATCH = 4_000
 _FEWEST_ROUNDS = 30
+
+_ROUND = select(Job.id).where(Job.project_id == PROJECT, Job.lane == "round", Job.state != "done")
 
 
 def advance(db: Db, project: Project) -> None:
@@ -38,7 +38,7 @@ def has_room(db: Db, project: Project) -> bool:
         room = count_of(db, Task, project, IS_OPEN) == 0
     else:
         wanted = max(project.buffer or project.batch_size, project.demand)
-        room = count_of(db, Task, project, is_free(time.time())) < wanted
+        room = count_free(db, project) < wanted
     # Waiting for lookups keeps people from being paid for what the rules are about to say.
     return room and not has_open_lookups(db, project) and has_annotator(db, project)
 
@@ -62,7 +62,7 @@ def send_lookups(db: Db, project: Project) -> None:
 
 def _round_is_due(db: Db, project: Project) -> bool:
     unplanned = project.changes - project.planned_changes
-    if not (project.refit_now or unplanned) or pending_job(db, project, Job.lane == "round"):
+    if not (project.refit_now or unplanned) or db.scalar(_ROUND, {"project": project.id}):
         return False
     if project.refit_now:
         return True

@@ -258,7 +258,6 @@ class Task(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
-    WORKER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """the lease's"""
     text: _builtins.str
@@ -266,7 +265,6 @@ class Task(_message.Message):
     fields: _builtins.str
     """JSON: only those that this annotator may see"""
     expires_at: _builtins.float
-    worker: _builtins.str
     def __init__(
         self,
         *,
@@ -274,11 +272,10 @@ class Task(_message.Message):
         text: _builtins.str = ...,
         fields: _builtins.str = ...,
         expires_at: _builtins.float = ...,
-        worker: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["expires_at", b"expires_at", "fields", b"fields", "id", b"id", "text", b"text", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expires_at", b"expires_at", "fields", b"fields", "id", b"id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -299,11 +296,11 @@ class Leases(_message.Message):
     reason: _builtins.str
     retry_after: _builtins.float
     external: _builtins.bool
+    classes: _builtins.str
+    """JSON"""
     guidelines: _builtins.str
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]: ...
-    @_builtins.property
-    def classes(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Class]: ...
     def __init__(
         self,
         *,
@@ -312,17 +309,21 @@ class Leases(_message.Message):
         reason: _builtins.str | None = ...,
         retry_after: _builtins.float | None = ...,
         external: _builtins.bool = ...,
-        classes: _abc.Iterable[_project_pb2.Class] | None = ...,
+        classes: _builtins.str | None = ...,
         guidelines: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_reason", b"_reason", "_retry_after", b"_retry_after", "reason", b"reason", "retry_after", b"retry_after"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_classes", b"_classes", "_reason", b"_reason", "_retry_after", b"_retry_after", "classes", b"classes", "reason", b"reason", "retry_after", b"retry_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reason", b"_reason", "_retry_after", b"_retry_after", "classes", b"classes", "external", b"external", "guidelines", b"guidelines", "reason", b"reason", "retry_after", b"retry_after", "state", b"state", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_classes", b"_classes", "_reason", b"_reason", "_retry_after", b"_retry_after", "classes", b"classes", "external", b"external", "guidelines", b"guidelines", "reason", b"reason", "retry_after", b"retry_after", "state", b"state", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__classes: _TypeAlias = _typing.Literal["classes"]  # noqa: Y015
+    _WhichOneofArgType__classes: _TypeAlias = _typing.Literal["_classes", b"_classes"]  # noqa: Y015
     _WhichOneofReturnType__reason: _TypeAlias = _typing.Literal["reason"]  # noqa: Y015
     _WhichOneofArgType__reason: _TypeAlias = _typing.Literal["_reason", b"_reason"]  # noqa: Y015
     _WhichOneofReturnType__retry_after: _TypeAlias = _typing.Literal["retry_after"]  # noqa: Y015
     _WhichOneofArgType__retry_after: _TypeAlias = _typing.Literal["_retry_after", b"_retry_after"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__classes) -> _WhichOneofReturnType__classes | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reason) -> _WhichOneofReturnType__reason | None: ...
     @_typing.overload

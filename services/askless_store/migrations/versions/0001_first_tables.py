@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("buffer", INTEGER, nullable=True),
         sa.Column("lease_seconds", INTEGER, nullable=False),
         sa.Column("demand", INTEGER, nullable=False),
+        sa.Column("class_revision", INTEGER, nullable=False),
         sa.Column("next_item", INTEGER, nullable=False),
         sa.Column("prepared", sa.Boolean(), nullable=False),
         sa.Column("erasing", sa.Boolean(), nullable=False),
@@ -280,6 +281,7 @@ def upgrade() -> None:
         sa.Column("for_external", sa.Boolean(), nullable=False),
         sa.Column("shareable", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("open", sa.Boolean(), nullable=False),
         sa.Column("charged", sa.Boolean(), nullable=False),
         sa.Column("answers", INTEGER, nullable=False),
         sa.Column("lease", sa.Text(), nullable=True),
@@ -290,7 +292,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
     )
     op.create_index("ix_tasks_project_id_item", "tasks", ["project_id", "item"])
-    op.create_index("ix_tasks_project_id_state", "tasks", ["project_id", "state"])
+    op.create_index(
+        "ix_tasks_project_id_open_id_free_at", "tasks", ["project_id", "open", "id", "free_at"]
+    )
+    op.create_index("ix_tasks_project_id_state_holder", "tasks", ["project_id", "state", "holder"])
 
     op.create_table(
         "webhooks",
