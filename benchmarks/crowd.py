@@ -78,7 +78,7 @@ def choose_half(everything: Snapshot) -> Snapshot:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=15)
     arguments = parser.parse_args()
     for name in ("dog", "face"):
         for one_vendor in (False, True):
