@@ -38,7 +38,6 @@ def celery_app(settings: Settings) -> Celery:
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         broker_transport_options={
             "polling_interval": 0.02 if settings.is_embedded else 1,

@@ -17,6 +17,7 @@ from askless.errors import (
     NotFoundError,
     UnavailableError,
 )
+from askless.jobs.queues import QUEUE_OF
 from askless.logs import describe_crash, request_id
 from askless.metrics import JOB_SECONDS
 from askless.rpc.clients import store_client
@@ -64,11 +65,14 @@ class Runner:
         # By thread; None while the claim is on its way.
         self._running: dict[int, pb.Job | None] = {}
 
-    def run(self, job_id: str) -> None:
+    def run(self, job_id: str, queue: str) -> None:
         thread = threading.get_ident()
         self._running[thread] = None
         try:
-            if not self.closed and (job := self._claim(job_id)):
+            job = None if self.closed else self._claim(job_id)
+            if job and QUEUE_OF[job.kind] != queue:  # A late message about its previous step.
+                self._hand_back(job)
+            elif job:
                 self._running[thread] = job
                 Context().run(self._run, job)  # Its request id must not outlive it.
         finally:
@@ -81,7 +85,10 @@ class Runner:
         while self._running and time.monotonic() < deadline:
             time.sleep(0.05)
         for job in filter(None, list(self._running.values())):
-            self._fail(job, "", pb.FailJobRequest.OUTLOOK_LATER, retry_after=0)
+            self._hand_back(job)
+
+    def _hand_back(self, job: pb.Job) -> None:
+        self._fail(job, "", pb.FailJobRequest.OUTLOOK_LATER, retry_after=0)
 
     def _claim(self, job_id: str) -> pb.Job | None:
         try:

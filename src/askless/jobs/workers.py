@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from celery.worker.consumer import Consumer
+
 from askless.background import repeating
 from askless.errors import InvalidInputError
 from askless.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
@@ -49,6 +51,16 @@ def _consume(runner: Runner, queue: str) -> None:
         time.sleep(1)
 
 
+class _PromptConsumer(Consumer):
+    def ensure_connected(self, conn: Any) -> Any:
+        """Celery's own pause between tries grows to 30 s, and so outlasts the outage."""
+
+        def complain(error: Exception, _pause: float) -> None:
+            log.warning("The message broker is not answering: %s", error)
+
+        return conn.ensure_connection(complain, interval_start=1, interval_step=1, interval_max=2)
+
+
 def _worker(runner: Runner, queue: str) -> Any:
     with _SETTING_UP:  # Celery's set-up touches state that the whole process shares.
         app = celery_app(runner.settings)
@@ -56,13 +68,14 @@ def _worker(runner: Runner, queue: str) -> Any:
 
         @app.task(name=TASK_NAME, shared=False)
         def run_job(job_id: str) -> None:
-            runner.run(job_id)
+            runner.run(job_id, queue)
             if runner.closed:  # Leave the rest of the queue to the other replicas.
                 threading.Event().wait()
 
         return app.WorkController(
             hostname=f"{queue}@{socket.gethostname()}",
             queues=[queue],
+            consumer_cls=_PromptConsumer,
             pool="solo",
             concurrency=1,
             use_eventloop=False,

@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[Any], Message]
 
+# Calls that share a transaction each hold a thread while they wait for it.
+_THREADS = 64
+
 _OPTIONS = [
     *wire.MESSAGE_OPTIONS,
     ("grpc.so_reuseport", 0),
@@ -48,7 +51,7 @@ def serving(
         )
         for method in service.methods
     }
-    server = grpc.server(ThreadPoolExecutor(16), options=_OPTIONS)
+    server = grpc.server(ThreadPoolExecutor(_THREADS), options=_OPTIONS)
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(service.full_name, methods)]
     )

@@ -1,0 +1,245 @@
+"""Break a cluster on loopback, again and again, while 20 simulated annotators work.
+
+    python -m benchmarks.faults [--faults 104] [--seed 0]
+
+Faults come in waves of four that overlap. The seed fixes their order and their lengths.
+It needs the programs `postgres` and `redis-server`, and exits with 1 if a promise was broken.
+"""
+
+import argparse
+import math
+import random
+import signal
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+import psycopg
+
+from benchmarks.faults_clients import BUFFER, Clients
+from benchmarks.faults_judging import RESUMES_WITHIN, judge, resumed_at
+from tests.cluster.compose import SERVICES, Cluster
+from tests.cluster.wiretap import tapped
+from tests.embedded import eventually
+from tests.rules.server import RuleServer
+from tests.servers import Postgres, Redis
+
+REPLICAS = dict.fromkeys(SERVICES, 1) | {"store": 2, "gateway": 2}
+# A wave takes one from each list: two of a list would undo each other, or load torch at once.
+KINDS = (
+    ("kill trainer", "kill scoring", "kill routing"),
+    ("rules hang", "rules 500", "rules nonsense"),
+    ("kill store", "kill gateway", "kill rules"),
+    ("restart postgres", "empty redis", "restart redis", "deliver twice"),
+)
+_JOBS_OF = {"trainer": ["prepare", "encode", "fit"], "scoring": ["rank"], "routing": ["route"]}
+_AIM_SECONDS = 12
+_GIVES_UP_AFTER = 120
+
+
+@dataclass
+class Result:
+    findings: list[str] = field(default_factory=list)
+    resumed_after: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    counts: Counter = field(default_factory=Counter)
+
+
+class Faults:
+    """Each fault lasts for a `with` block."""
+
+    def __init__(self, cluster, postgres, redis, bank, clients, rng, counts):
+        self.cluster, self.postgres, self.redis = cluster, postgres, redis
+        self.bank, self.clients, self.rng, self.counts = bank, clients, rng, counts
+
+    def overlap(self, kinds):
+        """Start the faults one after another; returns the moment at which all end together."""
+        with ExitStack() as faults:
+            for kind in kinds:
+                verb, target = kind.split()
+                if kind == kinds[0] and verb == "kill":
+                    self.counts["kills during a job"] += self._wait_for_job(target)
+                calls = len(self.bank.requests)
+                faults.enter_context(getattr(self, verb)(target))
+                if kind == kinds[0] and verb == "rules":
+                    _soon(lambda calls=calls: len(self.bank.requests) > calls)
+                time.sleep(self.rng.uniform(0.1, 1.5))
+            return time.time()
+
+    @contextmanager
+    def kill(self, service):
+        """One replica or all. The fault ends as they are started, so their start-up counts."""
+        replicas = self.cluster.of(service)
+        chosen = self.rng.sample(replicas, self.rng.randint(1, len(replicas)))
+        for replica in chosen:
+            replica.stop(signal.SIGKILL)
+        yield
+        for replica in chosen:
+            replica.start()
+
+    @contextmanager
+    def restart(self, name):
+        # For PostgreSQL, SIGINT is a fast shutdown and SIGQUIT a crash.
+        server = getattr(self, name)
+        server.stop(self.rng.choice([signal.SIGINT, server.stop_signal]))
+        yield
+        server.start()
+
+    @contextmanager
+    def empty(self, _):
+        """Each message is taken away as it is sent, unless a worker is quicker."""
+        with self.redis.client() as client, tapped(self.redis.url, lambda *_: client.flushall()):
+            client.flushall()
+            yield
+
+    @contextmanager
+    def rules(self, mode):
+        self.bank.mode = mode
+        yield
+        self.bank.mode = "ok"
+
+    @contextmanager
+    def deliver_twice(self):
+        """Both the queues' messages and the annotators' requests."""
+
+        def repeat(queue, message):
+            client.rpush(queue, message)
+            self.counts["queue messages repeated"] += 1
+
+        self.clients.repeating = True
+        with self.redis.client() as client, tapped(self.redis.url, repeat):
+            yield
+        self.clients.repeating = False
+
+    def _wait_for_job(self, service):
+        running = "SELECT 1 FROM jobs WHERE state = 'running' AND kind = ANY(%s)"
+        with psycopg.connect(self.cluster.places["database_url"], autocommit=True) as database:
+            return _soon(lambda: database.execute(running, [_JOBS_OF[service]]).fetchone())
+
+
+def _soon(condition, seconds=_AIM_SECONDS):
+    """Whether the condition comes true in time."""
+    deadline = time.monotonic() + seconds
+    while not (happened := bool(condition())) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return happened
+
+
+def waves(faults, rng):
+    """A wave's first fault waits for work to run into, and holds up the work that others would hit.
+
+    So a running job and a lookup take turns to be hit first.
+    """
+    decks = [[] for _ in KINDS]
+    for number in range(math.ceil(faults / len(KINDS))):
+        for deck, kinds in zip(decks, KINDS, strict=True):
+            deck += [] if deck else rng.sample(kinds, len(kinds))
+        worker, rules, *others = (deck.pop() for deck in decks)
+        first, second = (worker, rules) if number % 2 else (rules, worker)
+        yield [first, *rng.sample([second, *others], 3)]
+
+
+def work_from_the_buffer(clients, trouble):
+    """How many of the buffered tasks are handed out and answered with no trainer."""
+    campaign = clients.current()
+    eventually(lambda: campaign.statuses and campaign.statuses[-1]["queued_tasks"] >= BUFFER, 300)
+
+    def answered():
+        return sum(bool(hold.replies) for hold in campaign.holds)
+
+    with trouble.kill("trainer"):
+        clients.at_work.set()
+        _soon(lambda: answered() >= BUFFER, RESUMES_WITHIN)
+        return answered()
+
+
+def wait_for_work(clients, wave, ended, result):
+    def resumed():
+        assert not clients.errors, clients.errors
+        return resumed_at(clients.campaigns, ended)
+
+    try:
+        seconds = eventually(resumed, _GIVES_UP_AFTER) - ended
+    except AssertionError as error:
+        status = clients.current() and clients.current().statuses[-1:]
+        raise AssertionError(f"Work did not resume after {wave}: {status}") from error
+    for kind in wave:
+        result.resumed_after[kind].append(seconds)
+    result.counts["faults"] += len(wave)
+    if seconds > RESUMES_WITHIN:
+        result.findings.append(f"After {', '.join(wave)}, work resumed only in {seconds:.0f} s.")
+
+
+def run(folder, faults, seed, *, budget=120, thinking=1.5, say=print, **settings):
+    rng, result = random.Random(seed), Result()
+    with (
+        Postgres() as postgres,
+        Redis() as redis,
+        RuleServer(lambda item: clients.rule_labels[item["id"]]) as bank,
+        Cluster(folder, postgres.new_database(), redis.url, REPLICAS, **settings) as cluster,
+    ):
+        clients = Clients(cluster, seed, budget, thinking)
+        trouble = Faults(cluster, postgres, redis, bank, clients, rng, result.counts)
+        rule_system = {"kind": "http", "url": bank.url, "batch_size": 20}
+        clients.keep_spares(rule_system)
+        with clients.running():
+            from_buffer = work_from_the_buffer(clients, trouble)
+            result.counts["answers with no trainer"] = from_buffer
+            if from_buffer < BUFFER:
+                result.findings.append(f"Only {from_buffer} answers came with no trainer.")
+            wait_for_work(clients, ["kill trainer"], time.time(), result)
+            for wave in waves(faults, rng):
+                cluster.wait_until_ready()
+                clients.keep_spares(rule_system)
+                # Repeats go on through the recovery, as few messages pass before it.
+                with trouble.deliver_twice() if "deliver twice" in wave else nullcontext():
+                    ended = trouble.overlap([kind for kind in wave if kind != "deliver twice"])
+                    wait_for_work(clients, wave, ended, result)
+                say(f"{result.resumed_after[wave[0]][-1]:5.1f} s after {', '.join(wave)}")
+            clients.drop_spares()
+            eventually(lambda: clients.errors or not clients.current(), 600)
+        sum_up(clients, bank, result)
+        logged = [record for replica in cluster.replicas for record in replica.records()]
+        result.findings += [f"Logged: {r['message']}" for r in logged if r["levelname"] == "ERROR"]
+    return result
+
+
+def sum_up(clients, bank, result):
+    result.findings += map(repr, clients.errors)
+    result.findings += [
+        f"HTTP {code} came {n} times." for code, n in clients.refusals.items() if code != 503
+    ]
+    for campaign in clients.campaigns:
+        ledger = list(campaign.project.admin.ledger())
+        result.findings += judge(campaign, ledger, bank.requests)
+        result.counts["projects finished"] += campaign.finished
+        result.counts["answers"] += sum(bool(hold.replies) for hold in campaign.holds)
+        result.counts["leases left to lapse"] += sum(not hold.replies for hold in campaign.holds)
+    result.counts["lookups"] = bank.lookups
+    result.counts.update(f"rule calls: {request.mode}" for request in bank.requests)
+    result.counts["HTTP 503s"] = clients.refusals[503]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--faults", type=int, default=104)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--logs", type=Path, help="A new folder that keeps the logs and files.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.logs:
+            arguments.logs.mkdir()
+        result = run(arguments.logs or scratch, arguments.faults, arguments.seed)
+    print(f"\n{'seconds until work resumed':28}faults  median  longest")
+    for kind, times in sorted(result.resumed_after.items()):
+        print(f"{kind:28}{len(times):6}{median(times):8.1f}{max(times):9.1f}")
+    print(*(f"{name}: {count}" for name, count in sorted(result.counts.items())), sep="\n")
+    print(*result.findings or ["No promise was broken."], sep="\n")
+    raise SystemExit(bool(result.findings))
+
+
+if __name__ == "__main__":
+    main()
