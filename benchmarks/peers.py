@@ -3,6 +3,7 @@
 Finished runs are kept, so a second call takes only as long as the timings.
 """
 
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -67,6 +68,8 @@ def main() -> None:
     options.add_argument("--no-speed", action="store_true", help="leave the timings out")
     arguments = options.parse_args()
 
+    # scikit-learn doubts that a first batch with nearly as many classes as answers is classes.
+    warnings.filterwarnings("ignore", "The number of unique classes")
     parts = []
     for name in arguments.tasks:
         for method in arguments.methods:

@@ -51,12 +51,10 @@ def _seconds_for_a_candidate(task: Task) -> tuple[float, float]:
 
     rows, labels = features_of(task).pool, np.full(len(task.pool), MISSING)
     labels[end.snapshot.answers["item"]] = end.snapshot.answers["class_id"]
-    classifier = classifier_for(task, seed=0).fit(rows, labels)
+    classifier = classifier_for(task, seed=0)
     candidates = np.flatnonzero(labels == MISSING)[:PEER_CANDIDATES]
     peer = MonteCarloEER("log_loss", missing_label=MISSING, random_state=0)
-    theirs = _seconds(
-        lambda: peer.query(rows, labels, classifier, fit_clf=False, candidates=candidates)
-    )
+    theirs = _seconds(lambda: peer.query(rows, labels, classifier, candidates=candidates))
     return statistics.median(ours) / CANDIDATES, theirs / PEER_CANDIDATES
 
 
