@@ -77,6 +77,8 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("askless"),
         lifespan=lifespan,
         openapi_url=None,
+        # Or OTEL_* variables would export paths and exceptions' messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": _ANY_PROBLEM, "503": _ANY_PROBLEM},
         generate_unique_id_function=lambda route: route.name,
     )

@@ -17,6 +17,7 @@ from askless.learning.audit.sizing import describe_audit
 from askless.money import UNIT, to_millionths, to_units
 from askless.options import LearningOptions
 from askless.report.page import render_report
+from askless.synthetic import CLASSES
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ADMIN,
@@ -61,8 +62,6 @@ async def projects_page(call: Call, request: Request) -> Response:
 
 @router.get("/new", **allow(ADMIN_OF_ALL))
 async def start_page(request: Request) -> Response:
-    from askless.synthetic import CLASSES
-
     starter = [{"name": info.name, "description": info.description} for info in CLASSES]
     return render(request, "start.html", starter=starter)
 

@@ -13,7 +13,7 @@ router = page_router()
 
 
 @router.get("/docs", **allow(*ANY_KEY))
-async def reference_page(request: Request) -> Response:
+def reference_page(request: Request) -> Response:
     openapi = request.app.openapi()
     schemas = openapi["components"]["schemas"]
     by_tag = defaultdict(list)

@@ -27,7 +27,14 @@ def is_thin(found: ClassStatus) -> bool:
     return found.answers < THIN_ANSWERS
 
 
-def classes_to_watch(status: Status) -> list[ClassStatus]:
-    """Thin or confused classes, the largest first."""
-    watched = (found for found in status.classes if is_thin(found) or found.confused_with)
-    return sorted(watched, key=lambda found: -found.rows)
+def is_weak(found: ClassStatus) -> bool:
+    return is_thin(found) or found.confused_with is not None
+
+
+def weak_classes(status: Status) -> int:
+    return sum(map(is_weak, status.classes))
+
+
+def classes_in_order(status: Status) -> list[ClassStatus]:
+    """The thin and the confused first, and within each part the largest."""
+    return sorted(status.classes, key=lambda found: (not is_weak(found), -found.rows))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from markupsafe import Markup
+
 from askless.findings import Interval
 from askless.money import money
 
@@ -24,4 +26,11 @@ def of(part: float, whole: float = 1) -> str:
     return f"{part / whole if whole else 0:.2%}"
 
 
-FILTERS: dict[str, Callable[..., str]] = {f.__name__: f for f in (money, count, percent, span, of)}
+def breakable(name: str) -> Markup:
+    """A name_like_this may wrap after each word."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    filter.__name__: filter for filter in (money, count, percent, span, of, breakable)
+}

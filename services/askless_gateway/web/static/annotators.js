@@ -77,6 +77,7 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   button.addEventListener("click", async () => {
     const field = $(`#${button.dataset.copy}`);
     field.select();
+    if (!navigator.clipboard) return; // Plain http has none; the text is selected instead.
     await navigator.clipboard.writeText(field.value);
     button.textContent = "Copied";
   });

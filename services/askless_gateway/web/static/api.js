@@ -47,6 +47,9 @@ export async function call(method, path, body, options) {
 
 export const post = (path, body = {}, options = {}) => call("POST", path, body, options);
 
+/** Options for a call that is better tried again than waited for. */
+export const inTime = () => ({ signal: AbortSignal.timeout(15000) });
+
 export const postFile = (path, file) => post(`${path}?name=${encodeURIComponent(file.name)}`, file);
 
 /** Markup that the server has rendered, and so escaped. */

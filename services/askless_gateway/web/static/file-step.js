@@ -12,7 +12,7 @@ export class FileStep {
   /** The inspection's result, while the file can be read. */
   summary = null;
   #upload = null;
-  #fields = [...$("#reading").querySelectorAll("[name]")];
+  #fields = [...$("#reading").querySelectorAll("[data-option]")];
   #text = [];
   #columns = [];
   #reading = null;
@@ -74,7 +74,8 @@ export class FileStep {
 
   #options() {
     const given = this.#fields.filter((field) => field.value);
-    return { text: this.#text, ...Object.fromEntries(given.map((f) => [f.name, f.value])) };
+    const options = given.map((field) => [field.dataset.option, field.value]);
+    return { text: this.#text, ...Object.fromEntries(options) };
   }
 
   /** An upload lasts an hour or one import; after that the file is sent again. */
@@ -107,7 +108,9 @@ export class FileStep {
       } catch (error) {
         // To put it right, one needs the columns' names.
         const { header, sheet, encoding, separator } = options;
-        const names = await inspect({ ...NAMES_ONLY, header, sheet, encoding, separator });
+        const names = await inspect({ ...NAMES_ONLY, header, sheet, encoding, separator }).catch(
+          (earlier) => Promise.reject(earlier.message.includes("--header") ? earlier : error),
+        );
         return { error, columns: names.columns };
       }
     },
@@ -145,7 +148,7 @@ export class FileStep {
       box.checked = (used?.text ?? this.#text).includes(box.value);
     }
     for (const select of selects) {
-      const found = used && !select.value && (used[select.name]?.[0] ?? "none");
+      const found = used && !select.value && (used[select.dataset.option]?.[0] ?? "none");
       select.options[0].text = found ? `Automatic: ${found}` : "Automatic";
     }
   }
@@ -154,7 +157,7 @@ export class FileStep {
   #inOurWords(message, reveal = true) {
     return message.replace(/--([a-z]+(?:-[a-z]+)?)/g, (flag, name) => {
       if (name === "text") return "“Text columns”";
-      const field = this.#fields.find((field) => field.name === name.replace("-", "_"));
+      const field = this.#fields.find(({ dataset }) => dataset.option === name.replace("-", "_"));
       if (field && reveal && $("#more-reading").contains(field)) $("#more-reading").open = true;
       return field ? `“${field.labels[0].firstChild.textContent.trim()}”` : flag;
     });

@@ -21,6 +21,7 @@ const NO_TASK = {
 const { annotator, leaseSeconds } = $("main").dataset;
 const done = [];
 let shown = null;
+let refused = 0;
 
 const picker = new Picker({
   onPick: (label) => answer({ kind: "class", label }),
@@ -60,6 +61,7 @@ function onLeases({ classes, guidelines }) {
 function onRefused(results) {
   const ids = results.map(({ task }) => task);
   done.splice(0, Infinity, ...done.filter(({ task }) => !ids.includes(task.id)));
+  refused += ids.length;
   say($("#refused"), `${count(ids.length, "answer")} could not be saved. ${results[0].detail}`);
   stock.drop(ids);
 }
@@ -81,10 +83,11 @@ function render() {
 
   const [problem, unsent] = [outbox.problem ?? stock.problem, outbox.size];
   const cause = problem?.passing ? "You are offline, or askless is down." : problem?.message;
-  const kept = `${count(unsent, "answer is", "answers are")} kept in this browser, to be sent later.`;
+  const kept = `${count(unsent, "answer is", "answers are")} kept in this browser, to send later.`;
   say($("#offline"), problem && (unsent ? `${cause} ${kept}` : cause));
-  const saved = unsent ? `${unsent} to send` : "all saved";
-  $("#tally").textContent = done.length ? `${count(done.length, "task")} done, ${saved}` : "";
+  const unsaved = [unsent && `${unsent} to send`, refused && `${refused} not saved`].filter(Boolean);
+  const tally = `${count(done.length, "task")} done, ${unsaved.join(", ") || "all saved"}`;
+  $("#tally").textContent = done.length || refused ? tally : "";
 }
 
 function showTask(task) {

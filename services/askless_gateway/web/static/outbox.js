@@ -1,11 +1,10 @@
 // Answers on their way to the server. They wait in localStorage, so that neither a lost
 // connection nor a reload loses one: a task's opaque id and a class's name, never its text.
 
-import { apiOf, post, project } from "./api.js";
+import { apiOf, inTime, post, project } from "./api.js";
 
 const BATCH = 100;
 const RETRY_MS = 2000;
-const TIMEOUT_MS = 15000;
 
 /** One entry for each task, so that tabs cannot overwrite each other's. */
 class Shelf {
@@ -76,8 +75,7 @@ export class Outbox {
     clearTimeout(this.#retry);
     try {
       while (this.size || this.releases.entries().length) {
-        const options = { signal: AbortSignal.timeout(TIMEOUT_MS) };
-        await (this.size ? this.#sendAnswers(options) : this.#sendReleases(options));
+        await (this.size ? this.#sendAnswers(inTime()) : this.#sendReleases(inTime()));
       }
       this.problem = null;
     } catch (error) {

@@ -89,7 +89,8 @@ export class Picker {
       .sort((a, b) => a.place - b.place)
       .map(({ choice }) => choice);
     this.#list.replaceChildren(...this.#shown.map(({ option }) => option));
-    this.#list.scrollTop = 0;
+    this.#list.classList.toggle("filtered", Boolean(typed));
+    this.#list.parentElement.scrollTop = 0;
     $("#no-choice").hidden = this.#shown.length > 0;
     this.#activate(typed ? this.#shown[0] : null);
   }

@@ -20,7 +20,8 @@ function show(note = "") {
   $("#found tbody").replaceChildren(...items.map(row));
   $("#found").hidden = !items.length;
   $("#more-found").hidden = next === null;
-  const found = `${next === null ? "" : "The first "}${count(items.length, "item")}.`;
+  const many = `${next === null ? "" : "The first "}${count(items.length, "item")}`;
+  const found = `${many}. Choose one to see why it has its label, or to correct it.`;
   $("#search-state").textContent = note || (items.length ? found : "No item matches.");
 }
 

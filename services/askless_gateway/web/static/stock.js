@@ -1,10 +1,9 @@
 // The tasks that this page holds: fetched ahead, renewed while someone works, and given back.
 
-import { apiOf, post } from "./api.js";
+import { apiOf, inTime, post } from "./api.js";
 
 const BATCH = 8;
-const LONGEST_WAIT_SECONDS = 5;
-const TIMEOUT_MS = 15000;
+const LONGEST_WAIT_SECONDS = 2;
 const IDLE_MS = 10 * 60 * 1000;
 
 export class Stock {
@@ -58,11 +57,13 @@ export class Stock {
     if (this.#asking) return;
     clearTimeout(this.#timer);
     this.#timer = null;
-    if (this.state === "away" || this.tasks.length > BATCH) return;
+    if (this.state === "away" || (this.tasks.length > BATCH && !this.problem)) return;
     this.#asking = true;
     let wait = 0;
     try {
       await this.outbox.flush(); // What comes next may depend on these answers.
+      // Leases may have run out during an outage, and must not come a second time.
+      if (this.problem) await this.#renew();
       wait = await this.#lease();
       this.problem = null;
     } catch (error) {
@@ -79,10 +80,11 @@ export class Stock {
   async #lease() {
     // The key outlasts a lost reply and a reload, so neither strands a batch of tasks.
     const name = `askless/1/lease${apiOf()}`;
-    const key = sessionStorage.getItem(name) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const fresh = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const key = sessionStorage.getItem(name) ?? fresh;
     sessionStorage.setItem(name, key);
     // No long poll: the server would go on to lease tasks to a page that has closed.
-    const options = { headers: { "Idempotency-Key": key }, signal: AbortSignal.timeout(TIMEOUT_MS) };
+    const options = { headers: { "Idempotency-Key": key }, ...inTime() };
     const leases = await post(`${apiOf()}/leases`, { count: BATCH }, options);
     sessionStorage.removeItem(name);
     this.tasks.push(...leases.tasks);
@@ -98,16 +100,20 @@ export class Stock {
   }
 
   async #keep() {
-    if (!this.tasks.length) return;
-    if (Date.now() - this.#lastActive > IDLE_MS) {
+    if (this.tasks.length && Date.now() - this.#lastActive > IDLE_MS) {
       this.giveBack();
+      this.onChange();
       await this.outbox.flush();
-      return;
     }
+    // If this fails, a late answer still counts as long as nobody else has its task.
+    await this.#renew().catch(() => {});
+  }
+
+  async #renew() {
     const tasks = this.tasks.map(({ id }) => id).filter((id) => !this.outbox.has(id));
-    // If this fails the leases may run out, but a late answer still counts while nobody else has it.
-    const reply = await post(`${apiOf()}/leases/renew`, { tasks }).catch(() => ({ results: [] }));
-    const lost = reply.results.filter(({ status }) => status !== "renewed");
+    if (!tasks.length) return;
+    const { results } = await post(`${apiOf()}/leases/renew`, { tasks }, inTime());
+    const lost = results.filter(({ status }) => status !== "renewed");
     if (lost.length) this.onLost(lost);
   }
 }

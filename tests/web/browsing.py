@@ -1,0 +1,64 @@
+"""Headless Chromium, and the few moves that every journey makes."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+HOSTILE = """<img src=x onerror="document.title='hit'"></script><b>&amp; {{7*7}}"""
+
+expect.set_options(timeout=60_000)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
+
+def open_link(page, url):
+    page.goto(url)
+    expect(page.locator("#sign-out")).to_be_visible()
+    page.wait_for_load_state()
+
+
+def sign_in(page, system, key_id=None):
+    """As the admin, unless a key is named."""
+    open_link(page, system.admin.sign_in_link(key_id or system.admin.own_key().id).url)
+
+
+def open_dashboard(page, project):
+    sign_in(page, project.system)
+    page.goto(f"{project.system.url}/projects/{project.name}")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def shown_id(page):
+    """The id of the item whose task is shown, once one is."""
+    expect(page.locator("#task")).to_be_visible()
+    return page.locator("#fields div", has_text="Id").locator("dd").inner_text()
+
+
+def answer(page, typed):
+    item_id = shown_id(page)
+    page.keyboard.type(typed)
+    page.keyboard.press("Enter")
+    return item_id
+
+
+def tab_to(page, target):
+    for _ in range(80):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError(f"The Tab key does not reach {target}.")
+
+
+def press(page, target):
+    tab_to(page, target)
+    page.keyboard.press("Enter")

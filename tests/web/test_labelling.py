@@ -1,0 +1,227 @@
+import json
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from askless.api.people import NewAnswer
+from askless.api.projects import NewClass
+from askless.synthetic import CLASSES, generate
+from tests.embedded import eventually
+from tests.web.browsing import HOSTILE, answer, button, shown_id, sign_in
+
+
+@pytest.fixture
+def begin(system, page, tmp_path):
+    """Starts a project, and opens its labelling page."""
+
+    def begin(before=lambda project: None, **settings):
+        project = system.new_project(tmp_path, **{"rows": 150, "buffer": 0, **settings})
+        before(project)
+        project.own = project.annotator()
+        project.admin.start()
+        sign_in(page, system, project.own.key_id)
+        shown_id(page)
+        return project
+
+    return begin
+
+
+def paid_for(project):
+    """Each item that is paid for, with the last label that it was charged for."""
+    paid = {}
+    for charge in project.admin.ledger():
+        if charge.price < 0:
+            del paid[charge.item_id]
+        else:
+            paid[charge.item_id] = charge.label
+    return paid
+
+
+def saved(page, tasks):
+    expect(page.locator("#tally")).to_have_text(f"{tasks} done, all saved")
+
+
+def test_the_keyboard_alone_answers_skips_and_undoes(page, begin):
+    project = begin()
+    first = shown_id(page)
+    row = project.truth.row(by_predicate=pl.col("id") == first, named=True)
+    expect(page.locator("#text")).to_have_text(row["text"])
+    expect(page.locator("#amount")).to_have_text(f"{row['amount']:,.2f}")
+    expect(page.locator("#fields")).to_contain_text(str(row["date"]))
+
+    page.keyboard.press("Enter")  # Nothing is chosen for the annotator, so this is no answer.
+    assert page.locator("[aria-selected]").count() == 0
+    assert answer(page, "groc") == first
+    skipped = shown_id(page)
+    page.keyboard.press("ArrowRight")
+    unclear = shown_id(page)
+    page.keyboard.press("?")
+    mistaken = answer(page, "cash")
+    saved(page, "4 tasks")
+    assert paid_for(project) == {first: "Groceries", unclear: None, mistaken: "Cash"}
+
+    for item in (mistaken, unclear, skipped):
+        page.keyboard.press("ArrowLeft")
+        assert shown_id(page) == item
+    saved(page, "1 task")
+    assert paid_for(project) == {first: "Groceries"}
+
+    page.keyboard.type("fuel")
+    page.keyboard.press("ArrowLeft")  # With text in the filter, it moves the caret.
+    page.keyboard.press("Enter")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    saved(page, "3 tasks")
+    first_class = min(info.name for info in CLASSES)
+    expected = {first: "Groceries", skipped: "Fuel and charging", unclear: first_class}
+    assert paid_for(project) == expected
+
+
+def test_typing_finds_one_of_150_classes_and_hostile_words_stay_text(page, begin):
+    def add_classes(project):
+        named = {
+            "Café crème": "",
+            "Tea": "Leaves",
+            "Steak": "Not tea",
+            "Team": "",
+            HOSTILE: HOSTILE,
+        }
+        named |= {f"Ledger {n}": "" for n in range(150 - len(CLASSES) - len(named))}
+        for name, description in named.items():
+            project.admin.add_class(NewClass(name=name, description=description))
+
+    truth = generate(20, seed=1).with_columns(text=pl.lit(HOSTILE), note=pl.lit(HOSTILE))
+    begin(add_classes, truth=truth, guidelines=HOSTILE, fields=["note"])
+    names = page.locator("[role=option] strong")
+    expect(names).to_have_count(150)
+    for typed, best in {
+        "tea": ["Tea", "Team", "Steak"],
+        "CAFE CR": ["Café crème"],
+        "led 11": ["Ledger 11", "Ledger 110"],
+        "leaves": ["Tea"],
+    }.items():
+        page.keyboard.type(typed)
+        assert names.all_inner_texts()[: len(best)] == best
+        page.keyboard.press("Escape")
+    page.keyboard.type("zzz")
+    expect(page.locator("#no-choice")).to_be_visible()
+    expect(page.locator("#confirm")).to_be_disabled()
+    page.keyboard.press("Escape")
+
+    for place in ("#text", "#guidelines p", "#fields div:last-child dd"):
+        expect(page.locator(place)).to_have_text(HOSTILE)
+    answer(page, "<img")
+    expect(page.locator("#last")).to_have_text(f"{HOSTILE}: {HOSTILE}")
+    assert page.locator("img, b").count() == 0
+
+
+def test_the_policy_stops_a_script_that_gets_into_the_page(page, system):
+    sign_in(page, system)
+    page.evaluate("""document.body.append(
+        Object.assign(document.createElement("script"), {text: "document.title = 'hit'"}))""")
+    assert page.title() != "hit"
+    assert page.faults.pop()
+
+
+def test_answers_given_offline_outlast_the_page_and_hold_no_text(page, begin):
+    project = begin()
+    eventually(lambda: project.admin.status().leased_tasks == 16)
+    page.context.set_offline(True)
+    given = [answer(page, "groc")]
+    expect(page.locator("#offline")).to_contain_text("1 answer is kept in this browser")
+    page.context.set_offline(False)
+    saved(page, "1 task")
+    expect(page.locator("#offline")).to_be_hidden()
+
+    page.context.set_offline(True)
+    given += [answer(page, "groc") for _ in range(3)]
+    page.keyboard.press("ArrowLeft")
+    given.pop()
+    stored = page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+    assert "Groceries" in stored
+    assert not any(json.dumps(text)[1:-1] in stored for text in project.truth["text"])
+    assert list(paid_for(project)) == given[:1]
+
+    # Take the browser's storage to another, so that no last call can have sent the answers.
+    url, storage = page.url, page.context.storage_state()
+    with page.context.browser.new_context(storage_state=storage) as later:
+        later.new_page().goto(url)
+        eventually(lambda: paid_for(project) == dict.fromkeys(given, "Groceries"))
+
+
+def test_leases_are_renewed_while_the_page_is_open(page, begin):
+    project = begin(lease_seconds=3)
+    held = project.own.open_leases()[0]
+    eventually(
+        lambda: any(
+            task.id == held.id and task.expires_at > held.expires_at
+            for task in project.own.open_leases()
+        )
+    )
+
+
+def test_leaving_the_page_releases_its_leases(page, begin):
+    project = begin()
+    eventually(lambda: project.admin.status().leased_tasks == 16)
+    answer(page, "groc")
+    page.goto(f"{project.system.url}/docs")
+    eventually(lambda: not project.own.open_leases(), seconds=30)
+    assert len(paid_for(project)) == 1
+
+
+def test_someone_who_walks_away_gives_the_tasks_back(page, begin):
+    page.clock.install()
+    project = begin()
+    page.clock.fast_forward("11:00")
+    expect(page.get_by_text("Still there?")).to_be_visible()
+    eventually(lambda: not project.own.open_leases())
+    page.keyboard.press("Enter")
+    assert shown_id(page)
+
+
+def test_an_answer_that_comes_too_late_is_not_lost_in_silence(page, begin):
+    project = begin()
+    other = project.annotator("other")
+    page.context.set_offline(True)
+    answer(page, "groc")
+    project.own.release([task.id for task in project.own.open_leases()])
+    other.answer([NewAnswer(task=task.id, label="Cash") for task in other.lease(200).tasks])
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_contain_text("went to someone else")
+    expect(page.locator("#tally")).to_contain_text("1 not saved")
+
+
+def test_it_says_when_it_is_waiting_paused_or_finished(page, system, tmp_path):
+    project = system.new_project(tmp_path, rows=150, budget=2)
+    sign_in(page, system, project.annotator().key_id)
+    title = page.locator("#no-task-title")
+    expect(page.locator("#no-task")).to_contain_text("The project has not been started.")
+    assert page.get_by_role("link", name="Dashboard").count() == 0
+
+    project.admin.start()
+    project.settled()
+    project.admin.pause()
+    page.reload()
+    expect(title).to_have_text("The project is paused")
+    project.admin.start()
+    answer(page, "groc")
+    last = answer(page, "groc")
+    expect(title).to_have_text("All done")
+
+    page.keyboard.press("ArrowLeft")
+    assert answer(page, "cash") == last
+    saved(page, "2 tasks")
+    button(page, "Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert project.admin.status().spent == 2
+
+
+def test_a_revoked_session_keeps_its_answers_for_the_next(page, begin):
+    project = begin()
+    project.system.admin.rotate_key(project.own.key_id)
+    item = answer(page, "groc")
+    expect(page.locator("#offline")).to_contain_text("session has ended")
+    keys = [key for key in project.system.admin.list_keys() if key.project == project.name]
+    sign_in(page, project.system, keys[-1].id)
+    eventually(lambda: paid_for(project) == {item: "Groceries"})

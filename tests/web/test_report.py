@@ -1,0 +1,138 @@
+import pytest
+from hypothesis import given, settings, strategies
+from lxml import html
+
+from askless.api.files import RuleErrors
+from askless.api.status import Status
+from askless.report import charts
+from askless.report.page import render_report
+from tests.web.browsing import HOSTILE
+
+WHEN = "2027-01-02T10:00:00Z"
+NOTHING = {
+    **dict.fromkeys(("stop_reason", "accuracy", "target_accuracy", "shareable", "model")),
+    **dict.fromkeys(("budget", "spent", "reserved", "audit_answers", "items", "groups"), 0),
+    **dict.fromkeys(("encoded_groups", "round", "queued_tasks", "leased_tasks"), 0),
+    **{name: [] for name in ("problems", "notes", "measured_against", "annotators", "jobs")},
+    **{name: [] for name in ("rule_systems", "imports", "classes", "rounds")},
+    "project": "cards",
+    "state": "draft",
+    "activity": "",
+    "stuck": False,
+    "provisional": True,
+}
+
+
+def busy(name="name"):
+    """A status with every part filled in, and `name` wherever a user's words can be."""
+    interval = {"low": 0.8, "high": 0.9}
+    quality = {"answers": 9, "accuracy": 0.85, "interval": interval, "blocked": name}
+    person = {
+        **dict.fromkeys(("expert", "external", "show_all_texts", "active", "away"), False),
+        "name": name,
+        "price": 0.2,
+        "fields": [],
+        "max_open_leases": 1,
+        "answers": 500,
+        "spent": 100,
+        "seconds_per_answer": 4.25,
+        "quality": quality,
+        "workers": [quality | {"worker": name}],
+    }
+    rules = {"id": 1, "name": name, "price": 0.1, "spec": "{}", "lookups": 505, "spent": 50.5}
+    filled = {
+        "project": name,
+        "activity": name,
+        "problems": [name],
+        "notes": [name],
+        "items": 9_000,
+        "budget": 200,
+        "spent": 150.5,
+        "reserved": 10,
+        "target_accuracy": 0.95,
+        "accuracy": {"low": 0.9, "high": 0.94},
+        "measured_against": [name],
+        "annotators": [person],
+        "rule_systems": [
+            rules
+            | {"spec": {}, "live_lookups": 3, "unknown_codes": {name: 2}, "accuracy": interval}
+        ],
+        "imports": [{"name": name, "items": 9_000, "created_at": WHEN, "unfamiliar": 0.1}],
+        "classes": [
+            {"name": f"{name}_thin", "answers": 2, "rows": 5, "confused_with": None},
+            {"name": "sound", "answers": 30, "rows": 900, "confused_with": None},
+            {"name": "confused", "answers": 30, "rows": 50, "confused_with": name},
+        ],
+        "rounds": [
+            {"number": 1, "created_at": WHEN, "spent": 0, "low": None, "high": None},
+            {"number": 2, "created_at": WHEN, "spent": 100, "low": 0.5, "high": 1},
+            {"number": 3, "created_at": WHEN, "spent": 150, "low": 0.9, "high": 0.94},
+        ],
+    }
+    return Status.model_validate(NOTHING | filled)
+
+
+def rule_errors(name="name"):
+    error = dict.fromkeys(("rule_system", "pattern", "rule_label", "label"), name)
+    error |= {"example": "DE00123456780000000001", "rows": 4, "money": None}
+    return RuleErrors(total=70, errors=[error | {"probability": 0.999, "confirmed": False}])
+
+
+def text_of(report, section):
+    return " ".join(html.fromstring(report).get_element_by_id(section).text_content().split())
+
+
+def test_it_shows_the_figures_of_the_status():
+    report = render_report(busy(), rule_errors())
+    assert "90.0% to 94.0% of the labels are right" in text_of(report, "accuracy")
+    assert "80.0% to 90.0%" in text_of(report, "accuracy")
+    assert "150.5 of a budget of 200" in text_of(report, "spending")
+    assert "505 lookups at 0.1 50.5" in text_of(report, "spending")
+    assert "Gets no more tasks" in text_of(report, "annotators")
+    page = html.fromstring(report)
+    watched = [cell.text_content() for cell in page.xpath("//*[@id='classes']//th[@scope]")]
+    assert watched == ["confused", "name_thin", "sound"]
+    assert "2 of 3 thin or confused" in text_of(report, "classes")
+    parts = page.xpath("//*[@id='spending']//rect[@x]")
+    assert [(part.get("x"), part.get("width")) for part in parts] == [
+        ("0.00%", "50.00%"),
+        ("50.00%", "25.25%"),
+        ("75.25%", "5.00%"),
+    ]
+    band = page.xpath("//polygon/@points")[0]
+    assert band == "50.00,0.00 75.00,12.00 75.00,20.00 50.00,100.00"
+
+
+def test_users_words_stay_text_and_the_file_needs_nothing_else():
+    report = render_report(busy(HOSTILE), rule_errors(HOSTILE), {HOSTILE: [(0, 0.5)]})
+    page = html.fromstring(report)
+    assert not page.xpath("//img | //script | //b | //link | //*[@src or @href]")
+    assert page.findtext(".//title").startswith(HOSTILE)
+    assert "url(" not in report
+
+
+def test_the_file_holds_no_transaction_text():
+    assert "DE00123456780000000001" not in render_report(busy(), rule_errors())
+
+
+def test_a_simulation_says_so_and_plots_its_curve():
+    curves = {"The model alone": [(0, 0.5), (150, 0.875)]}
+    report = render_report(busy(), None, curves, simulated=True)
+    assert "simulated" in report
+    assert "on a test file: 87.5% at a cost of 150" in text_of(report, "progress")
+    assert "simulated" not in render_report(busy(), None)
+
+
+def test_a_project_with_nothing_in_it_claims_no_accuracy():
+    report = render_report(Status.model_validate(NOTHING), None)
+    assert "Not measured" in text_of(report, "accuracy")
+    assert "%" not in text_of(report, "accuracy")
+
+
+@settings(derandomize=True, deadline=None)
+@given(strategies.floats(1e-6, 1e9), strategies.floats(0, 1))
+def test_an_axis_takes_in_its_values_with_few_ticks(cost, share):
+    for axis, value in ((charts.axis(0, cost), cost), (charts.share_axis([share]), share)):
+        assert -1e-5 <= axis.place(value) <= 1 + 1e-5
+        assert 2 <= len(axis.ticks) <= 7
+    assert charts.share_axis([share]).ticks[-1] == pytest.approx(1)
