@@ -41,6 +41,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        if isinstance(error.body, bytes):
+            return problem(422, "Send the body as JSON, with `Content-Type: application/json`.")
         too_many = any(map(_is_past_a_batch_limit, error.errors()))
         return problem(413 if too_many else 422, describe_invalid(error.errors()))
 

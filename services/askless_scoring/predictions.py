@@ -3,12 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from askless.classifier import Classifier, Rules
-from askless.errors import InvalidInputError, UnavailableError
+from askless.errors import AsklessError, InvalidInputError, UnavailableError
 from askless.files.options import ReadOptions
 from askless.jobs.runner import Work
 from askless.rpc.clients import rules_client
@@ -19,6 +20,7 @@ from askless.stored.learning import load_model, load_space
 from askless.stored.rows import codes_from_messages, rows_from_messages, rows_to_messages
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
+from askless.v1.store_pb2_grpc import StoreStub
 
 _ROWS_A_CALL = 200
 _ATTEMPTS = 4
@@ -41,6 +43,14 @@ def predict(storage: Storage, request: scoring_pb2.PredictRequest) -> scoring_pb
     for row, prediction in zip(request.rows, predictions, strict=True):
         reply.predictions.add(**prediction.model_dump() | {"id": row.id or None})
     return reply
+
+
+def warm_up(store: StoreStub, storage: Storage) -> None:
+    """Load the latest model and its encoder before the first prediction asks for them."""
+    with suppress(AsklessError, OSError):  # That prediction will report what is wrong.
+        fitted = [p for p in store.ListProjects(pb.KeyScope()).projects if p.HasField("model")]
+        if latest := max(fitted, key=lambda project: project.model.created_at, default=None):
+            predict(storage, scoring_pb2.PredictRequest(project=latest, rows=[pb.Row(text="up")]))
 
 
 def predict_file(work: Work) -> pb.JobOutput:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from threading import Thread
 
 from askless.background import repeating
 from askless.jobs.workers import working
@@ -27,14 +28,15 @@ HANDLERS = {
 
 @contextmanager
 def run(settings: Settings) -> Iterator[None]:
-    storage = open_storage(settings)
+    storage, store = open_storage(settings), store_client(settings)
     methods: dict[str, Handler] = {
         "Predict": partial(predictions.predict, storage),
-        "SearchItems": partial(search.search_items, store_client(settings), storage),
+        "SearchItems": partial(search.search_items, store, storage),
     }
     with (
         serving(settings, settings.listen or settings.scoring_address, SCORING, methods),
         working(settings, HANDLERS),
         repeating(drop_expired, 60),
     ):
+        Thread(target=predictions.warm_up, args=(store, storage), daemon=True).start()
         yield

@@ -14,6 +14,8 @@ from askless_store.work.queue import REQUESTED_KINDS, is_due, params_of, pending
 from askless_store.work.schedule import has_annotator, has_open_lookups
 
 _UNCLAIMED_SECONDS = 60
+# With the database's disk full, no job can record that as its error.
+_DISK_FULL = "The disk is full: nothing can be saved until there is space."
 
 _WORK = {
     "prepare": "Building features",
@@ -64,7 +66,7 @@ def why_waiting(db: Db, project: Project) -> tuple[str, float]:
 def find_problems(db: Db, project: Project) -> list[str]:
     own = select(Job).where(Job.project_id == project.id, Job.kind.not_in(REQUESTED_KINDS))
     rule_names = {row.number: row.name for row in rule_systems_of(db, project)}
-    problems = []
+    problems = [_DISK_FULL] if db.storage.is_full() else []
     for job in db.scalars(own.where(Job.error.is_not(None), Job.state != "done")):
         work = _WORK[job.kind]
         if name := rule_names.get(params_of(job).rule_system):

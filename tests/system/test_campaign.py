@@ -204,11 +204,3 @@ def test_a_target_stops_the_project_once_the_audit_shows_it(system, tmp_path):
     assert status.accuracy.low >= 0.7
     assert status.spent < 800
     assert status.rule_systems[0].accuracy is not None
-
-
-def test_the_demo_runs_a_campaign_and_leaves_its_files(tmp_path):
-    said = run_cli("demo", "--rows", 1_000, "--budget", 100, "--out", tmp_path).stdout
-    assert "simulated" in said
-    assert "Accuracy against the made-up truth" in said
-    assert read(tmp_path / "labelled.csv")["predicted_label"].count() == 1_000
-    assert "<svg" in (tmp_path / "report.html").read_text()

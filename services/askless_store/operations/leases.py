@@ -15,6 +15,7 @@ from askless_store.activity import why_waiting
 from askless_store.class_list import class_list
 from askless_store.database import Db
 from askless_store.records import (
+    NO_FLUSH,
     find_annotator,
     find_project,
     insert_all,
@@ -31,7 +32,7 @@ Held = tuple[Lease, Task]
 Shown = tuple[dict[str, Any], Task]  # a lease's columns, and its task
 
 _LEASES = select(Lease, Task).join(Task, Task.id == Lease.task_id).order_by(Lease.id)
-_BY_TOKEN = _LEASES.where(Lease.token.in_(bindparam("tokens", expanding=True)))
+_BY_TOKEN = _LEASES.where(Lease.token.in_(bindparam("tokens"))).execution_options(**NO_FLUSH)
 _HELD = _LEASES.where(Task.project_id == tasks.PROJECT, tasks.IS_HELD, Task.lease == Lease.token)
 _BY_KEY = _LEASES.where(
     Lease.project_id == tasks.PROJECT,

@@ -17,7 +17,11 @@ from pydantic import SecretStr
 from askless.client import Client
 from askless.client.connection import Connection
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
+from askless.probes import probing
+from askless.rpc.clients import store_client
+from askless.rpc.server import require_token
 from askless.settings import Settings
+from askless.v1 import store_pb2 as pb
 
 SERVICES = ("store", "rules", "routing", "scoring", "trainer", "gateway")
 
@@ -47,6 +51,9 @@ def embedded_system(settings: Settings) -> Iterator[Connection]:
         private = dict.fromkeys(("listen", "queues", "tls_ca", "tls_certificate", "tls_key"))
         settings = settings.model_copy(update={**addresses, **private, "admin_key": SecretStr(key)})
         *_, port = (stack.enter_context(service(name, settings)) for name in SERVICES)
+        if settings.metrics_port is not None:
+            require_token(settings, settings.host)
+        stack.enter_context(probing(settings))
         connection = _working_connection(settings, Connection(_local_url(settings, port), key))
         connection.write(folder)
         yield connection
@@ -67,9 +74,6 @@ def _working_connection(settings: Settings, connection: Connection) -> Connectio
         with Client(connection.url, connection.key) as client:
             client.own_key()
     except UnauthenticatedError:
-        from askless.rpc.clients import store_client
-        from askless.v1 import store_pb2 as pb
-
         key = store_client(settings).CreateKey(pb.CreateKeyRequest(name="admin", role="admin"))
         return Connection(connection.url, key.secret)
     return connection

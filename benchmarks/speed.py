@@ -1,0 +1,194 @@
+"""Each feature's speed through the interface that people call, against `askless up`.
+
+    python -m benchmarks.speed [--rows 7700000] [--encoder auto] [--label-studio PROGRAM]
+
+The pool is made up, and kept under .cache/. Run it on an otherwise idle machine.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import string
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from askless.api.projects import ProjectChange
+from askless.synthetic import generate, write_sample
+from benchmarks import speed_peers
+from benchmarks.speed_load import ANNOTATORS, Caller, lease_and_answer, run_load
+from tests.embedded import Embedded, Project, eventually, run_cli
+from tests.rules.server import RuleServer
+
+CACHE = Path(".cache/speed")
+NAME = "speed"
+MORE_ROWS = 10_000
+LOAD_SECONDS = 15
+QUEUE = 7_000
+
+
+@contextmanager
+def timed(name):
+    took, started = [], time.perf_counter()
+    yield took
+    took.append(time.perf_counter() - started)
+    print(f"{name}: {took[0]:.2f} s", flush=True)
+
+
+def made_up_pool(rows):
+    folder = CACHE / str(rows)
+    if not (folder / "more.csv").exists():
+        write_sample(folder, rows).write_csv(folder / "transactions.csv", float_precision=2)
+        generate(MORE_ROWS, seed=1).write_csv(folder / "more.csv", float_precision=2)
+    return folder
+
+
+def peak_gb(system):
+    """Since the last call. Files that are only mapped into memory count too."""
+    process = Path(f"/proc/{system.process.pid}")
+    peak = next(line for line in (process / "status").read_text().splitlines() if "VmHWM" in line)
+    (process / "clear_refs").write_text("5")
+    return int(peak.split()[1]) / 2**20
+
+
+def job_seconds(system):
+    lines = (json.loads(line) for line in system.log.read_text().splitlines() if '"job"' in line)
+    return [(line["kind"], line["seconds"]) for line in lines if line["outcome"] == "done"]
+
+
+def latency(name, call, times, method, path, body=lambda: None):
+    call.seconds.clear()
+    for _ in range(times + 1):
+        call(method, path, body())
+    median, p99 = np.percentile(call.seconds[1:], [50, 99]) * 1000
+    print(f"{name}: median {median:.1f} ms, p99 {p99:.1f} ms", flush=True)
+
+
+def importing(system, project, scratch):
+    with timed("polars, CSV to Parquet") as plain:
+        pl.scan_csv(project.file).sink_parquet(scratch / "plain.parquet")
+    peak_gb(system)
+    with timed("Import through the gateway") as ours:
+        project.admin.import_files([project.file])
+    print(f"  {ours[0] / plain[0]:.1f} times polars; the server's peak {peak_gb(system):.2f} GB")
+
+
+def features(project, annotator):
+    started = time.perf_counter()
+    with timed("First task"):
+        project.admin.start()
+        eventually(lambda: annotator.lease(1, wait=5).tasks, 600)
+    while (status := project.admin.status()).encoded_groups < status.groups:
+        time.sleep(1)
+    print(f"Features for all {status.groups:,} groups: {time.perf_counter() - started:.0f} s")
+    project.settled()
+    with timed(f"Import {MORE_ROWS:,} more rows"):
+        project.admin.import_files([project.file.with_name("more.csv")])
+    print(f"  {project.settled().groups - status.groups:,} new groups got features")
+
+
+def annotating(project, label_of):
+    """First at the pace that rounds supply tasks; then from a full queue, while rounds run."""
+    system, admin = project.system, project.admin
+    keys = [project.annotator(f"a{number}").key for number in range(ANNOTATORS)]
+    callers = [Caller(system.port, f"Bearer {key}") for key in keys]
+    load = run_load(callers, lease_and_answer(NAME, 100, label_of), 2 * LOAD_SECONDS)
+    print(f"Lease and answer as fast as rounds choose: {load}", flush=True)
+    for count, seconds in ((1, LOAD_SECONDS), (50, 1.5)):
+        admin.change(ProjectChange(buffer=QUEUE))
+        queued = eventually(lambda: (now := admin.status()).jobs == [] and now, 900).queued_tasks
+        admin.change(ProjectChange(buffer=10 * QUEUE))
+        admin.correct(0, "Cash")  # Starts a round now.
+        load = run_load(callers, lease_and_answer(NAME, count, label_of), seconds)
+        print(f"Lease and answer, {count} a request, {queued:,} queued: {load}", flush=True)
+    admin.pause()
+    status = project.settled()
+    last = dict(job_seconds(system))
+    print(
+        f"The last round, on {status.model.answers:,} answers and {status.model.lookups:,} "
+        f"lookups: {last['fit'] + last['rank'] + last['route']:.1f} s; "
+        f"the server's peak {peak_gb(system):.2f} GB"
+    )
+
+
+def serving(project):
+    call, chance = Caller(project.system.port, f"Bearer {project.system.key}"), random.Random(0)
+
+    def unseen():
+        words = ("".join(chance.choices(string.ascii_uppercase, k=6)) for _ in range(3))
+        return {"items": [{"text": " ".join(words), "amount": -9.5}], "model_only": True}
+
+    latency("Status", call, 50, "GET", f"{project.path}/status")
+    latency("Dashboard", call, 50, "GET", f"/projects/{NAME}")
+    latency("Search", call, 5, "POST", f"{project.path}/items/search", lambda: {"query": "market"})
+    latency("One prediction", call, 300, "POST", f"{project.path}/predictions", unseen)
+
+
+def exporting(project, scratch):
+    theirs = speed_peers.fasttext_rows_a_second(project.truth, scratch)
+    print(f"fastText's predict: {theirs:,.0f} rows a second")
+    for name in ("labels.parquet", "labels.csv"):
+        with timed(f"Label and export to {name}") as took:
+            rows = project.admin.export(scratch / name).rows
+        print(
+            f"  {rows / took[0]:,.0f} rows a second, {rows / took[0] / theirs:.1f} times fastText"
+        )
+
+
+def measure(options, scratch):
+    folder = made_up_pool(options.rows)
+    sample = pl.read_csv(folder / "transactions.csv", n_rows=500_000)
+    columns = ["label", "rule"]
+    known = [
+        pl.read_csv(
+            folder / name, columns=columns, schema_overrides=dict.fromkeys(columns, pl.Categorical)
+        )
+        for name in ("transactions.csv", "more.csv")
+    ]
+
+    def cell(item_id, column):
+        seed, row = item_id.removeprefix("T").split("-")
+        return known[int(seed)][column][int(row) - 1]
+
+    with timed("askless --help"):
+        run_cli("--help")
+    system = Embedded(scratch / "data", encoder=options.encoder, log_level="INFO")
+    del system.env["OMP_NUM_THREADS"]
+    with timed("askless up, until it answers"):
+        system.__enter__()
+    try:
+        with RuleServer(lambda item: cell(item["id"], "rule")) as rules:
+            settings = ["--budget", 200_000, "--audit", 0, "--batch-size", 1_000]
+            system.cli(
+                "create", NAME, "--classes", folder / "classes.csv", "--rules", rules.url, *settings
+            )
+            project = Project(system, NAME, sample, folder / "transactions.csv")
+            importing(system, project, scratch)
+            features(project, project.annotator())
+            annotating(project, lambda item_id: cell(item_id, "label"))
+        serving(project)
+        exporting(project, scratch)
+    finally:
+        system.__exit__()
+        shutil.copy(system.log, CACHE / "server.log")
+    if options.label_studio:
+        load = speed_peers.label_studio(options.label_studio, sample, scratch, LOAD_SECONDS)
+        print(f"Label Studio, next task and submit: {load}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=7_700_000)
+    parser.add_argument("--encoder", default="auto")
+    parser.add_argument("--label-studio", help="The label-studio program, in its own environment.")
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(parser.parse_args(), Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
