@@ -37,7 +37,6 @@ KINDS = (
     ("restart postgres", "empty redis", "restart redis", "deliver twice"),
 )
 _JOBS_OF = {"trainer": ["prepare", "encode", "fit"], "scoring": ["rank"], "routing": ["route"]}
-_AIM_SECONDS = 12
 _GIVES_UP_AFTER = 120
 
 
@@ -48,12 +47,18 @@ class Result:
     counts: Counter = field(default_factory=Counter)
 
 
+@dataclass
 class Faults:
     """Each fault lasts for a `with` block."""
 
-    def __init__(self, cluster, postgres, redis, bank, clients, rng, counts):
-        self.cluster, self.postgres, self.redis = cluster, postgres, redis
-        self.bank, self.clients, self.rng, self.counts = bank, clients, rng, counts
+    cluster: Cluster
+    postgres: Postgres
+    redis: Redis
+    bank: RuleServer
+    clients: Clients
+    rng: random.Random
+    counts: Counter
+    aim_seconds: float  # how long a wave's first fault waits for work to hit
 
     def overlap(self, kinds):
         """Start the faults one after another; returns the moment at which all end together."""
@@ -65,7 +70,7 @@ class Faults:
                 calls = len(self.bank.requests)
                 faults.enter_context(getattr(self, verb)(target))
                 if kind == kinds[0] and verb == "rules":
-                    _soon(lambda calls=calls: len(self.bank.requests) > calls)
+                    _soon(lambda calls=calls: len(self.bank.requests) > calls, self.aim_seconds)
                 time.sleep(self.rng.uniform(0.1, 1.5))
             return time.time()
 
@@ -117,10 +122,11 @@ class Faults:
     def _wait_for_job(self, service):
         running = "SELECT 1 FROM jobs WHERE state = 'running' AND kind = ANY(%s)"
         with psycopg.connect(self.cluster.places["database_url"], autocommit=True) as database:
-            return _soon(lambda: database.execute(running, [_JOBS_OF[service]]).fetchone())
+            kinds = [_JOBS_OF[service]]
+            return _soon(lambda: database.execute(running, kinds).fetchone(), self.aim_seconds)
 
 
-def _soon(condition, seconds=_AIM_SECONDS):
+def _soon(condition, seconds):
     """Whether the condition comes true in time."""
     deadline = time.monotonic() + seconds
     while not (happened := bool(condition())) and time.monotonic() < deadline:
@@ -173,7 +179,7 @@ def wait_for_work(clients, wave, ended, result):
         result.findings.append(f"After {', '.join(wave)}, work resumed only in {seconds:.0f} s.")
 
 
-def run(folder, faults, seed, *, budget=120, thinking=1.5, say=print, **settings):
+def run(folder, faults, seed, *, budget=120, thinking=1.5, aim_seconds=12, **settings):
     rng, result = random.Random(seed), Result()
     with (
         Postgres() as postgres,
@@ -182,7 +188,7 @@ def run(folder, faults, seed, *, budget=120, thinking=1.5, say=print, **settings
         Cluster(folder, postgres.new_database(), redis.url, REPLICAS, **settings) as cluster,
     ):
         clients = Clients(cluster, seed, budget, thinking)
-        trouble = Faults(cluster, postgres, redis, bank, clients, rng, result.counts)
+        trouble = Faults(cluster, postgres, redis, bank, clients, rng, result.counts, aim_seconds)
         rule_system = {"kind": "http", "url": bank.url, "batch_size": 20}
         clients.keep_spares(rule_system)
         with clients.running():
@@ -198,7 +204,7 @@ def run(folder, faults, seed, *, budget=120, thinking=1.5, say=print, **settings
                 with trouble.deliver_twice() if "deliver twice" in wave else nullcontext():
                     ended = trouble.overlap([kind for kind in wave if kind != "deliver twice"])
                     wait_for_work(clients, wave, ended, result)
-                say(f"{result.resumed_after[wave[0]][-1]:5.1f} s after {', '.join(wave)}")
+                print(f"{result.resumed_after[wave[0]][-1]:5.1f} s after {', '.join(wave)}")
             clients.drop_spares()
             eventually(lambda: clients.errors or not clients.current(), 600)
         sum_up(clients, bank, result)

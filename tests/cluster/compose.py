@@ -120,11 +120,14 @@ class Cluster(System):
                 replica.start()
             self.wait_until_ready()
         except BaseException:
-            self.__exit__()
+            self.stop()
             raise
         return self
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         for replica in self.replicas:
             replica.stop()
 

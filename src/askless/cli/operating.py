@@ -1,6 +1,7 @@
 """Commands for whoever operates askless: one service of a cluster, migrations and backups."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from importlib import import_module
@@ -95,6 +96,11 @@ def _stored_settings(data: Path | None) -> "Settings":
     settings = _settings(data)
     if data and settings.database_url:
         raise InvalidInputError("Give --data or set ASKLESS_DATABASE_URL, not both.")
+    if os.environ.get("ASKLESS_URL") and not (data or settings.database_url):
+        raise InvalidInputError(
+            "This command does not go through ASKLESS_URL. For that system set "
+            "ASKLESS_DATABASE_URL and ASKLESS_STORAGE_URL; for a local folder give --data."
+        )
     if settings.database_url and not settings.storage_url:
         raise InvalidInputError("ASKLESS_DATABASE_URL is set, so ASKLESS_STORAGE_URL must be too.")
     return settings

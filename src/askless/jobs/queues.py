@@ -1,5 +1,7 @@
 """Which queue carries which kind of job, and the Celery app on both ends of it."""
 
+import socket
+
 from celery import Celery
 
 from askless.settings import Settings
@@ -27,6 +29,9 @@ QUEUE_OF = {
     "webhook": "webhooks",
 }
 
+# A worker only listens, so it would wait for ever on a Redis that vanished without closing.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
+
 
 def celery_app(settings: Settings) -> Celery:
     url = settings.broker_url.get_secret_value()
@@ -43,6 +48,12 @@ def celery_app(settings: Settings) -> Celery:
             "polling_interval": 0.02 if settings.is_embedded else 1,
             "socket_timeout": 5,
             "socket_connect_timeout": 5,
+            "socket_keepalive": True,
+            "socket_keepalive_options": {
+                getattr(socket, name): value
+                for name, value in _KEEPALIVE.items()
+                if hasattr(socket, name)
+            },
         },
     )
     return app
