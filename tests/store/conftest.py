@@ -100,7 +100,7 @@ class Bench:
 
     def answer(self, task, label="fuel", annotator=1, **options):
         kind = label if label in ("skip", "undo", "cannot_tell") else "class"
-        answer = pb.NewAnswer(task=task, kind=kind, label=label, **options)
+        answer = pb.NewAnswer(task=task, kind=kind, label=label * (kind == "class"), **options)
         request = pb.AnswersRequest(project=NAME, annotator=annotator, answers=[answer])
         return self.stub.RecordAnswers(request).results[0]
 

@@ -58,6 +58,7 @@ def test_an_unknown_label_is_refused_and_the_task_stays_open(store):
     (task,) = store.ids()
     refused = store.answer(task, "feul")
     assert (refused.status, "Did you mean 'fuel'" in refused.detail) == ("invalid", True)
+    assert store.answer(task, "").status == "invalid"
     assert store.answer(task).status == "accepted"
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+from openpyxl import load_workbook
 from standardwebhooks import Webhook
 
 from askless.api.access import NewWebhook
@@ -12,7 +13,7 @@ from askless.api.people import NewAnnotator, NewAnswer
 from askless.errors import ForbiddenError, InvalidInputError
 from askless.files.lists import read_table
 from askless.files.writing import write_table
-from askless.synthetic import generate
+from askless.synthetic import CLASSES, generate
 from tests.embedded import eventually
 from tests.rules.server import RuleServer
 
@@ -111,7 +112,14 @@ def test_a_batch_goes_out_as_a_spreadsheet_and_comes_back_filled_in(system, tmp_
     assert (vendor.open_leases()[0].expires_at - datetime.now(UTC)).days == 2
 
     labels = ["groceries", "(Skip)", "(cannot tell)", "no such class"] + [None] * 76
-    write_table(batch.with_columns(label=pl.Series(labels)), file)
+    if suffix == "csv":
+        write_table(batch.with_columns(label=pl.Series(labels)), file)
+    else:
+        book = load_workbook(file)
+        assert book["Classes"]["A2"].value == CLASSES[0].name
+        for row, label in enumerate(labels, start=2):
+            book["Tasks"].cell(row, 3, label)
+        book.save(file)
     for expected in ("accepted", "repeat"):
         sent = http.post(f"{project.path}/batches/answers", content=file.read_bytes())
         assert [result["status"] for result in sent.json()["results"]] == [expected] * 3 + [

@@ -43,9 +43,8 @@ def add_annotator(db: Db, request: pb.AddAnnotatorRequest) -> pb.AddedAnnotator:
     if annotator.restricted:
         _require_accounts(db, project)
         project.prepared = False
-    if project.state != "finished":
-        # A newcomer who can take none of the queue would otherwise wait for others to empty it.
-        tasks.withdraw_free(db, project, ~tasks.suits(annotator))
+    # A newcomer who can take none of the queue would otherwise wait for others to empty it.
+    tasks.withdraw_free(db, project, ~tasks.suits(annotator))
     key = issue_key(db, request.name, "annotator", project, annotator.number)
     log_event(
         db,

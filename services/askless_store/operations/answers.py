@@ -67,7 +67,7 @@ class _Batch:
         self, new: pb.NewAnswer, lease: Lease, task: Task, history: list[Columns]
     ) -> pb.TaskResult:
         try:
-            class_id = self.classes.id_of(new.label) if new.kind == "class" else None
+            class_id = self._class_of(new)
         except InvalidInputError as error:
             return pb.TaskResult(task=new.task, status="invalid", detail=str(error))
         if self._is_repeat(new, class_id, task, history):
@@ -98,6 +98,11 @@ class _Batch:
         status = "corrected" if task.state == "answered" else "accepted"
         task.state = "answered"
         return pb.TaskResult(task=new.task, status=status, charged=charged)
+
+    def _class_of(self, new: pb.NewAnswer) -> int | None:
+        if (new.kind == "class") != bool(new.label):
+            raise InvalidInputError("Give either a label, or a kind of skip, cannot_tell or undo.")
+        return self.classes.id_of(new.label) if new.label else None
 
     def _is_repeat(
         self, new: pb.NewAnswer, class_id: int | None, task: Task, history: list[Columns]

@@ -180,7 +180,8 @@ def _more_is_coming(project: Project) -> bool:
 def _hand_out(
     project: Project, annotator: Annotator, task: Task, request: pb.LeaseRequest, now: float
 ) -> dict[str, Any]:
-    task.state, task.lease, task.holder = "leased", secrets.token_hex(12), annotator.number
+    task.state, task.holder = "leased", annotator.number
+    task.lease = f"t{secrets.token_hex(12)}"  # The letter keeps a spreadsheet from seeing a number.
     task.free_at = now + (request.lease_seconds or project.lease_seconds)
     shared = () if annotator.external else (*IN_HOUSE_FIELDS, *project.fields)
     return {

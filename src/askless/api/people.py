@@ -1,9 +1,9 @@
 """Annotators, their tasks and their answers."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from askless.api.base import (
     FROM_JSON,
@@ -104,7 +104,7 @@ class Leases(Reply):
             "state": "working",
             "tasks": [
                 {
-                    "id": "5f0c9a7e31b2d4486a90c1de",
+                    "id": "t5f0c9a7e31b2d4486a90c1de",
                     "text": "FRESHWAY MARKET #214",
                     "fields": {},
                     "expires_at": "2027-01-02T10:15:00Z",
@@ -126,7 +126,7 @@ class Leases(Reply):
 
 
 class LeaseIds(Request):
-    model_config = example({"tasks": ["5f0c9a7e31b2d4486a90c1de"]})
+    model_config = example({"tasks": ["t5f0c9a7e31b2d4486a90c1de"]})
 
     tasks: list[Token] = Field(max_length=MAX_BATCH)
 
@@ -137,21 +137,15 @@ class Renewal(LeaseIds):
 
 class NewAnswer(Request):
     task: Token
-    label: Label | None = None
+    label: str | None = Field(None, max_length=2_000, description="For the kind `class` alone.")
     kind: Literal["class", "skip", "cannot_tell", "undo"] = "class"
     correction: bool = Field(
         False, description="Needed only to go back to an answer that you already replaced."
     )
 
-    @model_validator(mode="after")
-    def _label_fits_kind(self) -> Self:
-        if (self.kind == "class") != (self.label is not None):
-            raise ValueError("give either a label, or a kind of skip, cannot_tell or undo")
-        return self
-
 
 class NewAnswers(Request):
-    model_config = example({"answers": [{"task": "5f0c9a7e31b2d4486a90c1de", "label": "fuel"}]})
+    model_config = example({"answers": [{"task": "t5f0c9a7e31b2d4486a90c1de", "label": "fuel"}]})
 
     answers: list[NewAnswer] = Field(max_length=MAX_BATCH)
 

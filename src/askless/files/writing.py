@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import polars as pl
@@ -107,28 +108,37 @@ def _as_figures(cells: pl.Series) -> pl.Series:
 
 
 def _write_xlsx(frame: pl.LazyFrame, path: Path) -> None:
+    with workbook(path) as book:
+        add_sheet(book, frame)
+
+
+def workbook(path: Path) -> Any:
     from xlsxwriter import Workbook
 
-    rows = _flat(frame).head(XLSX_ROWS + 1).collect()
-    if rows.height > XLSX_ROWS:
-        raise TooLargeError(f"A sheet holds {XLSX_ROWS:,} rows at most; write .csv or .parquet.")
-    if any((cells.str.len_chars() > XLSX_CELL).any() for cells in rows.select(pl.col(pl.String))):
-        raise TooLargeError(f"A cell holds {XLSX_CELL:,} characters at most; write .csv instead.")
-    rows = pl.DataFrame([_as_figures(cells) for cells in rows])
     settings = {
         "constant_memory": True,
         "default_date_format": "yyyy-mm-dd",
         "remove_timezone": True,
         "nan_inf_to_errors": True,
     }
-    with Workbook(path, settings) as book:
-        sheet = book.add_worksheet()
-        # Left to itself, the library makes formulas and links of text that looks like them.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, rows.columns)
-        for number, row in enumerate(rows.iter_rows(), start=1):
-            sheet.write_row(number, 0, row)
+    return Workbook(path, settings)
+
+
+def add_sheet(book: Any, frame: pl.LazyFrame, name: str | None = None) -> Any:
+    rows = _flat(frame).head(XLSX_ROWS + 1).collect()
+    if rows.height > XLSX_ROWS:
+        raise TooLargeError(f"A sheet holds {XLSX_ROWS:,} rows at most; write .csv or .parquet.")
+    if any((cells.str.len_chars() > XLSX_CELL).any() for cells in rows.select(pl.col(pl.String))):
+        raise TooLargeError(f"A cell holds {XLSX_CELL:,} characters at most; write .csv instead.")
+    rows = pl.DataFrame([_as_figures(cells) for cells in rows])
+    sheet = book.add_worksheet(name)
+    # Left to itself, the library makes formulas and links of text that looks like them.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    sheet.freeze_panes(1, 0)
+    sheet.write_row(0, 0, rows.columns)
+    for number, row in enumerate(rows.iter_rows(), start=1):
+        sheet.write_row(number, 0, row)
+    return sheet
 
 
 _WRITERS: dict[str, Callable[[pl.LazyFrame, Path], None]] = {
