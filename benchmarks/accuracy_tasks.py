@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -25,7 +24,7 @@ from askless.simulation.campaign import run_campaign
 
 TASKS = ("toronto", "toronto-ledger", "banking77", "trec")
 DATA = Path("../shared/data")
-CACHE = Path(tempfile.gettempdir()) / "askless-benchmarks"
+CACHE = Path(".cache/accuracy")
 BUDGETS = (125, 250, 500, 1000)
 RULE_PRICES = {"rule": 0.1, "old_rule": 0.03, "random": 0.1, "abstaining": 0.1}
 _FEATURE_CODE = ("groups", "space", "views", "terms", "encoder")

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from askless.learning import default
-from askless.learning.default import kernel, outlook
+from askless.learning.default import fitting, kernel, outlook
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem
 from askless.money import UNIT
 from askless.options import Strategy
@@ -207,6 +207,7 @@ def test_a_pool_without_features_waits_and_one_without_rows_is_used_up(campaign)
 def test_a_pool_too_large_to_view_whole(monkeypatch):
     monkeypatch.setattr(outlook, "IN_VIEW", 64)
     monkeypatch.setattr(kernel, "MOST_CENTRES", 40)
+    monkeypatch.setattr(fitting, "LARGE_POOL", 50)
     world = World(transactions(2000, merchants=400))
     campaign = world.run(96, batch_size=16)
     assert campaign.plan.stop == "budget"

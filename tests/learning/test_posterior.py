@@ -3,7 +3,14 @@
 import pytest
 import torch
 
-from askless.learning.default.kernel import Expansion, Features, Mix, kernel, shared_terms
+from askless.learning.default.kernel import (
+    Expansion,
+    Features,
+    Mix,
+    kernel,
+    lower_gram,
+    shared_terms,
+)
 from askless.learning.default.posterior import factor, influence, regress
 from askless.learning.default.terms import BUCKETS
 from tests.learning.world import World, transactions
@@ -46,6 +53,12 @@ def test_leaving_one_out_equals_refitting_without_it(gram, targets):
     for out in range(SEEN):
         others = [index for index in range(SEEN) if index != out]
         assert torch.allclose(fitted.left_out[out], refit(gram, targets, others)[out], atol=1e-5)
+
+
+def test_the_lower_triangle_is_enough_at_any_size(groups, gram, targets):
+    fitted = regress(lower_gram(groups, Mix()).double(), torch.tensor(NOISE).to(gram), targets)
+    others = list(range(1, len(gram)))
+    assert torch.allclose(fitted.left_out[0], refit(gram, targets, others)[0], atol=1e-3)
 
 
 def test_shared_terms_are_the_sparse_product(groups):

@@ -14,7 +14,7 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from askless.learning.default.tensors import array, floats
+from askless.learning.default.tensors import array, floats, one_hot
 
 TAMED_FROM = 0.18
 SHARPNESS_SPREAD = 4.0
@@ -22,8 +22,9 @@ DIFFERENCE_SPREAD = 3.5
 # The prior of a rule system that works: mean and spread of each term in its labels' log odds.
 # Such a system is usually right, more so for frequent texts, and knows what the scores do not.
 TRUST = (0.3, 1.3)
-TRUST_BY_SIZE = (0.5, 0.4)
-TRUST_BY_SCORE = (0.3, 0.12)
+TRUST_BY_SCORE = (0.4, 0.18)
+TRUST_BY_GLUT = (-0.4, 0.5)  # a class that it names for very many groups may be its catch-all
+TRUST_BY_SIZE = ((0.6, 0.8), (0.6, 0.8), (0.6, 0.8), (0.3, 0.5))  # for each fourfold growth
 TRUST_BY_CLASS = (0.0, 1.1)
 
 
@@ -42,43 +43,54 @@ class Clues:
 @dataclass(frozen=True)
 class Blend:
     sharpness: Tensor  # of each regression
-    trust: Tensor  # rule systems x (overall, by size, by score, then by class)
+    trust: Tensor  # rule systems x terms of the log odds, those by class last
+    glut: Tensor  # rule systems x classes: the log of how much oftener than evenly it is named
 
     def beliefs(self, clues: Clues) -> Tensor:
         logits = self.sharpness @ _tamed(clues.scores)
         if (clues.votes >= 0).any():
-            votes = _Votes.of(logits, clues)
+            votes = _Votes.of(logits, clues, self.glut)
             logits = logits.scatter_add(1, votes.labels, votes.boosts(self.trust))
         return logits.softmax(1)
 
 
 @dataclass(frozen=True)
 class _Votes:
-    """Each tensor is groups x rule systems."""
+    """Each tensor starts with groups x rule systems."""
 
     labels: Tensor
     given: Tensor
-    log_rows: Tensor
-    log_odds: Tensor  # of the label, by the scores alone
-    support: Tensor  # how far that is above chance
-    alike: Tensor  # the number of rule systems that give this label
+    terms: Tensor  # of the fitted log odds, in the order of the priors
+    log_odds: Tensor  # by the scores alone, shared among the rule systems that give this label
 
     @classmethod
-    def of(cls, logits: Tensor, clues: Clues) -> "_Votes":
+    def of(cls, logits: Tensor, clues: Clues, glut: Tensor) -> "_Votes":
         labels = clues.votes.clamp(min=0)
         log_odds = logits.softmax(1).gather(1, labels).logit(1e-5)
         alike = (clues.votes[:, :, None] == clues.votes[:, None]).sum(2)
-        support = log_odds + math.log(logits.shape[1])
-        return cls(labels, clues.votes >= 0, clues.log_rows[:, None], log_odds, support, alike)
+        growth = (clues.log_rows / math.log(4))[:, None].expand_as(labels)
+        terms = [
+            torch.ones_like(log_odds),
+            log_odds + math.log(logits.shape[1]),
+            glut.T.gather(0, labels),
+            *((growth - step).clamp(0, 1) for step in range(len(TRUST_BY_SIZE))),
+        ]
+        return cls(labels, clues.votes >= 0, torch.stack(terms, 2), log_odds / alike)
 
     def boosts(self, trust: Tensor) -> Tensor:
         """What each label adds to its class's logit, to bring its log odds to the fitted ones."""
-        by_class = trust[:, 3:].T.gather(0, self.labels)
-        log_odds = trust[:, 0] + trust[:, 1] * self.log_rows + trust[:, 2] * self.support + by_class
-        return (log_odds - self.log_odds / self.alike) * self.given
+        shared = self.terms.shape[2]
+        by_class = trust[:, shared:].T.gather(0, self.labels)
+        return ((self.terms * trust[:, :shared]).sum(2) + by_class - self.log_odds) * self.given
 
 
-def fit_blend(clues: Clues, targets: Tensor, weights: Tensor) -> Blend:
+def glut_of(votes: Tensor, classes: int) -> Tensor:
+    """From the labels of many groups."""
+    counts = one_hot(votes, classes).sum(0) + 5
+    return (counts / counts.mean(1, keepdim=True) / 2).log().clamp(min=0)
+
+
+def fit_blend(clues: Clues, targets: Tensor, weights: Tensor, glut: Tensor) -> Blend:
     """The most probable blend, given `targets` (groups x classes) for the answered groups."""
 
     def misfit(logits: Tensor) -> Tensor:
@@ -94,11 +106,11 @@ def fit_blend(clues: Clues, targets: Tensor, weights: Tensor) -> Blend:
     trust, spread = _trust_prior(clues.votes, targets, weights)
     if (clues.votes >= 0).any():
         logits = sharpness @ scores
-        votes = _Votes.of(logits, clues)
+        votes = _Votes.of(logits, clues, glut)
         trust = _most_probable(
             lambda x: misfit(logits.scatter_add(1, votes.labels, votes.boosts(x))), trust, spread
         )
-    return Blend(sharpness, trust)
+    return Blend(sharpness, trust, glut)
 
 
 def _tamed(scores: Tensor) -> Tensor:
@@ -113,8 +125,8 @@ def _trust_prior(votes: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tenso
     right = (targets.gather(1, votes.clamp(min=0)) * given).sum(0)
     above_chance = (right - given.sum(0) / classes + 1) / (given.sum(0) * (1 - 1 / classes) + 1)
     skill = (2.5 * above_chance).clamp(0, 1)[:, None]
-    works = [TRUST, TRUST_BY_SIZE, TRUST_BY_SCORE] + [TRUST_BY_CLASS] * classes
-    guesses = [(-math.log(classes), 0.5), (0, 0.05), (1, 0.05)] + [(0, 0.2)] * classes
+    works = [TRUST, TRUST_BY_SCORE, TRUST_BY_GLUT, *TRUST_BY_SIZE] + [TRUST_BY_CLASS] * classes
+    guesses = [(-math.log(classes), 0.5), (1, 0.05)] + [(0, 0.15)] * (len(works) - 2)
     prior = targets.new_tensor(guesses).lerp(targets.new_tensor(works), skill[:, :, None])
     return prior[:, :, 0], prior[:, :, 1]
 

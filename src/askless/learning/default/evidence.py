@@ -80,3 +80,8 @@ def with_group_facts(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     both = [column for column in known.columns if column in rows and column != "group"]
     filled = joined.with_columns(pl.coalesce(column, f"{column}_right") for column in both)
     return filled.drop(f"{column}_right" for column in both)
+
+
+def with_features(table: pl.DataFrame, pool: Pool) -> pl.DataFrame:
+    """The lines whose group has been encoded."""
+    return table.filter(pl.col("group").is_in(pool.features["group"].implode()))

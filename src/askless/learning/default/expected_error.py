@@ -14,11 +14,11 @@ from askless.learning.default.tensors import array, impurity, one_hot
 NEIGHBOURS = 48
 LIKELIEST_ANSWERS = 4
 OVERLAP = 3
+NEIGHBOURS_WEIGHT = 0.5  # their gains are less sure than the group's own
 # Logits move less than the blend's sharpness suggests, because it tames large scores.
 PLIANCY = 0.33
 # A text seen n times will come again less than n times; the rest of its weight is for new texts.
-OWN_DISCOUNT = 0.7
-RIVALS = 8
+OWN_DISCOUNT = 0.8
 
 # The loss of keeping the old belief if the new one is right, from their logarithms.
 Regret = Callable[[Tensor, Tensor], Tensor]
@@ -60,18 +60,11 @@ def expected_gains(
         after = torch.addcmul(before, step, surprise[:, None]).log_softmax(2)
         gain += chance[:, None] * regret(before, after).clamp(min=0)
 
-    # The asked row is settled. The others in its group move a part of the way.
+    # The asked row is settled, and the others in its group move a part of the way. Here the loss
+    # is quadratic: the log loss would spend answers on heavy groups that are all but certain.
     part = 1 / (strength + answered[candidates] + 1)
-    own_gain = (1 - OWN_DISCOUNT) * _own_gain(own, torch.ones_like(part), regret)
-    own_gain += (rows[candidates] - 1).clamp(min=0) * _own_gain(own, part, regret)
-    gain = torch.column_stack([own_gain, gain * weight[near]]) * outlook.appeal[candidates, None]
+    own_gain = impurity(own) * (1 - OWN_DISCOUNT + (rows[candidates] - 1).clamp(min=0) * part**2)
+    gain = torch.column_stack([own_gain, NEIGHBOURS_WEIGHT * gain * weight[near]])
+    gain *= outlook.appeal[candidates, None]
     left = torch.column_stack([torch.zeros_like(part), (1 - pull) ** OVERLAP])
     return Gains(array(torch.column_stack([candidates, near])), array(gain), array(left))
-
-
-def _own_gain(beliefs: Tensor, part: Tensor, regret: Regret) -> Tensor:
-    chances, answers = beliefs.topk(min(RIVALS, beliefs.shape[1]), dim=1)
-    after = beliefs[:, None].lerp(one_hot(answers, beliefs.shape[1]), part[:, None, None])
-    regrets = regret(beliefs[:, None].clamp(min=1e-9).log(), after.clamp(min=1e-9).log())
-    # The less likely answers are taken to be like the last one imagined.
-    return ((chances * regrets).sum(1) + (1 - chances.sum(1)) * regrets[:, -1]).clamp(min=0)

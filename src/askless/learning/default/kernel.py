@@ -27,7 +27,7 @@ class Mix:
     words: float = 0.1
     smoothing: float = 0.0  # how far a meaning is drawn towards its neighbours
     lead: float = 0.0  # the first word's share of the dense views
-    noise: float = 0.15  # of an answer
+    noise: float = 0.4  # of an answer
 
     @property
     def dense(self) -> float:
@@ -112,11 +112,22 @@ def kernel(left: Features, right: Features, mix: Mix) -> Tensor:
     return shared_terms(left, right).add_(closeness(left.dense, right.dense), alpha=mix.dense)
 
 
+def lower_gram(basis: Features, mix: Mix) -> Tensor:
+    """The kernel of the basis with itself. Only the lower triangle is sure to be filled."""
+    gram = basis.dense.new_zeros(len(basis), len(basis))
+    for start in range(0, len(basis), _BLOCK):
+        below, block = basis.part(start, len(basis)), basis.part(start, start + _BLOCK)
+        gram[start:, start : start + _BLOCK] = kernel(below, block, mix)
+    return gram
+
+
 class Expansion:
     """The functions sum_i kernel(x, basis_i) duals_i, ready to be taken at many x."""
 
-    def __init__(self, basis: Features, duals: Tensor, mix: Mix) -> None:
-        self._centres, self._duals = _reduced(basis.dense, mix.dense * duals)
+    def __init__(self, basis: Features, duals: Tensor, mix: Mix, *, quick: bool = False) -> None:
+        self._centres, self._duals = basis.dense, mix.dense * duals
+        if quick and len(basis) > 1.5 * MOST_CENTRES:
+            self._centres, self._duals = _reduced(self._centres, self._duals)
         # Shared terms are linear, so that part collapses into one weight for each term.
         self._slots, size = basis.vocabulary()
         by_term = self._slots[basis.terms].sort(stable=True)
@@ -139,8 +150,6 @@ class Expansion:
 
 def _reduced(centres: Tensor, duals: Tensor) -> tuple[Tensor, Tensor]:
     """Nearly the same functions from the centres that weigh most, so that labelling stays quick."""
-    if len(centres) <= 1.5 * MOST_CENTRES:
-        return centres, duals
     kept = centres[duals.norm(dim=1).topk(MOST_CENTRES).indices]
     values = torch.cat([closeness(block, centres) @ duals for block in centres.split(_BLOCK)])
     design = closeness(kept, centres).double()  # least squares at all the centres

@@ -14,7 +14,7 @@ from askless.learning.default.views import WIDTH
 
 MOST_GROUPS = 640
 # A setting moves along its ladder while each step gains this much log likelihood.
-LEAST_GAIN = 3.0
+LEAST_GAIN = 5.0
 LADDERS = {
     "lead": (0.0, 0.15, 0.4, 0.7),
     "smoothing": (0.0, 0.6, 1.5),

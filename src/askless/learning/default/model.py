@@ -34,6 +34,12 @@ _FRAMES = ("basis", "known", "answers", "prior")
 
 
 @dataclass(frozen=True)
+class RuleMerit:
+    share: float = 0.0  # of the model's doubt, removed by a lookup
+    accuracy: float = 0.0  # where the rule system gives a label
+
+
+@dataclass(frozen=True)
 class Fitted:
     """The regressions' columns are: each class by all evidence, each class by people's answers
     alone, and "cannot tell".
@@ -50,12 +56,13 @@ class Fitted:
     repeats: Repeats
     known: pl.DataFrame  # `group`, `rows`, `unclear` and each rule system's label
     answers: pl.DataFrame  # `item`, `group`, `variant`, `size`, `belief`, `doubt`, rule labels
-    lookup_shares: dict[str, float]  # what a lookup is worth beside an answer, by rule column
+    merits: dict[str, RuleMerit]  # by rule column
+    large_pool: bool
     prior: pl.DataFrame | None  # the beliefs against which people's answers were weighed
 
     @property
     def rule_columns(self) -> list[str]:
-        return list(self.lookup_shares)
+        return list(self.merits)
 
     def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
         if "amount" not in rows:
@@ -124,7 +131,8 @@ class Fitted:
             "classes": [asdict(info) for info in self.classes],
             "mix": asdict(self.mix),
             "repeats": asdict(self.repeats),
-            "lookup_shares": self.lookup_shares,
+            "merits": {column: asdict(merit) for column, merit in self.merits.items()},
+            "large_pool": self.large_pool,
             "frames": [name for name in _FRAMES if getattr(self, name) is not None],
         }
         (folder / "fitted.json").write_text(json.dumps(facts), encoding="utf-8")
@@ -145,7 +153,8 @@ class Fitted:
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(Features.of(self.basis, self.mix), self.duals, self.mix)
+        basis = Features.of(self.basis, self.mix)
+        return Expansion(basis, self.duals, self.mix, quick=self.large_pool)
 
 
 def clues_of(table: pl.DataFrame, scores: Tensor, rule_columns: list[str]) -> Clues:
@@ -175,10 +184,11 @@ def load_model(folder: Path, space: FeatureSpace) -> Fitted:
         answer_noise=tensors["answer_noise"],
         duals=tensors["duals"],
         left_out=tensors["left_out"],
-        blend=Blend(tensors["sharpness"], tensors["trust"]),
+        blend=Blend(tensors["sharpness"], tensors["trust"], tensors["glut"]),
         repeats=Repeats(**facts["repeats"]),
         known=frames["known"],
         answers=frames["answers"],
-        lookup_shares=facts["lookup_shares"],
+        merits={column: RuleMerit(**merit) for column, merit in facts["merits"].items()},
+        large_pool=facts["large_pool"],
         prior=frames.get("prior"),
     )

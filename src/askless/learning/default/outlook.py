@@ -85,7 +85,7 @@ def draws(groups: pl.Series, snapshot: Snapshot, use: str) -> np.ndarray:
 
 def _sample(groups: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
     """Priority sampling: heavy groups are always in, and `stands_for` makes sums unbiased."""
-    size = max(IN_VIEW, 4 * snapshot.options.batch_size)
+    size = min(max(IN_VIEW, 4 * snapshot.options.batch_size), 2 * IN_VIEW)
     if groups.height <= size:
         return groups.with_columns(stands_for=pl.lit(1.0))
     # The last few askable groups must not be crowded out by the others.

@@ -15,13 +15,31 @@ class Regression:
 
 
 def regress(gram: Tensor, noise: Tensor, targets: Tensor) -> Regression:
-    precision = torch.cholesky_inverse(factor(gram, noise))
-    duals = precision @ targets
-    return Regression(duals, targets - duals / precision.diagonal()[:, None])
+    lower = factor(gram, noise)
+    duals = torch.cholesky_solve(targets, lower)
+    return Regression(duals, targets - duals / _inverse_diagonal(lower)[:, None])
+
+
+def _inverse_diagonal(lower: Tensor) -> Tensor:
+    """Of the factored matrix. It needs only the factor's inverse: half the work of the whole."""
+    return _inverse(lower).square_().sum(0)
+
+
+def _inverse(lower: Tensor) -> Tensor:
+    inverse = torch.eye(len(lower), dtype=lower.dtype, device=lower.device)
+    if len(lower) <= 256:
+        return torch.linalg.solve_triangular(lower, inverse, upper=False)
+    half = len(lower) // 2
+    inverse[:half, :half] = _inverse(lower[:half, :half])
+    inverse[half:, half:] = _inverse(lower[half:, half:])
+    solve = torch.linalg.solve_triangular
+    corner = solve(lower[:half, :half], -lower[half:, :half], upper=False, left=False)
+    inverse[half:, :half] = solve(lower[half:, half:], corner, upper=False)
+    return inverse
 
 
 def factor(gram: Tensor, noise: Tensor) -> Tensor:
-    """The lower Cholesky factor of the observations' covariance."""
+    """The Cholesky factor of the observations' covariance. It reads the lower triangle only."""
     covariance = gram.clone()
     covariance.diagonal().add_(noise)
     return torch.linalg.cholesky(covariance)

@@ -8,11 +8,11 @@ import torch
 
 from askless.learning import people
 from askless.learning.default.batches import Gains
-from askless.learning.default.evidence import items_named
+from askless.learning.default.evidence import items_named, with_features
 from askless.learning.default.findings import class_findings, import_findings
 from askless.learning.default.fitting import fit
-from askless.learning.default.model import Fitted
-from askless.learning.default.outlook import asked_items, look_at, only_outsiders, progress
+from askless.learning.default.model import Fitted, RuleMerit
+from askless.learning.default.outlook import Outlook, asked_items, look_at, only_outsiders, progress
 from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
 from askless.learning.default.strategies import value_candidates
 from askless.learning.default.tensors import array
@@ -23,9 +23,7 @@ from askless.learning.snapshot import RuleSystem, Snapshot
 
 TRIAL_LOOKUPS = 40
 TRIAL_SHARE = 0.1  # of the budget, at most
-OWN_POWER = 1.5
-OTHERS_POWER = 2.0
-PURE = 0.3
+PAYS = 3  # times an answer's value for money, from which lookups go before people
 LOOKUP_OFFERS = pl.Schema(
     {"group": pl.UInt64, "item": pl.Int64, "gain": pl.Float64, "rule_system": pl.Int64}
 )
@@ -39,14 +37,14 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
         model = fit(pool, snapshot)
     crowd = model.crowd(snapshot)
     groups = progress(pool, snapshot, crowd)
-    encoded = groups.filter(pl.col("group").is_in(pool.features["group"].implode()))
+    encoded = with_features(groups, pool)
     outlook = look_at(encoded, model, pool, snapshot)
     gains = value_candidates(model, pool, snapshot, outlook)
     beliefs = pl.Series("belief", array(outlook.beliefs))
     candidates = outlook.groups.with_columns(beliefs)[gains.reached[:, 0]]
 
     shares = {
-        system: _share(model, system, snapshot)
+        system: _share(model, system, snapshot, outlook)
         for system in snapshot.rule_systems
         if not system.covers_pool
     }
@@ -55,8 +53,10 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     for system, share in shares.items():
         if _pays(system, share, snapshot):
             unseen = candidates.select(pl.col(system.column).is_null() & (pl.col("answered") == 0))
-            left = np.minimum(left, 1 - min(share**OWN_POWER, 0.8) * unseen.to_series().to_numpy())
-    tasks = _tasks(pool, snapshot, crowd, groups, candidates, gains.scaled(left, left))
+            left = np.minimum(left, 1 - min(share, 0.8) * unseen.to_series().to_numpy())
+    spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
+    best = _best(candidates, gains.scaled(left, left), pl.col("askable"), pl.col("open") > 0, spare)
+    tasks = _tasks(pool, snapshot, crowd, groups, best)
     lookups = [LOOKUP_OFFERS.to_frame()]
     for system, share in shares.items():
         offers = [
@@ -67,24 +67,28 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     return {
         "tasks": tasks,
         "lookups": pl.concat(lookups),
-        "pool": pl.DataFrame({"unencoded": [groups.height - encoded.height]}),
+        "pool": groups.select(pl.col("askable").sum(), unencoded=groups.height - encoded.height),
         "workers": crowd.workers,
         "classes": class_findings(model, outlook, crowd),
         "imports": import_findings(pool, snapshot, outlook),
     }
 
 
-def _share(model: Fitted, system: RuleSystem, snapshot: Snapshot) -> float:
+def _share(model: Fitted, system: RuleSystem, snapshot: Snapshot, outlook: Outlook) -> float:
     """What a lookup teaches, as a share of what an answer does."""
-    share = model.lookup_shares.get(system.column, 0.0)
+    merit = model.merits.get(system.column, RuleMerit())
     # Where a group holds many classes, one answer says less about it, but a rule says no less.
-    share *= max((model.repeats.strength + 1) / 2, 1) ** 2
+    share = merit.share * max((model.repeats.strength + 1) / 2, 1) ** 2
+    # A rule system that the model has overtaken mostly adds errors, and they do not cancel out.
+    unseen = outlook.column(pl.col(system.column).is_null() & (pl.col("answered") == 0))
+    confidence = float(outlook.beliefs.amax(1) @ unseen / unseen.sum().clamp(min=1))
+    share *= min(merit.accuracy / max(confidence, 1e-9), 1) ** 2
     nothing_to_compare = not snapshot.annotators or system.price == 0
     return min(max(share, 0.5 * nothing_to_compare), 1)
 
 
 def _pays(system: RuleSystem, share: float, snapshot: Snapshot) -> bool:
-    return share**OWN_POWER * _answer_price(snapshot) >= system.price * 1.5
+    return share * _answer_price(snapshot) >= system.price * PAYS
 
 
 def _answer_price(snapshot: Snapshot) -> int:
@@ -96,11 +100,8 @@ def _tasks(
     snapshot: Snapshot,
     crowd: people.Crowd,
     groups: pl.DataFrame,
-    candidates: pl.DataFrame,
-    gains: Gains,
+    best: pl.DataFrame,
 ) -> pl.DataFrame:
-    spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
-    best = _best(candidates, gains, pl.col("askable"), pl.col("open") > 0, spare)
     rows = pool.items.filter(~pl.col("item").is_in(asked_items(snapshot).implode()))
     rows = rows.filter("shareable") if only_outsiders(snapshot) else rows
     questions = _with_an_item(best, rows, snapshot).select("item", "value", "belief", "shareable")
@@ -133,7 +134,7 @@ def _lookups(
     allowed = pl.col(system.column).is_null() & (pl.col("answered") == 0)
     count = LOOKUPS_FOR_A_TASK * snapshot.options.batch_size if share else 0
     # A rule's errors repeat among similar texts, so its label teaches the neighbours less.
-    gains = gains.scaled(share**OWN_POWER, share**OTHERS_POWER)
+    gains = gains.scaled(share, share**2)
     best = _with_an_item(_best(candidates, gains, allowed, pending, count), pool.items, snapshot)
     return best.select("group", "item", gain="value")
 

@@ -20,7 +20,7 @@ def route(ranking: Ranking, snapshot: Snapshot) -> Plan:
         classes=[ClassFinding(**line) for line in ranking["classes"].iter_rows(named=True)],
         imports=[ImportFinding(**line) for line in ranking["imports"].iter_rows(named=True)],
     )
-    stop = None if tasks or lookups else _why_nothing(ranking, snapshot, offers, worthwhile)
+    stop = None if tasks or lookups else _why_nothing(ranking, snapshot, worthwhile)
     return Plan(tuple(tasks), tuple(lookups), stop, findings)
 
 
@@ -54,9 +54,11 @@ def _take(
     lookups: list[PlannedLookup] = []
     money, batch = snapshot.money_left, snapshot.options.batch_size
     groups: set[int] = set()
+    # Free lookups take nothing from people's money, and so must not thin out their work.
+    least_tasks = batch / 8 if any(system.price for system in snapshot.rule_systems) else batch
     for offer in offers.iter_rows(named=True):
         enough_lookups = len(lookups) >= LOOKUPS_FOR_A_TASK * batch
-        if len(tasks) >= batch or (enough_lookups and len(tasks) >= batch / 8):
+        if len(tasks) >= batch or (enough_lookups and len(tasks) >= least_tasks):
             break
         # What one source says about a group may spare the next one's price.
         waits = offer["group"] in groups and offer["gain"] < math.inf
@@ -76,7 +78,7 @@ def _take(
 
 
 def _why_nothing(
-    ranking: Ranking, snapshot: Snapshot, offers: pl.DataFrame, worthwhile: pl.DataFrame
+    ranking: Ranking, snapshot: Snapshot, worthwhile: pl.DataFrame
 ) -> StopReason | None:
     prices = [annotator.price for annotator in snapshot.annotators if annotator.available]
     if worthwhile.height or snapshot.money_left < min(prices, default=1):
@@ -84,4 +86,6 @@ def _why_nothing(
     waiting = snapshot.open_tasks.height or snapshot.open_lookups.height
     if waiting or ranking["pool"]["unencoded"].item() or not prices:
         return None
-    return "no_gain" if ranking["tasks"].height else "pool_used_up"
+    if ranking["tasks"].height:
+        return "no_gain"
+    return None if ranking["pool"]["askable"].item() else "pool_used_up"  # nobody may be asked

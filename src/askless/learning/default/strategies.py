@@ -10,7 +10,7 @@ from torch.special import entr
 from askless.learning.default.batches import Gains
 from askless.learning.default.evidence import features_for
 from askless.learning.default.expected_error import expected_gains, log_regret, zero_one_regret
-from askless.learning.default.kernel import Features, kernel
+from askless.learning.default.kernel import Features, kernel, lower_gram
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook, draws
 from askless.learning.default.posterior import factor, influence
@@ -19,7 +19,7 @@ from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
 CANDIDATES = 768
-PROMISE = 1.5
+MOST_CANDIDATES = 3000
 _POSTERIOR_DRAWS = 32
 
 
@@ -52,14 +52,14 @@ def _promise(strategy: str, model: Fitted, snapshot: Snapshot, outlook: Outlook)
         return (1 - first + second) * fresh
     if strategy in ("entropy", "bald"):
         return entr(beliefs).sum(1) * fresh
-    return (rows * impurity(beliefs) ** PROMISE * fresh + 1e-12) / wait
+    return (rows * impurity(beliefs).square() * fresh + 1e-12) / wait
 
 
 def _most_promising(groups: pl.DataFrame, promise: Tensor, snapshot: Snapshot) -> Tensor:
     """Groups that can still be asked about or looked up, and those now being asked about."""
     table = groups.with_row_index().with_columns(promise=pl.Series(array(promise)))
     table = table.sort("promise", descending=True, maintain_order=True)
-    wanted = max(CANDIDATES, 3 * snapshot.options.batch_size)
+    wanted = min(max(CANDIDATES, 3 * snapshot.options.batch_size), MOST_CANDIDATES)
     idle = table.filter(pl.col("open") == 0)
     parts = [idle.filter("askable").head(wanted), table.filter(pl.col("open") > 0).head(wanted)]
     for system in snapshot.rule_systems:
@@ -72,7 +72,7 @@ def _influence(model: Fitted, pool: Pool, groups: pl.DataFrame, candidates: Tens
     in_view = Features.of(frame, mix)
     answered = Features.of(model.basis.head(len(model.answer_noise)), mix)
     return influence(
-        factor(kernel(answered, answered, mix), model.answer_noise),
+        factor(lower_gram(answered, mix), model.answer_noise),
         kernel(in_view, answered, mix),
         kernel(in_view, Features.of(frame[array(candidates)], mix), mix),
         candidates,
