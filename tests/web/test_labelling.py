@@ -116,6 +116,16 @@ def test_typing_finds_one_of_150_classes_and_hostile_words_stay_text(page, begin
     assert page.locator("img, b").count() == 0
 
 
+def test_a_vendor_sees_the_masked_text_and_nothing_else(page, system, tmp_path):
+    truth = generate(20, seed=1).with_columns(text=pl.lit("Rent DE89 3704 0044 0532 0130 00"))
+    project = system.new_project(tmp_path, truth=truth)
+    vendor = project.annotator(external=True, show_all_texts=True)
+    project.admin.start()
+    sign_in(page, system, vendor.key_id)
+    expect(page.locator("#text")).to_contain_text("Rent")
+    assert not any(sign.isdigit() for sign in page.locator(".transaction").inner_text())
+
+
 def test_the_policy_stops_a_script_that_gets_into_the_page(page, system):
     sign_in(page, system)
     page.evaluate("""document.body.append(

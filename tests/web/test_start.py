@@ -101,6 +101,24 @@ def test_a_file_that_is_unclear_is_put_right_in_the_page(page, system, tmp_path)
         expect(page.locator("#imported")).to_have_text(outcome)
 
 
+def test_an_import_that_fails_is_tried_again_in_the_same_project(page, system, tmp_path):
+    (tmp_path / "twice.csv").write_text("id,text\n1,Bakery\n1,Florist\n")
+    sign_in(page, system)
+    page.goto(f"{system.url}/new")
+    page.set_input_files("#file", tmp_path / "twice.csv")
+    expect(page.get_by_label("Project name")).to_have_value("twice")
+    page.get_by_label("A service").check()
+    page.get_by_label("Address").fill(f"{system.url}/rules")
+    page.get_by_label("Authorization header").fill("Bearer made-up")
+    button(page, "Create and start").click()
+    expect(page.locator("#start-error")).to_contain_text("“Transaction id”")
+    page.locator("[data-option=id]").select_option("none")
+    button(page, "Import and start").click()
+    expect(page.locator("#imports")).to_contain_text("2 items")
+    [rules] = system.admin.project("twice").get().rule_systems
+    assert (rules.price, rules.spec["kind"], rules.spec["has_auth_secret"]) == (0.1, "http", True)
+
+
 def test_a_link_works_once_and_leaves_the_address_bar(page, system):
     url = system.admin.sign_in_link(system.admin.own_key().id).url
     open_link(page, url)

@@ -9,11 +9,12 @@ from askless.api.projects import NewProject, Project, ProjectChange
 from askless.classes import class_key
 from askless.cli.campaign import say_created, start_and_wait
 from askless.cli.files import import_with_progress
-from askless.cli.output import money, say
+from askless.cli.output import say
 from askless.client import Client
 from askless.errors import ConflictError
 from askless.files.options import ReadOptions
 from askless.files.transactions import read_transactions
+from askless.money import money
 from askless.stored.catalog import require_columns
 
 _ANNOTATOR = "me"

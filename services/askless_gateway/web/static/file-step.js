@@ -127,7 +127,8 @@ export class FileStep {
     this.#showColumns(columns, summary?.used);
     say($("#file-error"), error && this.#inOurWords(error.message));
     const notes = summary ? [...summary.notes, ...leftOut(summary)] : [];
-    $("#file-notes").replaceChildren(...notes.map((n) => el("li", {}, this.#inOurWords(n, false))));
+    const items = notes.map((note) => el("li", {}, this.#inOurWords(note, false)));
+    $("#file-notes").replaceChildren(...items);
     $("#preview tbody").replaceChildren(...(summary?.rows ?? []).slice(0, PREVIEW_ROWS).map(row));
     if (summary) this.onRead(summary);
   }
@@ -157,7 +158,7 @@ export class FileStep {
   #inOurWords(message, reveal = true) {
     return message.replace(/--([a-z]+(?:-[a-z]+)?)/g, (flag, name) => {
       if (name === "text") return "“Text columns”";
-      const field = this.#fields.find(({ dataset }) => dataset.option === name.replace("-", "_"));
+      const field = $(`[data-option=${name.replace("-", "_")}]`);
       if (field && reveal && $("#more-reading").contains(field)) $("#more-reading").open = true;
       return field ? `“${field.labels[0].firstChild.textContent.trim()}”` : flag;
     });
@@ -166,7 +167,8 @@ export class FileStep {
 
 function describe({ taken, left_out_total, format, encoding }) {
   const left = left_out_total ? `, and ${count(left_out_total, "row")} left out` : "";
-  return `${count(taken, "transaction")}${left} · ${[format, encoding].filter(Boolean).join(", ")}`;
+  const kind = [format, encoding].filter(Boolean).join(", ");
+  return `${count(taken, "transaction")}${left} · ${kind}`;
 }
 
 function leftOut({ left_out, left_out_total }) {

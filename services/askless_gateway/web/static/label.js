@@ -85,8 +85,9 @@ function render() {
   const cause = problem?.passing ? "You are offline, or askless is down." : problem?.message;
   const kept = `${count(unsent, "answer is", "answers are")} kept in this browser, to send later.`;
   say($("#offline"), problem && (unsent ? `${cause} ${kept}` : cause));
-  const unsaved = [unsent && `${unsent} to send`, refused && `${refused} not saved`].filter(Boolean);
-  const tally = `${count(done.length, "task")} done, ${unsaved.join(", ") || "all saved"}`;
+  const unsaved = [unsent && `${unsent} to send`, refused && `${refused} not saved`];
+  const fate = unsaved.filter(Boolean).join(", ") || "all saved";
+  const tally = `${count(done.length, "task")} done, ${fate}`;
   $("#tally").textContent = done.length || refused ? tally : "";
 }
 
