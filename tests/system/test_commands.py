@@ -81,6 +81,12 @@ def test_inspect_shows_the_rows_and_keeps_control_characters_off_the_terminal(tm
     assert ("[b]Miete" in shown, "\x1b" in shown) == (True, False)
 
 
+def test_output_does_not_depend_on_the_locale(tmp_path):
+    (tmp_path / "bank.csv").write_text("text\nCafé Zoë\n", encoding="utf-8")
+    ascii_only = environment() | {"PYTHONIOENCODING": "ascii"}
+    assert "Café Zoë" in run_cli("inspect", tmp_path / "bank.csv", env=ascii_only).stdout
+
+
 def test_every_way_to_read_a_file_has_an_option():
     assert {field.name for field in fields(ReadFlags)} == ReadOptions.model_fields.keys()
 

@@ -20,6 +20,7 @@ for module in (running, campaign, files, simulating, admin, operating):
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except (AsklessError, OSError, ValueError) as error:
