@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from askless.api.base import Problem
-from askless.api.statuses import STATUSES
+from askless.api.statuses import status_for
 from askless.errors import AsklessError, RateLimitedError, describe_invalid
 
 MEDIA_TYPE = "application/problem+json"
@@ -34,7 +34,7 @@ def _is_past_a_batch_limit(finding: Mapping[str, Any]) -> bool:
 def install(app: FastAPI) -> None:
     @app.exception_handler(AsklessError)
     async def known(_: Request, error: AsklessError) -> JSONResponse:
-        status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+        status = status_for(error)
         if isinstance(error, RateLimitedError):
             return problem(status, str(error), {"Retry-After": str(math.ceil(error.retry_after))})
         return problem(status, str(error))

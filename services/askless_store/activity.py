@@ -77,7 +77,7 @@ def find_problems(db: Db, project: Project) -> list[str]:
         elif job.kind == "webhook":
             problems.append(f"{work} failed: {error}.")
         else:
-            problems.append(f"{work} failed: {error}. `askless start {project.name}` tries again.")
+            problems.append(f"{work} failed: {error}. Starting the project again retries it.")
     now = time.time()
     busy = {QUEUE_OF[kind] for kind in db.scalars(select(Job.kind).filter_by(state="running"))}
     overdue = select(Job.kind).where(Job.project_id == project.id, is_due(now - _UNCLAIMED_SECONDS))

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from askless.api.statuses import STATUSES
+from askless.api.statuses import status_for
 from askless.errors import AsklessError, UnauthenticatedError
 from askless.report.page import environment
 from askless_gateway.access import GuardedRoute
@@ -58,7 +58,7 @@ def page_router() -> APIRouter:
 
 
 def _error_page(request: Request, error: AsklessError) -> HTMLResponse:
-    code = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+    code = status_for(error)
     if isinstance(error, UnauthenticatedError):
         return render(request, "sign_in.html", code)
     return render(request, "error.html", code, title=HTTPStatus(code).phrase, detail=str(error))

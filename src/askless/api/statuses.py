@@ -13,3 +13,7 @@ STATUSES: dict[type[errors.AsklessError], int] = {
     errors.AsklessError: 500,
     errors.UnavailableError: 503,
 }
+
+
+def status_for(error: errors.AsklessError) -> int:
+    return next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
