@@ -152,6 +152,9 @@ def _postgres_engine(url: URL) -> Engine:
 
 
 def _sqlite_engine(url: URL) -> Engine:
+    # The user's folder may be open to others. SQLite gives its other files this one's mode.
+    with suppress(FileExistsError):
+        Path(url.database or "").touch(mode=0o600, exist_ok=False)
     engine = create_engine(url, hide_parameters=True, pool_size=20, connect_args={"timeout": 8})
 
     @event.listens_for(engine, "connect")
@@ -172,7 +175,10 @@ def _sqlite_engine(url: URL) -> Engine:
 def _reaching_database() -> Iterator[None]:
     try:
         yield
-    except (exc.OperationalError, exc.TimeoutError) as error:
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        is_outage = isinstance(error, exc.OperationalError | exc.TimeoutError)
+        if not (is_outage or getattr(error, "connection_invalidated", False)):
+            raise
         cause = str(getattr(error, "orig", ""))
         known = (message for sign, message in _CAUSES.items() if sign in cause)
         raise UnavailableError(next(known, "The database is not answering.")) from error

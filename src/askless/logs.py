@@ -1,6 +1,7 @@
 """JSON logs that carry the request id, and never an exception's message, which may hold text."""
 
 import logging
+import os
 import sys
 import threading
 import traceback
@@ -31,6 +32,8 @@ def configure_logging(level: str) -> None:
     handler.addFilter(_add_request_id)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("askless").setLevel(level)
+    if level != "DEBUG":  # gRPC's core writes lines of its own, which are not JSON.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     logging.captureWarnings(True)
     threading.excepthook = _log_dead_thread
 

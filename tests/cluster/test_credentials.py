@@ -120,6 +120,14 @@ def test_a_wrong_setting_is_named_and_not_quoted(settings, message, tmp_path):
     assert "hunter2" not in str(raised.value)
 
 
+def test_data_in_a_folder_that_others_may_read_is_closed_to_them(tmp_path):
+    tmp_path.chmod(0o755)
+    database = Database(Settings(data=tmp_path))
+    database.migrate()
+    modes = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.iterdir()}
+    assert {"askless.db", "askless.db-wal", "files"} <= set(modes) and not any(modes.values())
+
+
 def test_a_wrong_database_password_is_told_from_an_outage(postgres_server, tmp_path):
     url = postgres_server.url("postgres").replace(postgres_server.password, "wrong")
     with pytest.raises(UnavailableError, match="password"):

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 import redis
+from sqlalchemy import text
 
 from askless.errors import UnavailableError
 from askless.jobs.runner import Runner
 from askless.v1 import store_pb2 as pb
+from askless_store.records import lock_project
 from askless_store.work.dispatch import Dispatcher
 from askless_store.work.queue import MAX_CRASHES
 from tests import embedded
@@ -36,7 +38,7 @@ def test_only_a_lost_message_is_sent_again(new_store, redis_url, monkeypatch):
             now[0] += 600
             for replica in replicas:
                 replica.send_due()
-        return [json.loads(text)["headers"]["id"] for text in broker.lrange("fitting", 0, -1)]
+        return [json.loads(sent)["headers"]["id"] for sent in broker.lrange("fitting", 0, -1)]
 
     (first,) = an_hour_with_no_worker()
     broker.flushall()
@@ -89,6 +91,19 @@ def test_a_stopping_worker_hands_its_job_back(new_store):
     release.set()
     worker.join()
     assert [(job.kind, job.state, job.crashes) for job in store.jobs()] == [("fit", "queued", 0)]
+
+
+def test_a_store_that_freezes_in_a_transaction_loses_its_locks(new_store, postgres_url):
+    store, limit = (
+        new_store(database_url=postgres_url).create(),
+        "idle_in_transaction_session_timeout",
+    )
+    with pytest.raises(UnavailableError), store.database.writing() as frozen:
+        assert frozen.scalar(text(f"SHOW {limit}")) == "20s"
+        frozen.execute(text(f"SET LOCAL {limit} = '500ms'"))
+        lock_project(frozen, "cards").guidelines = "never saved"
+        store.annotator("let-in")
+    assert store.status().project.guidelines == ""
 
 
 _DOOMED_TRAINER = """

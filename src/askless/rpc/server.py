@@ -33,6 +33,7 @@ _OPTIONS = [
     ("grpc.so_reuseport", 0),
     # Clients look the name up again when a connection ends, and so find new replicas.
     ("grpc.max_connection_age_ms", 120_000),
+    ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]
 
