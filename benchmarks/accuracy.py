@@ -86,9 +86,8 @@ def main() -> None:
             points.append(
                 measure(key, task, arguments.seeds, campaign).with_columns(run=pl.lit(run))
             )
-        print(
-            f"{name}: the rules alone score {task.test['rule'].eq_missing(task.test['label']).mean():.3f}"
-        )
+        alone = task.test.select(pl.col("rule").eq_missing(pl.col("label")).mean()).item()
+        print(f"{name}: the rules alone score {alone:.3f}")
     table = summarise(pl.concat(points))
     show(table)
     if arguments.plot:

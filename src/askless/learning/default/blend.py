@@ -7,7 +7,7 @@ the rule system, the class that it names, the group's size and what the scores s
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ TRUST_BY_SCORE = (0.4, 0.18)
 TRUST_BY_GLUT = (-0.4, 0.5)  # a class that it names for very many groups may be its catch-all
 TRUST_BY_SIZE = ((0.6, 0.8), (0.6, 0.8), (0.6, 0.8), (0.3, 0.5))  # for each fourfold growth
 TRUST_BY_CLASS = (0.0, 1.1)
+BENEFIT_OF_DOUBT = 1.5
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class Blend:
     sharpness: Tensor  # of each regression
     trust: Tensor  # rule systems x terms of the log odds, those by class last
     glut: Tensor  # rule systems x classes: the log of how much oftener than evenly it is named
+    skill: Tensor
+
+    def deferring(self) -> "Blend":
+        """For delivered labels: a narrow win over a good rule system is mostly a slip."""
+        trust = self.trust.clone()
+        trust[:, 0] += BENEFIT_OF_DOUBT * (2 * self.skill - 1).clamp(min=0)
+        return replace(self, trust=trust)
 
     def beliefs(self, clues: Clues) -> Tensor:
         logits = self.sharpness @ _tamed(clues.scores)
@@ -103,14 +111,15 @@ def fit_blend(clues: Clues, targets: Tensor, weights: Tensor, glut: Tensor) -> B
     spread = targets.new_tensor([SHARPNESS_SPREAD, DIFFERENCE_SPREAD])
     sharpness = _most_probable(lambda x: misfit(x @ turn @ scores), usual, spread) @ turn
 
-    trust, spread = _trust_prior(clues.votes, targets, weights)
+    skill = _skill(clues.votes, targets, weights)
+    trust, spread = _trust_prior(skill, targets.shape[1])
     if (clues.votes >= 0).any():
         logits = sharpness @ scores
         votes = _Votes.of(logits, clues, glut)
         trust = _most_probable(
             lambda x: misfit(logits.scatter_add(1, votes.labels, votes.boosts(x))), trust, spread
         )
-    return Blend(sharpness, trust, glut)
+    return Blend(sharpness, trust, glut, skill)
 
 
 def _tamed(scores: Tensor) -> Tensor:
@@ -118,16 +127,20 @@ def _tamed(scores: Tensor) -> Tensor:
     return TAMED_FROM * (scores / TAMED_FROM).asinh()
 
 
-def _trust_prior(votes: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """The nearer a rule system is to guessing, the nearer its prior is to changing nothing."""
-    classes = targets.shape[1]
+def _skill(votes: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Each rule system's agreement with the answers: 0 is chance and 1 is always."""
+    chance = 1 / targets.shape[1]
     given = (votes >= 0) * weights[:, None]
     right = (targets.gather(1, votes.clamp(min=0)) * given).sum(0)
-    above_chance = (right - given.sum(0) / classes + 1) / (given.sum(0) * (1 - 1 / classes) + 1)
-    skill = (2.5 * above_chance).clamp(0, 1)[:, None]
+    return (right - chance * given.sum(0) + 1) / ((1 - chance) * given.sum(0) + 1)
+
+
+def _trust_prior(skill: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+    """The nearer a rule system is to guessing, the nearer its prior is to changing nothing."""
+    working = (2.5 * skill).clamp(0, 1)
     works = [TRUST, TRUST_BY_SCORE, TRUST_BY_GLUT, *TRUST_BY_SIZE] + [TRUST_BY_CLASS] * classes
     guesses = [(-math.log(classes), 0.5), (1, 0.05)] + [(0, 0.15)] * (len(works) - 2)
-    prior = targets.new_tensor(guesses).lerp(targets.new_tensor(works), skill[:, :, None])
+    prior = skill.new_tensor(guesses).lerp(skill.new_tensor(works), working[:, None, None])
     return prior[:, :, 0], prior[:, :, 1]
 
 

@@ -23,6 +23,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _ENGLISH_FROM = 0.48
 _PROSE_FROM = 0.8
 _WORDS_OF_PROSE = 6
+_FADING = 0.75  # the weight of a token in the text's opening, against the one before it
 _MAX_TOKENS = 128
 _TEXTS_AT_ONCE = 4096
 _loading = Lock()
@@ -41,7 +42,7 @@ class Encoder:
         self._lock = Lock()  # the tokenizer keeps state between calls
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Texts x 2 x dimensions: the whole text's meaning, and its first word's in context."""
+        """Texts x 2 x dimensions: the whole text's meaning, and its opening words' in context."""
         parts = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             with self._lock, torch.inference_mode():
@@ -78,8 +79,9 @@ class Encoder:
         lead = torch.zeros_like(meaning)
         if layers := outputs.get("all_layer_embeddings"):
             # The last layers have given up a word's role in the text for the text's topic.
-            first_word = layers[len(layers) * 2 // 3][:, :2][:, -1, : meaning.shape[1]]
-            lead[:, : first_word.shape[1]] = first_word
+            words = layers[len(layers) * 2 // 3][:, 1:, : meaning.shape[1]].float()
+            fading = _FADING ** torch.arange(words.shape[1], device=words.device)
+            lead[:, : words.shape[2]] = (fading[:, None] * words).sum(1)
         return torch.nn.functional.normalize(torch.stack([meaning, lead], 1), dim=2).cpu()
 
 

@@ -26,7 +26,7 @@ class Mix:
     ngrams: float = 0.2  # the shares of the two kinds of term; the dense views have the rest
     words: float = 0.1
     smoothing: float = 0.0  # how far a meaning is drawn towards its neighbours
-    lead: float = 0.0  # the first word's share of the dense views
+    lead: float = 0.0  # the opening words' share of the dense views
     noise: float = 0.4  # of an answer
 
     @property

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -93,12 +93,15 @@ class Fitted:
         groups = cells.table["group"].unique(maintain_order=True)
         scores = self.scores(groups, rows, pool)
         table = with_group_facts(cells.table, self.known)
+        with_rules = any(column in cells.table for column in self.rule_columns)
+        blend = self.blend.deferring() if with_rules else self.blend
         place = indices(table["group"].rle_id())
         for start in range(0, max(table.height, 1), 20_000):
             part = table.slice(start, 20_000)
             own = scores[place[start : start + 20_000]]
-            priors = self.blend.beliefs(self.clues(part, own))
-            yield self.repeats.update(priors, part, self.answers), unclear(part, own)
+            priors = blend.beliefs(self.clues(part, own))
+            beliefs = self.repeats.update(priors, part, self.answers)
+            yield self.repeats.temper(beliefs), unclear(part, own)
 
     def scores(self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None) -> Tensor:
         """The regressions at each group. A group in the basis is scored without its own target."""
@@ -184,7 +187,7 @@ def load_model(folder: Path, space: FeatureSpace) -> Fitted:
         answer_noise=tensors["answer_noise"],
         duals=tensors["duals"],
         left_out=tensors["left_out"],
-        blend=Blend(tensors["sharpness"], tensors["trust"], tensors["glut"]),
+        blend=Blend(*(tensors[field.name] for field in fields(Blend))),
         repeats=Repeats(**facts["repeats"]),
         known=frames["known"],
         answers=frames["answers"],

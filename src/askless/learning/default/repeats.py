@@ -11,6 +11,7 @@ from itertools import product
 import polars as pl
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from askless.learning.default.tensors import floats, indices
 from askless.learning.default.terms import hash_texts
@@ -19,6 +20,7 @@ STRENGTHS = (0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0)
 OTHER_TEXT = (1.0, 0.5, 0.2)
 OTHER_SIZE = (1.0, 0.7, 0.45)
 OTHER_RULE = (0.05, 1.0)  # of equally good settings, the first is taken
+_TEMPERING = 0.05
 _MOST_IN_A_GROUP = 40  # for fitting, whose pairs grow with the square of it
 _PARTICULARS = "^(variant|size|rule_.*)$"
 
@@ -70,6 +72,12 @@ class Repeats:
         said = floats(answers["belief"])[pairs.answer] * self.weigh(pairs)[:, None]
         counts = torch.zeros_like(priors).index_add_(0, pairs.row, said)
         return (self.strength * priors + counts) / (self.strength + counts.sum(1, keepdim=True))
+
+    def temper(self, beliefs: Tensor) -> Tensor:
+        """Where groups hold many classes, no row is as sure as the hard cases suggest."""
+        if self.strength <= 1:
+            return beliefs
+        return normalize(beliefs ** (1 / (1 + _TEMPERING * math.log(self.strength))), p=1)
 
     def weigh(self, pairs: _Pairs) -> Tensor:
         discounts = pairs.certainty.new_tensor([self.other_text, self.other_size, self.other_rule])

@@ -1,7 +1,7 @@
 """Dense views of a text, fitted once on the first import's landmark groups.
 
 There are three: its meaning, the meaning of its nearest landmarks (which draws a cluster
-together before anyone has labelled it), and its first word in context.
+together before anyone has labelled it), and its opening words in context.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Views:
-    centre: Floats  # of the meaning and of the first word
+    centre: Floats  # of the meaning and of the opening
     axes: Floats  # their principal components
     least_length: Floats  # a shorter projection says little, and is not blown up to unit length
     landmarks: NDArray[np.float16]  # their meanings
