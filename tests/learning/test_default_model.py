@@ -182,3 +182,11 @@ def test_a_model_outlives_changes_to_classes_and_rule_systems():
     later = with_answers(later, (50, "class", 99, "correction"))
     assert model.label(world.pool, later).collect()["class_id"][50] == 99
     assert default.route(default.rank(model, world.pool, later), later).tasks
+
+
+def test_a_group_whose_answers_differ_is_not_called_certain():
+    rows = pl.DataFrame({"text": [f"MART #{n}" for n in range(100, 160)], "amount": -9.0})
+    world = World(rows.with_columns(rule=0), rule_systems=(FREE,))
+    lines = [(n, "class", int(n >= 5), "learn") for n in range(8)]
+    beliefs = default.fit(world.pool, with_answers(world.start(0), *lines)).predict(rows[8:])
+    assert 0.5 < beliefs[:, 0].min() <= beliefs[:, 0].max() < 0.8
