@@ -43,6 +43,7 @@ def run_load(callers, work_once, seconds):
     started = time.perf_counter()
 
     def work(caller):
+        caller.connection.close()  # The server may have dropped it while it was idle.
         caller.seconds.clear()
         done = 0
         while time.perf_counter() - started < seconds:

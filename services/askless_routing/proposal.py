@@ -10,7 +10,14 @@ from askless.learning import cycle
 from askless.storage import Storage
 from askless.stored.evidence import to_snapshot
 from askless.stored.rounds import load_ranking, load_snapshot
-from askless.stored.rows import ITEM_ID, SHARING_FILE, account_key, fetch_items, scan_items
+from askless.stored.rows import (
+    ITEM_ID,
+    SHARING_FILE,
+    account_key,
+    find_items,
+    find_original,
+    scan_items,
+)
 from askless.v1 import store_pb2 as pb
 
 
@@ -25,9 +32,9 @@ def route(work: Work) -> pb.JobOutput:
         changes=stored.changes,
         next_item=stored.manifest.next_item,
     )
-    numbers = [task.item for task in plan.tasks] + [lookup.item for lookup in plan.lookups]
-    rows = _rows(work.storage, stored.manifest, numbers)
-    shareable = _shareable(work.storage, stored.manifest, [task.item for task in plan.tasks])
+    asked = [task.item for task in plan.tasks]
+    rows = _rows(work.storage, stored.manifest, asked)
+    shareable = _shareable(work.storage, stored.manifest, asked)
     for task in plan.tasks:
         item, original = rows[task.item]
         fields = original | {name: item[name] for name in ("id", "amount", "date")}
@@ -41,17 +48,20 @@ def route(work: Work) -> pb.JobOutput:
             account=item["account"],
             shareable=task.item in shareable,
         )
+    looked_up = find_items(work.storage, stored.manifest, [lookup.item for lookup in plan.lookups])
+    ids = dict(looked_up.select("item", ITEM_ID).collect().iter_rows())
     for lookup in plan.lookups:
-        item_id = rows[lookup.item][0]["id"]
-        proposal.lookups.add(item=lookup.item, rule_system=lookup.rule_system, item_id=item_id)
+        proposal.lookups.add(**vars(lookup), item_id=ids[lookup.item])
     return pb.JobOutput(proposal=proposal)
 
 
 def _rows(
     storage: Storage, manifest: pb.Manifest, numbers: list[int]
 ) -> dict[int, tuple[dict[str, Any], dict[str, str | None]]]:
-    items, original = fetch_items(storage, manifest, numbers)
-    items = items.with_columns(ITEM_ID, account_key(pl.col("account")))
+    found = find_items(storage, manifest, numbers).with_columns(
+        ITEM_ID, account_key(pl.col("account"))
+    )
+    items, original = pl.collect_all([found, find_original(storage, manifest, numbers)])
     return {
         item["item"]: (item, {name: None if v is None else str(v) for name, v in own.items()})
         for item, own in zip(items.to_dicts(), original.to_dicts(), strict=True)

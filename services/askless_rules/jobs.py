@@ -1,5 +1,7 @@
 """The jobs of the `rules` queue."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from askless.jobs.runner import Work
@@ -9,8 +11,10 @@ from askless.stored.catalog import fetch_spec
 from askless.stored.rows import (
     CODES_FILE,
     codes_to_messages,
-    fetch_items,
+    find_items,
+    find_original,
     imports_between,
+    only_columns,
     rule_rows,
     scan_items,
     scan_original,
@@ -28,8 +32,7 @@ def cover(work: Work) -> pb.JobOutput:
     with open_rule_system(spec) as caller:
         for row in imports_between(work.manifest(), work.params.start, work.params.stop):
             items = scan_items(work.storage, [row])
-            original = scan_original(work.storage, [row])
-            wanted = original.select(pl.selectors.by_name(spec.columns, require_all=False))
+            wanted = only_columns(scan_original(work.storage, [row]), spec.columns)
             for start in range(0, max(row.items, 1), _ROWS_AT_ONCE):
                 part, own = (
                     frame.slice(start, _ROWS_AT_ONCE).collect() for frame in (items, wanted)
@@ -45,15 +48,26 @@ def look_up(work: Work) -> pb.JobOutput:
     """Send the reserved lookups, a batch at a time. An outage postpones the job."""
     spec = _spec(work)
     which = pb.RuleSystemRef(project=work.job.project, id=work.params.rule_system)
+    waiting = pl.DataFrame(schema={"item": pl.Int64})
     with open_rule_system(spec) as caller:
         while (batch := work.store.NextLookups(which)).key:
-            items, original = fetch_items(work.storage, work.manifest(), batch.items)
-            rows = rule_rows(items, original, spec.columns)
+            if not set(batch.items) <= set(waiting["item"]):
+                waiting = _rows(work, spec, batch.waiting)
+            rows = waiting.filter(pl.col("item").is_in(list(batch.items)))
+            batch.ClearField("waiting")
             batch.codes.extend(codes_to_messages(caller.look_up(rows, batch.key)))
             if spec.is_remote:
                 batch.cache_keys.extend(cache_keys(spec, rows))
             work.store.RecordLookups(batch)
     return pb.JobOutput()
+
+
+def _rows(work: Work, spec: RuleSpec, numbers: Sequence[int]) -> pl.DataFrame:
+    """Read for many batches at once: in a large pool, a hundred items cost as much as all."""
+    manifest = work.manifest()
+    items = find_items(work.storage, manifest, numbers).collect()
+    original = only_columns(find_original(work.storage, manifest, numbers), spec.columns)
+    return rule_rows(items, original.collect(), spec.columns).with_columns(items["item"])
 
 
 def _spec(work: Work) -> RuleSpec:

@@ -5,7 +5,13 @@ import pytest
 
 import askless
 from askless.api.predictions import Item, PushedItem
-from askless.api.projects import ClassChange, NewClass, ProjectChange, RuleSystemChange
+from askless.api.projects import (
+    ClassChange,
+    NewClass,
+    NewRuleSystem,
+    ProjectChange,
+    RuleSystemChange,
+)
 from askless.errors import AsklessError, NotFoundError
 from askless.files.options import ReadOptions
 from askless.synthetic import generate
@@ -191,3 +197,17 @@ def test_an_erased_project_keeps_its_bill_and_frees_its_name(system, tmp_path):
     )
     with pytest.raises(NotFoundError):
         project.admin.status()
+
+
+def test_rule_systems_can_come_and_go_under_a_pinned_model(finished, tmp_path):
+    admin = finished.admin
+    admin.pin_model(admin.models()[0].version)
+    admin.add_rule_system(NewRuleSystem(name="column", spec={"kind": "column", "column": "rule"}))
+    admin.remove_rule_system(1)
+    assert "rule" not in exported(finished, tmp_path)["source"]
+    assert admin.rule_errors().total == 0
+    finished.settled()
+    admin.pin_model(None)
+    assert "rule" in exported(finished, tmp_path)["source"]
+    (said,) = admin.predict([Item(text="QQ", columns={"rule": "travel"})]).predictions
+    assert (said.label, said.source) == ("Travel", "rule")

@@ -12,9 +12,9 @@ from askless_store.database import Db
 from askless_store.records import (
     find_project,
     find_rule_system,
+    insert_all,
     lock_project,
     note_evidence,
-    row_of,
     rows_of,
 )
 from askless_store.registry import reads, writes
@@ -28,15 +28,18 @@ _IS_OPEN = Lookup.sequence.is_(None)
 def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
     project = find_project(db, request.project)
     rules = find_rule_system(db, project, request.id)
-    first = row_of(db, Lookup, project, _IS_OPEN, Lookup.rule_system_id == rules.id)
-    if first is None or project.state != "running":
+    own = select(Lookup.batch, Lookup.item).filter_by(
+        project_id=project.id, rule_system_id=rules.id
+    )
+    waiting = db.execute(own.where(_IS_OPEN).order_by(Lookup.id)).all()
+    if not waiting or project.state != "running":
         return pb.LookupBatch()
-    batch = rows_of(db, Lookup, project, _IS_OPEN, Lookup.batch == first.batch)
     return pb.LookupBatch(
         project=project.name,
         rule_system=rules.number,
-        key=first.batch,
-        items=sorted(row.item for row in batch),
+        key=waiting[0].batch,
+        items=sorted(item for batch, item in waiting if batch == waiting[0].batch),
+        waiting=[item for _, item in waiting],
     )
 
 
@@ -54,17 +57,12 @@ def record_lookups(db: Db, request: pb.LookupBatch) -> pb.Empty:
         project.sequence += 1
         row.sequence, row.code = project.sequence, codes[row.item]
         money.spend(project, row.price)
-        db.add(
-            Charge(
-                project_id=project.id,
-                item=row.item,
-                item_id=row.item_id,
-                source=rules.name,
-                rule_system=rules.number,
-                label=row.code,
-                price=row.price,
-            )
-        )
+    source = {"project_id": project.id, "source": rules.name, "rule_system": rules.number}
+    charges = [
+        source | {"item": row.item, "item_id": row.item_id, "label": row.code, "price": row.price}
+        for row in batch
+    ]
+    insert_all(db, Charge, charges)
     if not project.erasing:
         _remember(db, rules, dict(zip(request.cache_keys, request.codes, strict=False)))
     count_codes(rules, Counter(code for code in codes.values() if code))

@@ -8,7 +8,7 @@ from sqlalchemy import Executable, select
 from askless.errors import ConflictError, UnavailableError
 from askless.learning import snapshot as tables
 from askless.stored.evidence import STORED_LOOKUPS
-from askless.stored.rows import scan_items
+from askless.stored.rows import find_items
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.database import Db
@@ -84,12 +84,9 @@ def manifest_of(db: Db, project: Project) -> pb.Manifest:
 
 
 def item_exists(db: Db, project: Project, item: int) -> bool:
-    imports = [to_message(pb.Import, row) for row in rows_of(db, Import, project)]
-    holder = [row for row in imports if row.first_item <= item][-1:]
-    if not holder:
+    if item >= project.next_item:
         return False
-    found = scan_items(db.storage, holder).filter(pl.col("item") == item).select("item")
-    return not found.collect().is_empty()
+    return not find_items(db.storage, manifest_of(db, project), [item]).collect().is_empty()
 
 
 def _require_prepared(db: Db, project: Project, *, all_features: bool) -> None:

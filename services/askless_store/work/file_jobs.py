@@ -7,14 +7,12 @@ import polars as pl
 
 from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
 from askless.files.options import ReadOptions
+from askless.files.staging import ITEMS_FILE, ORIGINAL_FILE, write_rows
 from askless.inspection import inspect_file
 from askless.jobs.runner import Handler, Work
 from askless.privacy.sharing import shareable_items
 from askless.stored.catalog import needed_columns, require_columns
 from askless.stored.rows import (
-    ITEMS_FILE,
-    ORIGINAL_FILE,
-    ROW_GROUP,
     SHARING_FILE,
     account_key,
     imports_between,
@@ -117,7 +115,7 @@ def _erase(work: Work) -> pb.JobOutput:
             for name, column in ((ITEMS_FILE, "item"), (ORIGINAL_FILE, ITEM_COLUMN)):
                 rows = pl.scan_parquet(work.storage.read(row.folder) / name)
                 kept = rows.filter(~pl.col(column).is_in(items.implode()))
-                kept.sink_parquet(folder / name, row_group_size=ROW_GROUP)
+                write_rows(kept, folder / name)
             output.imports.add(replaces=row.id, subfolder=folder.name, items=row.items - len(items))
             output.erased_items.extend(items)
     output.result = json.dumps({"erased": len(output.erased_items)})

@@ -13,7 +13,9 @@ from askless.files.tables import ITEM_COLUMN
 from askless.files.values import ITEM_SCHEMA
 from askless.learning.groups import with_groups
 
-ROW_GROUP = 100_000  # Small enough that fetching a few items by number is quick.
+ITEMS_FILE = "items.parquet"
+ORIGINAL_FILE = "original.parquet"
+ROW_GROUP = 25_000  # Small enough that fetching a few items by number is quick.
 FORMAT = {"askless_format": "1"}
 _STORED = ("group", "id", "text", "amount", "date", "account", "label", "occurrence", "line")
 
@@ -59,16 +61,16 @@ class Staged:
 
     def keep(self, fresh: pl.Series, folder: Path) -> None:
         """Put just these rows into the folder, as items.parquet and original.parquet."""
-        original, items = self._folder / "all.parquet", self._folder / "items.parquet"
+        original, items = self._folder / "all.parquet", self._folder / ITEMS_FILE
         if not fresh.all():
             rows = pl.scan_parquet(original, glob=False, hive_partitioning=False).drop(ITEM_COLUMN)
-            original = self._folder / "original.parquet"
+            original = self._folder / ORIGINAL_FILE
             self._write(_only(rows, fresh), ITEM_COLUMN, original)
         occurrence = identity.occurrences(self.keys).filter(fresh).alias("occurrence")
         rows = _only(self.items(), fresh).with_columns(self._groups(fresh), occurrence)
         self._write(rows.select(_STORED), "item", items)
-        original.replace(folder / "original.parquet")
-        items.replace(folder / "items.parquet")
+        original.replace(folder / ORIGINAL_FILE)
+        items.replace(folder / ITEMS_FILE)
 
     def _write_original(self, originals: Iterator[pl.DataFrame]) -> None:
         first = next(originals)
@@ -89,7 +91,7 @@ class Staged:
         numbered = rows.with_row_index(number).with_columns(
             pl.col(number).cast(pl.Int64) + self._first_item
         )
-        numbered.sink_parquet(path, compression_level=1, row_group_size=ROW_GROUP, metadata=FORMAT)
+        write_rows(numbered, path)
 
     def _groups(self, fresh: pl.Series) -> pl.Series:
         """The fresh rows' groups. Normalising is dear, so each wording is grouped just once."""
@@ -104,6 +106,10 @@ class Staged:
         with ThreadPoolExecutor(2) as pool:
             groups = list(pool.map(group, self._parts, accumulate(self._heights, initial=0)))
         return wordings.replace_strict(wordings.gather(firsts), pl.concat(groups)).alias("group")
+
+
+def write_rows(rows: pl.LazyFrame, path: Path) -> None:
+    rows.sink_parquet(path, compression_level=1, row_group_size=ROW_GROUP, metadata=FORMAT)
 
 
 def _only(rows: pl.LazyFrame, wanted: pl.Series) -> pl.LazyFrame:

@@ -1,8 +1,7 @@
 """Feature spaces, pools and models, loaded from storage and kept for the next job."""
 
-from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 from cachetools import TTLCache, cached
@@ -20,71 +19,80 @@ SPACE_FOLDER = "space"
 MODEL_FOLDER = "model"
 FEATURES_FILE = "features.parquet"
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 # Folders never change, so an entry cannot go stale. It expires so that erased rows leave memory.
 _KEPT_SECONDS = 600
-_caches: list[tuple[TTLCache[Any, Any], Lock]] = []
-
-
-def _kept(size: int) -> Callable[[F], F]:
-    cache: TTLCache[Any, Any] = TTLCache(size, _KEPT_SECONDS)
-    lock = Lock()
-    _caches.append((cache, lock))
-    return cached(cache, key=lambda _storage, *rest: rest, lock=lock)  # type: ignore[return-value]
+_lock = Lock()
+_spaces: TTLCache[Any, FeatureSpace] = TTLCache(8, _KEPT_SECONDS)
+_models: TTLCache[Any, Model] = TTLCache(4, _KEPT_SECONDS)
+# A project's items and features are large, so only the latest of each is kept.
+_items: TTLCache[str, tuple[bytes, pl.DataFrame]] = TTLCache(4, _KEPT_SECONDS)
+_features: TTLCache[str, tuple[list[str], pl.DataFrame]] = TTLCache(4, _KEPT_SECONDS)
+_loading_pool = Lock()
 
 
 def drop_expired() -> None:
-    for cache, lock in _caches:
-        with lock:
-            cache.expire()
+    with _lock:
+        _spaces.expire()
+        _models.expire()
+    with _loading_pool:
+        _items.expire()
+        _features.expire()
 
 
-@_kept(8)
+@cached(_spaces, key=lambda _storage, _method, folder: folder, lock=_lock)
 def load_space(storage: Storage, method: str, folder: str) -> FeatureSpace:
     return method_named(method).load_space(storage.read(folder) / SPACE_FOLDER)
 
 
+@cached(_models, key=lambda _storage, version: version.folder, lock=_lock)
 def load_model(storage: Storage, version: pb.ModelVersion) -> Model:
-    return _load_model(storage, version.method, version.folder, version.space_folder)
-
-
-@_kept(4)
-def _load_model(storage: Storage, method: str, folder: str, space_folder: str) -> Model:
-    space = load_space(storage, method, space_folder)
-    return method_named(method).load_model(storage.read(folder) / MODEL_FOLDER, space)
-
-
-@_kept(2)
-def _load_features(storage: Storage, folders: Sequence[str]) -> pl.DataFrame:
-    paths = [storage.read(folder) / FEATURES_FILE for folder in folders]
-    return pl.scan_parquet(paths, glob=False).collect().rechunk()
+    space = load_space(storage, version.method, version.space_folder)
+    folder = storage.read(version.folder) / MODEL_FOLDER
+    return method_named(version.method).load_model(folder, space)
 
 
 def load_pool(storage: Storage, manifest: pb.Manifest) -> Pool:
-    essentials = pb.Manifest()
-    essentials.CopyFrom(manifest)
-    for changing in ("model", "state", "budget"):
-        essentials.project.ClearField(changing)
-    return _load_pool(storage, essentials.SerializeToString(deterministic=True))
-
-
-@_kept(2)
-def _load_pool(storage: Storage, essentials: bytes) -> Pool:
-    manifest = pb.Manifest.FromString(essentials)
     method = LearningOptions.model_validate_json(manifest.project.options).method
-    items = scan_items(storage, manifest.imports).select("item", "group", "text", "amount")
-    if manifest.sharing_folder:
-        sharing = pl.scan_parquet(storage.read(manifest.sharing_folder) / SHARING_FILE, glob=False)
-        items = pl.concat([items, sharing], how="horizontal")
-    else:
-        items = items.with_columns(shareable=False)
-    # Class ids are small, and mapping codes to them again in every scan is not.
-    labels = [_rule_column(storage, manifest.project, covered) for covered in manifest.coverage]
-    if labels:
-        items = pl.concat([items, pl.DataFrame(labels).lazy()], how="horizontal")
     space = load_space(storage, method, manifest.space_folder)
-    return Pool(items, space, _load_features(storage, tuple(manifest.feature_folders)))
+    with _loading_pool:
+        return Pool(_load_items(storage, manifest).lazy(), space, _load_features(storage, manifest))
+
+
+def _load_features(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
+    """Blocks arrive one by one while a large pool is encoded; only the new ones are read."""
+    name, folders = manifest.project.name, list(manifest.feature_folders)
+    known, features = _features.pop(name, ([], pl.DataFrame()))
+    parts = [features] if known and known == folders[: len(known)] else []
+    for folder in folders[len(known) if parts else 0 :]:
+        parts.append(pl.read_parquet(storage.read(folder) / FEATURES_FILE, glob=False))
+    _features[name] = folders, (features := pl.concat(parts))
+    return features
+
+
+def _load_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
+    project = manifest.project
+    made_from = pb.Manifest(
+        project=pb.Project(classes=project.classes, rule_systems=project.rule_systems),
+        imports=manifest.imports,
+        coverage=manifest.coverage,
+        sharing_folder=manifest.sharing_folder,
+    ).SerializeToString()
+    known, items = _items.pop(project.name, (b"", pl.DataFrame()))
+    if known != made_from:
+        del items  # Two copies need not be in memory at once.
+        items = _read_items(storage, manifest)
+    _items[project.name] = made_from, items
+    return items
+
+
+def _read_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
+    items = scan_items(storage, manifest.imports).select("item", "group", "text", "amount")
+    labels = [_rule_column(storage, manifest.project, covered) for covered in manifest.coverage]
+    shareable: pl.Series | bool = False
+    if manifest.sharing_folder:
+        file = storage.read(manifest.sharing_folder) / SHARING_FILE
+        shareable = pl.read_parquet(file, glob=False).to_series()
+    return items.collect().with_columns(*labels, shareable=shareable).rechunk()
 
 
 def _rule_column(storage: Storage, project: pb.Project, covered: pb.Coverage) -> pl.Series:

@@ -1,18 +1,17 @@
 """A project's imported rows."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from askless.files.importing import ITEM_COLUMN
+from askless.files.staging import ITEMS_FILE, ORIGINAL_FILE
 from askless.storage import Storage
 from askless.v1 import store_pb2 as pb
 
-ITEMS_FILE = "items.parquet"
-ORIGINAL_FILE = "original.parquet"
 SHARING_FILE = "sharing.parquet"
 CODES_FILE = "codes.parquet"
-ROW_GROUP = 100_000
 
 # The name under which a rule system reads the labels that came with `--label`.
 IMPORTED_LABELS = "__askless_label__"
@@ -40,20 +39,29 @@ def scan_original(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFram
     return pl.concat([pl.scan_parquet(path, glob=False) for path in paths], how="diagonal_relaxed")
 
 
-def fetch_items(
-    storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A few items and their original rows, in order of number."""
-    ends = [*(row.first_item for row in manifest.imports[1:]), manifest.next_item]
-    holders = [
-        row
-        for row, end in zip(manifest.imports, ends, strict=True)
-        if any(row.first_item <= number < end for number in numbers)
-    ] or manifest.imports[:1]
-    wanted = pl.Series(numbers, dtype=pl.Int64).implode()
-    items = scan_items(storage, holders).filter(pl.col("item").is_in(wanted))
-    original = scan_original(storage, holders).filter(pl.col(ITEM_COLUMN).is_in(wanted))
-    return items.collect(), original.drop(ITEM_COLUMN).collect()
+def find_items(storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]) -> pl.LazyFrame:
+    """A few items, in order of number. Only the parts of the files that hold them are read."""
+    return scan_items(storage, _holders(manifest, numbers)).filter(_is_among("item", numbers))
+
+
+def find_original(storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]) -> pl.LazyFrame:
+    """The files' own columns, row for row beside `find_items`."""
+    rows = scan_original(storage, _holders(manifest, numbers))
+    return rows.filter(_is_among(ITEM_COLUMN, numbers)).drop(ITEM_COLUMN)
+
+
+def only_columns(original: pl.LazyFrame, columns: Sequence[str]) -> pl.LazyFrame:
+    return original.select(pl.selectors.by_name(columns, require_all=False))
+
+
+def _holders(manifest: pb.Manifest, numbers: Sequence[int]) -> list[pb.Import]:
+    firsts = [row.first_item for row in manifest.imports]
+    places = {bisect_right(firsts, number) - 1 for number in numbers}
+    return [manifest.imports[place] for place in sorted(places) or [0]]
+
+
+def _is_among(column: str, numbers: Sequence[int]) -> pl.Expr:
+    return pl.col(column).is_in(pl.Series(numbers, dtype=pl.Int64).implode())
 
 
 def rule_rows(items: pl.DataFrame, original: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:

@@ -728,6 +728,7 @@ class LookupBatch(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     CODES_FIELD_NUMBER: _builtins.int
     CACHE_KEYS_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     rule_system: _builtins.int
     key: _builtins.str
@@ -738,6 +739,10 @@ class LookupBatch(_message.Message):
     def codes(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Code]: ...
     @_builtins.property
     def cache_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def waiting(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """the items of this batch and of those behind it"""
+
     def __init__(
         self,
         *,
@@ -747,10 +752,11 @@ class LookupBatch(_message.Message):
         items: _abc.Iterable[_builtins.int] | None = ...,
         codes: _abc.Iterable[_project_pb2.Code] | None = ...,
         cache_keys: _abc.Iterable[_builtins.str] | None = ...,
+        waiting: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_keys", b"cache_keys", "codes", b"codes", "items", b"items", "key", b"key", "project", b"project", "rule_system", b"rule_system"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_keys", b"cache_keys", "codes", b"codes", "items", b"items", "key", b"key", "project", b"project", "rule_system", b"rule_system", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
