@@ -23,9 +23,9 @@ NO_FLUSH: dict[str, Any] = {"autoflush": False}
 _PROJECT = select(Project).where(Project.name == bindparam("name"))
 _LOCKED_PROJECT = _PROJECT.with_for_update(key_share=True)
 _ANNOTATOR_BY = {
-    kind: select(Annotator).where(
-        Annotator.project_id == bindparam("project"), column == bindparam("which")
-    ).execution_options(**NO_FLUSH)
+    kind: select(Annotator)
+    .where(Annotator.project_id == bindparam("project"), column == bindparam("which"))
+    .execution_options(**NO_FLUSH)
     for kind, column in ((str, Annotator.name), (int, Annotator.number))
 }
 

@@ -5,7 +5,17 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, exists, func, literal, select, true
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    and_,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+    true,
+)
 from sqlalchemy.orm import aliased
 
 from askless_store import money
@@ -16,7 +26,10 @@ from askless_store.tables import Annotator, Lease, Project, Task
 IS_OPEN = Task.open == true()
 
 # Leases and answers run statements that are built once, with these in place of the values.
-PROJECT, ANNOTATOR, WORKER, NOW = map(bindparam, ("project", "annotator", "worker", "now"))
+PROJECT: BindParameter[int] = bindparam("project")
+ANNOTATOR: BindParameter[int] = bindparam("annotator")
+WORKER: BindParameter[str] = bindparam("worker")
+NOW: BindParameter[float] = bindparam("now")
 IS_HELD = and_(Task.state == "leased", Task.holder == ANNOTATOR, Task.free_at > NOW)
 
 
