@@ -26,7 +26,8 @@ TRUST_BY_SCORE = (0.4, 0.18)
 TRUST_BY_GLUT = (-0.4, 0.5)  # a class that it names for very many groups may be its catch-all
 TRUST_BY_SIZE = ((0.6, 0.8), (0.6, 0.8), (0.6, 0.8), (0.3, 0.5))  # for each fourfold growth
 TRUST_BY_CLASS = (0.0, 1.1)
-BENEFIT_OF_DOUBT = 1.5
+BENEFIT_OF_DOUBT = 1.5  # in log odds, for a rule system that has always been right
+GOOD_SKILL = 0.75
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class Blend:
     def deferring(self) -> "Blend":
         """For delivered labels: a narrow win over a good rule system is mostly a slip."""
         trust = self.trust.clone()
-        trust[:, 0] += BENEFIT_OF_DOUBT * (2 * self.skill - 1).clamp(min=0)
+        trust[:, 0] += BENEFIT_OF_DOUBT * ((self.skill - GOOD_SKILL) / (1 - GOOD_SKILL)).clamp(
+            min=0
+        )
         return replace(self, trust=trust)
 
     def beliefs(self, clues: Clues) -> Tensor:
