@@ -13,7 +13,7 @@ from askless.errors import InvalidInputError
 from askless.learning import default
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.groups import summarise_groups
-from askless.learning.snapshot import ANSWERS, Annotator
+from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PRICED, World, transactions
 
@@ -190,3 +190,17 @@ def test_a_group_whose_answers_differ_is_not_called_certain():
     lines = [(n, "class", int(n >= 5), "learn") for n in range(8)]
     beliefs = default.fit(world.pool, with_answers(world.start(0), *lines)).predict(rows[8:])
     assert 0.5 < beliefs[:, 0].min() <= beliefs[:, 0].max() < 0.8
+
+
+def test_a_barely_tried_rule_system_does_not_overrule_a_proven_one():
+    rows = transactions(2000, merchants=400).with_columns(rule=pl.col("label"))
+    world = World(rows, rule_systems=(PRICED, FREE))
+    lines = [(item, "class", label, "learn") for item, label in enumerate(rows["label"][:200])]
+    lookups = pl.DataFrame(
+        [(n, n, PRICED.id, rows["label"][n]) for n in range(10)], LOOKUPS, orient="row"
+    )
+    model = default.fit(world.pool, replace(with_answers(world.start(0), *lines), lookups=lookups))
+    row = pl.DataFrame({"text": ["zzqq vvkk"], "amount": -5.0, FREE.column: 3})
+    assert np.allclose(
+        model.predict(row.with_columns(pl.lit(4).alias(PRICED.column))), model.predict(row)
+    )

@@ -30,6 +30,8 @@ from askless.learning.method import FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 
 VERSION = 1
+_BARELY_TRIED = 100  # answers that its labels have met
+_SOUND = 0.5
 _FRAMES = ("basis", "known", "answers", "prior")
 
 
@@ -99,7 +101,9 @@ class Fitted:
         for start in range(0, max(table.height, 1), 20_000):
             part = table.slice(start, 20_000)
             own = scores[place[start : start + 20_000]]
-            priors = blend.beliefs(self.clues(part, own))
+            priors = blend.beliefs(
+                self.clues(self._seniors_first(part) if with_rules else part, own)
+            )
             beliefs = self.repeats.update(priors, part, self.answers)
             yield self.repeats.temper(beliefs), unclear(part, own)
 
@@ -139,6 +143,21 @@ class Fitted:
             "frames": [name for name in _FRAMES if getattr(self, name) is not None],
         }
         (folder / "fitted.json").write_text(json.dumps(facts), encoding="utf-8")
+
+    def _seniors_first(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A rule system that had only its trial does not contradict a sound one that had more.
+
+        A trial meets heavy groups, on which every rule system looks good.
+        """
+        met = {column: self.answers[column].count() for column in self.rule_columns}
+        skills = zip(self.rule_columns, self.blend.skill.tolist(), strict=True)
+        sound = [column for column, skill in skills if skill > _SOUND]
+        for junior in (column for column in met if met[column] <= _BARELY_TRIED):
+            for senior in (column for column in sound if met[column] > met[junior]):
+                contradicts = (pl.col(senior) >= 0) & (pl.col(senior) != pl.col(junior))
+                label = pl.when(contradicts).then(None).otherwise(junior).alias(junior)
+                table = table.with_columns(label)
+        return table
 
     def _features(
         self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None
