@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import os
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for module in (running, campaign, files, simulating, admin, operating):
 
 
 def main() -> None:
+    # torch does the algebra. NumPy's idle threads would spin beside it, and double a round's time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app()

@@ -91,7 +91,7 @@ def _write_csv(frame: pl.LazyFrame, path: Path) -> None:
 
 
 def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:
-    frame.sink_parquet(path)
+    frame.sink_parquet(path, compression_level=1)
 
 
 def _as_figures(cells: pl.Series) -> pl.Series:

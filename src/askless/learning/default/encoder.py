@@ -32,7 +32,9 @@ _loading = Lock()
 class Encoder:
     def __init__(self, setting: str) -> None:
         from sentence_transformers import SentenceTransformer
+        from transformers.utils.logging import disable_progress_bar
 
+        disable_progress_bar()  # It would write into the commands' output and the JSON logs.
         self._model = cast(Any, SentenceTransformer(setting, device=str(device())))
         self._model.eval().to(_fastest_dtype())
         self._layered = hasattr(self._model[0], "auto_model")
