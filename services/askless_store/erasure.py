@@ -7,6 +7,7 @@ from askless_store import money, tasks
 from askless_store.database import Db
 from askless_store.records import delete_of, log_event, note_change, rows_of
 from askless_store.tables import (
+    LOOKUP_IS_OPEN,
     Answer,
     Artifact,
     CachedCode,
@@ -67,7 +68,7 @@ def forget_evidence(db: Db, project: Project, items: list[int] | None = None) ->
         return [table.project_id == project.id] + ([] if items is None else [table.item.in_(items)])
 
     blank_tasks(db, project, *about(Task))
-    unsent = rows_of(db, Lookup, project, Lookup.sequence.is_(None), *about(Lookup))
+    unsent = rows_of(db, Lookup, project, LOOKUP_IS_OPEN, *about(Lookup))
     money.release(project, sum(lookup.price for lookup in unsent))
     # The rest of such a batch is another request now, and must not go under the old key.
     shortened = Lookup.batch.in_({lookup.batch for lookup in unsent})

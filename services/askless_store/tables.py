@@ -300,6 +300,9 @@ class Lookup(OfProject):
     code: Mapped[str | None]
 
 
+LOOKUP_IS_OPEN = Lookup.sequence.is_(None)
+
+
 class CachedCode(Base):
     __tablename__ = "cached_codes"
 

@@ -1,6 +1,7 @@
-"""Telling a private address from one that other machines can reach."""
+"""Addresses: which are private, and what of one may be shown."""
 
 from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 
 def is_private(address: str) -> bool:
@@ -11,3 +12,9 @@ def is_private(address: str) -> bool:
         return ip_address(address.strip("[]")).is_loopback
     except ValueError:
         return False
+
+
+def without_secrets(url: str) -> str:
+    """The URL without credentials or query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

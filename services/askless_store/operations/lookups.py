@@ -19,9 +19,7 @@ from askless_store.records import (
 )
 from askless_store.registry import reads, writes
 from askless_store.specs import count_codes
-from askless_store.tables import CachedCode, Charge, Lookup, RuleSystem
-
-_IS_OPEN = Lookup.sequence.is_(None)
+from askless_store.tables import LOOKUP_IS_OPEN, CachedCode, Charge, Lookup, RuleSystem
 
 
 @reads
@@ -31,7 +29,7 @@ def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
     own = select(Lookup.batch, Lookup.item).filter_by(
         project_id=project.id, rule_system_id=rules.id
     )
-    waiting = db.execute(own.where(_IS_OPEN).order_by(Lookup.id)).all()
+    waiting = db.execute(own.where(LOOKUP_IS_OPEN).order_by(Lookup.id)).all()
     if not waiting or project.state != "running":
         return pb.LookupBatch()
     return pb.LookupBatch(
@@ -47,7 +45,7 @@ def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
 def record_lookups(db: Db, request: pb.LookupBatch) -> pb.Empty:
     project = lock_project(db, request.project)
     rules = find_rule_system(db, project, request.rule_system)
-    batch = rows_of(db, Lookup, project, _IS_OPEN, Lookup.batch == request.key)
+    batch = rows_of(db, Lookup, project, LOOKUP_IS_OPEN, Lookup.batch == request.key)
     if not batch:
         return pb.Empty()
     codes = dict(zip(request.items, map(_text, request.codes), strict=True))

@@ -26,7 +26,16 @@ from askless_store.records import (
 )
 from askless_store.registry import reads, writes
 from askless_store.specs import set_spec, spec_of
-from askless_store.tables import Artifact, CachedCode, Import, Job, Lookup, Project, RuleSystem
+from askless_store.tables import (
+    LOOKUP_IS_OPEN,
+    Artifact,
+    CachedCode,
+    Import,
+    Job,
+    Lookup,
+    Project,
+    RuleSystem,
+)
 from askless_store.work.queue import cancel, cancel_round
 from askless_store.work.schedule import send_lookups
 
@@ -110,7 +119,7 @@ def _checked(db: Db, project: Project, spec: RuleSpec) -> RuleSpec:
 
 def _forget_answers(db: Db, project: Project, rules: RuleSystem) -> None:
     """What it said so far no longer speaks for it. The ledger keeps those charges."""
-    unsent = (Lookup.rule_system_id == rules.id) & Lookup.sequence.is_(None)
+    unsent = (Lookup.rule_system_id == rules.id) & LOOKUP_IS_OPEN
     money.release(project, sum(row.price for row in rows_of(db, Lookup, project, unsent)))
     delete_of(db, Lookup, project, unsent)
     delete_of(db, Artifact, project, Artifact.rule_system_id == rules.id)

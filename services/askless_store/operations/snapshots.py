@@ -15,7 +15,17 @@ from askless_store.database import Db
 from askless_store.messages import annotator_message, project_message
 from askless_store.records import find_project, rows_of, rule_systems_of, to_message
 from askless_store.registry import reads
-from askless_store.tables import Annotator, Answer, Artifact, Import, Job, Lookup, Project, Task
+from askless_store.tables import (
+    LOOKUP_IS_OPEN,
+    Annotator,
+    Answer,
+    Artifact,
+    Import,
+    Job,
+    Lookup,
+    Project,
+    Task,
+)
 from askless_store.tables import RuleSystem as Rules
 from askless_store.work.queue import pending_job
 
@@ -54,8 +64,8 @@ def get_snapshot(db: Db, request: pb.SnapshotRequest) -> pb.Snapshot:
         memo=project.memo,
         batch_size=project.batch_size,
         answers=_table(db, answers, tables.ANSWERS),
-        lookups=_table(db, lookups.where(Lookup.sequence.is_not(None)), STORED_LOOKUPS),
-        open_lookups=_table(db, open_lookups.where(Lookup.sequence.is_(None)), tables.OPEN_LOOKUPS),
+        lookups=_table(db, lookups.where(~LOOKUP_IS_OPEN), STORED_LOOKUPS),
+        open_lookups=_table(db, open_lookups.where(LOOKUP_IS_OPEN), tables.OPEN_LOOKUPS),
         open_tasks=_table(
             db, open_tasks.where(Task.project_id == project.id, tasks.IS_OPEN), tables.OPEN_TASKS
         ),

@@ -2,9 +2,9 @@
 
 import base64
 import secrets
-from urllib.parse import urlsplit
 
 from askless.errors import InvalidInputError, NotFoundError
+from askless.network import without_secrets
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import (
@@ -36,8 +36,8 @@ def add_webhook(db: Db, request: pb.AddWebhookRequest) -> pb.Webhook:
     )
     db.add(row)
     db.flush()
-    log_event(db, project, "webhook.added", id=row.id, url=_public_url(row))
-    return to_message(pb.Webhook, row, url=_public_url(row))
+    log_event(db, project, "webhook.added", id=row.id, url=without_secrets(row.url))
+    return to_message(pb.Webhook, row, url=without_secrets(row.url))
 
 
 @reads
@@ -49,7 +49,9 @@ def get_webhook(db: Db, request: pb.WebhookRef) -> pb.Webhook:
 def list_webhooks(db: Db, request: pb.ProjectRef) -> pb.Webhooks:
     rows = rows_of(db, Webhook, find_project(db, request.project))
     return pb.Webhooks(
-        webhooks=[to_message(pb.Webhook, row, url=_public_url(row), secret=None) for row in rows]
+        webhooks=[
+            to_message(pb.Webhook, row, url=without_secrets(row.url), secret=None) for row in rows
+        ]
     )
 
 
@@ -67,9 +69,3 @@ def _find(db: Db, project: Project, webhook_id: int) -> Webhook:
     if row is None:
         raise NotFoundError(f"The project has no webhook {webhook_id}.")
     return row
-
-
-def _public_url(row: Webhook) -> str:
-    """Without credentials or query, which may be secret."""
-    parts = urlsplit(row.url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -6,7 +6,7 @@ from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import count_of, row_of, rule_systems_of
-from askless_store.tables import Annotator, Job, Lookup, Project, RuleSystem, Task
+from askless_store.tables import LOOKUP_IS_OPEN, Annotator, Job, Lookup, Project, RuleSystem, Task
 from askless_store.tasks import IS_OPEN, PROJECT, count_free
 from askless_store.work.queue import enqueue, pending_job
 
@@ -44,7 +44,7 @@ def has_room(db: Db, project: Project) -> bool:
 
 
 def has_open_lookups(db: Db, project: Project) -> bool:
-    return row_of(db, Lookup, project, Lookup.sequence.is_(None)) is not None
+    return row_of(db, Lookup, project, LOOKUP_IS_OPEN) is not None
 
 
 def has_annotator(db: Db, project: Project) -> bool:
@@ -53,9 +53,7 @@ def has_annotator(db: Db, project: Project) -> bool:
 
 def send_lookups(db: Db, project: Project) -> None:
     """One job for each rule system, so that its rate limit holds across replicas."""
-    waiting = select(Lookup.rule_system_id).where(
-        Lookup.project_id == project.id, Lookup.sequence.is_(None)
-    )
+    waiting = select(Lookup.rule_system_id).where(Lookup.project_id == project.id, LOOKUP_IS_OPEN)
     for number in db.scalars(select(RuleSystem.number).where(RuleSystem.id.in_(waiting))).all():
         _ensure(db, project, "lookup", pb.JobParams(rule_system=number), f"lookup:{number}")
 

@@ -21,6 +21,7 @@ from pydantic import (
 
 from askless.classes import class_key
 from askless.errors import InvalidInputError
+from askless.network import without_secrets
 from askless.rules.tls import make_tls_context
 
 MAX_KEYWORDS = 100_000
@@ -132,9 +133,7 @@ class RemoteRules(_Rules):
 
     @property
     def address(self) -> str:
-        """The URL without credentials or query."""
-        parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return without_secrets(self.url)
 
     def public(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude=set(_FROM_FILES))
