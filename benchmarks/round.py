@@ -78,7 +78,9 @@ def large(options: argparse.Namespace) -> None:
         return
     items = pl.scan_parquet(folder / "items.parquet")
     features = pl.read_parquet(folder / "features.parquet")
-    pool = Pool(items.drop("label"), default.load_space(folder), features)
+    pool = Pool(
+        items.drop("label").collect().rechunk().lazy(), default.load_space(folder), features
+    )
     print(f"{options.rows:,} rows, {features.height:,} groups")
 
     # The heaviest groups' first items, nearly all different groups: the dearest case.

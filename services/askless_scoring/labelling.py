@@ -33,7 +33,7 @@ class Labelling:
         if version.space_folder != stored.manifest.space_folder:
             # The stored features are of a later space; the model encodes what it is not given.
             space = load_space(storage, version.method, version.space_folder)
-            pool = Pool(pool.items, space, space.encode(summarise_groups(pool.items.head(1))))
+            pool = Pool.of(pool.index, space, space.encode(summarise_groups(pool.items.head(1))))
         snapshot = to_snapshot(stored)
         trusted = [rules for rules in snapshot.rule_systems if rules.id in version.rule_systems]
         untrusted = [rules.column for rules in snapshot.rule_systems if rules not in trusted]

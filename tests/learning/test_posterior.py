@@ -11,7 +11,7 @@ from askless.learning.default.kernel import (
     lower_gram,
     shared_terms,
 )
-from askless.learning.default.posterior import factor, influence, regress
+from askless.learning.default.posterior import Posterior, factor, influence
 from askless.learning.default.terms import BUCKETS
 from tests.learning.world import World, transactions
 
@@ -49,14 +49,15 @@ def test_an_imagined_answer_moves_the_means_as_refitting_does(gram, targets):
 
 
 def test_leaving_one_out_equals_refitting_without_it(gram, targets):
-    fitted = regress(gram[:SEEN, :SEEN], torch.full((SEEN,), NOISE).to(gram), targets[:SEEN])
+    fitted = Posterior(gram, torch.tensor(NOISE).to(gram)).regress(targets[:SEEN])
     for out in range(SEEN):
         others = [index for index in range(SEEN) if index != out]
         assert torch.allclose(fitted.left_out[out], refit(gram, targets, others)[out], atol=1e-5)
 
 
 def test_the_lower_triangle_is_enough_at_any_size(groups, gram, targets):
-    fitted = regress(lower_gram(groups, Mix()).double(), torch.tensor(NOISE).to(gram), targets)
+    posterior = Posterior(lower_gram(groups, Mix()).double(), torch.tensor(NOISE).to(gram))
+    fitted = posterior.regress(targets)
     others = list(range(1, len(gram)))
     assert torch.allclose(fitted.left_out[0], refit(gram, targets, others)[0], atol=1e-3)
 

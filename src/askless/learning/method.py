@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -11,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from askless.classes import ClassInfo
+from askless.learning.item_index import ItemIndex
 from askless.learning.plan import Plan, Ranking
 from askless.learning.snapshot import Snapshot
 from askless.options import LearningOptions
@@ -38,6 +40,17 @@ class Pool:
     items: pl.LazyFrame
     space: FeatureSpace
     features: pl.DataFrame
+
+    @cached_property
+    def index(self) -> ItemIndex:
+        return ItemIndex(self.items.collect())
+
+    @classmethod
+    def of(cls, index: ItemIndex, space: FeatureSpace, features: pl.DataFrame) -> "Pool":
+        """For items that are indexed already."""
+        pool = cls(index.rows.lazy(), space, features)
+        vars(pool)["index"] = index
+        return pool
 
 
 class Model(Protocol):

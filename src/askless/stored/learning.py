@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from cachetools import TTLCache, cached
 
+from askless.learning.item_index import ItemIndex
 from askless.learning.method import FeatureSpace, Model, Pool, method_named
 from askless.options import LearningOptions
 from askless.rules.codes import to_class_ids
@@ -25,7 +26,7 @@ _lock = Lock()
 _spaces: TTLCache[Any, FeatureSpace] = TTLCache(8, _KEPT_SECONDS)
 _models: TTLCache[Any, Model] = TTLCache(4, _KEPT_SECONDS)
 # A project's items and features are large, so only the latest of each is kept.
-_items: TTLCache[str, tuple[bytes, pl.DataFrame]] = TTLCache(4, _KEPT_SECONDS)
+_items: TTLCache[str, tuple[bytes, ItemIndex]] = TTLCache(4, _KEPT_SECONDS)
 _features: TTLCache[str, tuple[list[str], pl.DataFrame]] = TTLCache(4, _KEPT_SECONDS)
 _loading_pool = Lock()
 
@@ -55,7 +56,7 @@ def load_pool(storage: Storage, manifest: pb.Manifest) -> Pool:
     method = LearningOptions.model_validate_json(manifest.project.options).method
     space = load_space(storage, method, manifest.space_folder)
     with _loading_pool:
-        return Pool(_load_items(storage, manifest).lazy(), space, _load_features(storage, manifest))
+        return Pool.of(_load_items(storage, manifest), space, _load_features(storage, manifest))
 
 
 def _load_features(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
@@ -69,7 +70,7 @@ def _load_features(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
     return features
 
 
-def _load_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
+def _load_items(storage: Storage, manifest: pb.Manifest) -> ItemIndex:
     project = manifest.project
     made_from = pb.Manifest(
         project=pb.Project(classes=project.classes, rule_systems=project.rule_systems),
@@ -77,12 +78,12 @@ def _load_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
         coverage=manifest.coverage,
         sharing_folder=manifest.sharing_folder,
     ).SerializeToString()
-    known, items = _items.pop(project.name, (b"", pl.DataFrame()))
-    if known != made_from:
-        del items  # Two copies need not be in memory at once.
-        items = _read_items(storage, manifest)
-    _items[project.name] = made_from, items
-    return items
+    kept = _items.pop(project.name, None)
+    if kept is None or kept[0] != made_from:
+        del kept  # Two copies need not be in memory at once.
+        kept = made_from, ItemIndex(_read_items(storage, manifest))
+    _items[project.name] = kept
+    return kept[1]
 
 
 def _read_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:

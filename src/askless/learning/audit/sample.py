@@ -11,6 +11,7 @@ from askless.learning.audit.reference import last_words, most_trusted, overrule
 from askless.learning.audit.sizing import audit_rows
 from askless.learning.audit.state import AuditState
 from askless.learning.hashing import hash_items
+from askless.learning.item_index import ItemIndex
 from askless.learning.method import Model, Pool
 from askless.learning.plan import Ranking
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
@@ -45,12 +46,10 @@ def draw(model: Model, pool: Pool, snapshot: Snapshot, workers: pl.DataFrame) ->
     price = row_price(most_trusted(snapshot.annotators, workers), snapshot)
     size = audit_rows(snapshot.options, snapshot.budget, price)
     growth = GROWTH_FOR_TESTS if snapshot.options.target_accuracy else 1
-    items = pool.items.select("item").collect()["item"]
-    drawn = _first_by_hash(items, max(size * growth, state.asked), snapshot.options.seed)
+    drawn = pool.index.once(_first_by_hash, max(size * growth, state.asked), snapshot.options.seed)
 
     audited = snapshot.answers.filter(IS_AUDIT)["item"]
-    wanted = pl.concat([drawn["item"], audited]).unique()
-    rows = pool.items.filter(pl.col("item").is_in(wanted.implode())).collect()
+    rows = pool.index.named(pl.concat([drawn["item"], audited]), pl.exclude("item", "group"))
     # Open tasks may have been answered by the time that routing reads these tables.
     asked = pl.concat([snapshot.answers["item"], snapshot.open_tasks["item"]])
     answered = rows.filter(pl.col("item").is_in(asked.implode()))
@@ -63,7 +62,7 @@ def draw(model: Model, pool: Pool, snapshot: Snapshot, workers: pl.DataFrame) ->
     rows = rows.select("item", "shareable", *columns).join(drawn, on="item", how="left")
     return {
         "audit": rows.join(labels, on="item", how="left").sort("item"),
-        "audit_pool": pl.DataFrame({"rows": [len(items)]}),
+        "audit_pool": pl.DataFrame({"rows": [pool.index.rows.height]}),
     }
 
 
@@ -98,7 +97,8 @@ def row_price(auditors: Sequence[Annotator], snapshot: Snapshot) -> int:
     return min((auditor.price for auditor in present), default=UNIT) + lookups
 
 
-def _first_by_hash(items: pl.Series, count: int, seed: int) -> pl.DataFrame:
+def _first_by_hash(index: ItemIndex, count: int, seed: int) -> pl.DataFrame:
+    items = index.rows["item"]
     hashes = hash_items(items, seed, "audit")
     first = np.argpartition(hashes, count)[:count] if count < len(items) else np.arange(len(items))
     return items.gather(first[np.argsort(hashes[first])]).to_frame().with_row_index("position")

@@ -6,6 +6,7 @@ import polars as pl
 
 from askless.classes import ClassInfo
 from askless.learning.default.repeats import sizes, variants
+from askless.learning.item_index import ItemIndex
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -18,15 +19,9 @@ def position_of(class_id: pl.Expr, classes: Sequence[ClassInfo]) -> pl.Expr:
     return class_id.cast(pl.Int64).replace_strict(places, default=None, return_dtype=pl.Int32)
 
 
-def items_named(pool: Pool, items: pl.Series, *columns: str) -> pl.DataFrame:
-    """`item`, `group` and the other columns for those of `items` that are in the pool, by item."""
-    found = pool.items.filter(pl.col("item").is_in(items.unique().implode()))
-    return (found if len(items) else pool.items.clear()).select("item", "group", *columns).collect()
-
-
 def answered_items(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
     """The answered items with their particulars and their own rule labels, as positions."""
-    items = items_named(pool, snapshot.answers["item"], "text", "amount", "^rule_.*$")
+    items = pool.index.named(snapshot.answers["item"], "text", "amount", "^rule_.*$")
     items = with_lookups(items, snapshot)
     votes = [position_of(pl.col(s.column), snapshot.classes) for s in snapshot.rule_systems]
     particulars = {"variant": variants(items["text"]), "size": sizes(items["amount"])}
@@ -50,20 +45,30 @@ def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
 
     The label is null where the rule system has not been asked, and ABSTAINED where it gave none.
     """
-    groups = pool.items.group_by("group").agg(rows=pl.len()).collect()
-    looked_up = snapshot.lookups.join(items_named(pool, snapshot.lookups["item"]), on="item").lazy()
+    groups = pool.index.groups
+    looked_up = snapshot.lookups.join(pool.index.named(snapshot.lookups["item"]), on="item")
     for system in snapshot.rule_systems:
         if system.covers_pool:
-            labels = pool.items.select("group", class_id=system.column)
+            votes = pool.index.once(_votes_in_pool, system.column, snapshot.classes)
         else:
             labels = looked_up.filter(pl.col("rule_system") == system.id)
-        counts = labels.group_by("group", "class_id").len().collect()
-        counts = counts.with_columns(vote=position_of(pl.col("class_id"), snapshot.classes))
-        ranked = counts.sort(pl.col("vote").is_not_null(), "len", "vote", descending=True)
-        commonest = ranked.unique("group", keep="first")
-        vote = pl.col("vote").fill_null(ABSTAINED).alias(system.column)
-        groups = groups.join(commonest.select("group", vote), on="group", how="left")
-    return groups.sort("rows", "group", descending=[True, False])
+            votes = _votes(groups, labels.lazy(), snapshot.classes)
+        groups = groups.with_columns(votes.alias(system.column))
+    return groups.drop("shareable")
+
+
+def _votes_in_pool(index: ItemIndex, column: str, classes: Sequence[ClassInfo]) -> pl.Series:
+    return _votes(index.groups, index.rows.lazy().select("group", class_id=column), classes)
+
+
+def _votes(groups: pl.DataFrame, labels: pl.LazyFrame, classes: Sequence[ClassInfo]) -> pl.Series:
+    counts = labels.group_by("group", "class_id").len()
+    counts = counts.with_columns(vote=position_of(pl.col("class_id"), classes))
+    ranked = counts.sort(pl.col("vote").is_not_null(), "len", "vote", descending=True)
+    commonest = ranked.unique("group", keep="first").select(
+        "group", pl.col("vote").fill_null(ABSTAINED)
+    )
+    return groups.lazy().join(commonest, "group", "left", maintain_order="left").collect()["vote"]
 
 
 def features_for(pool: Pool, groups: pl.Series) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from askless.learning import people
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook
 from askless.learning.default.tensors import array, one_hot
+from askless.learning.item_index import ItemIndex
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -33,13 +34,15 @@ def class_findings(model: Fitted, outlook: Outlook, crowd: people.Crowd) -> pl.D
 
 def import_findings(pool: Pool, snapshot: Snapshot, outlook: Outlook) -> pl.DataFrame:
     view, beliefs = outlook.groups, outlook.beliefs
-    firsts = pl.Series("first_item", sorted(snapshot.imports), dtype=pl.Int64)
     unfamiliar = pl.Series(array(beliefs.amax(1) < FAMILIAR)) & (view["answered"] == 0)
     groups = view.select("group", "stands_for", unfamiliar=unfamiliar)
-    place = pl.lit(firsts).search_sorted(pl.col("item"), side="right")
-    rows = pool.items.select("item", "group").join(groups.lazy(), on="group")
-    shares = rows.group_by(place=place).agg(
-        unfamiliar=(pl.col("stands_for").dot("unfamiliar") / pl.col("stands_for").sum()).round(6)
-    )
-    table = firsts.to_frame().with_row_index("place", 1)
-    return table.join(shares.collect(), on="place", maintain_order="left").drop("place")
+    weight = pl.col("stands_for") * pl.col("len")
+    rows = pool.index.once(_rows_by_import, snapshot.imports).join(groups, on="group")
+    shares = rows.group_by("first_item").agg(unfamiliar=weight.dot("unfamiliar") / weight.sum())
+    return shares.sort("first_item").with_columns(pl.col("unfamiliar").round(6))
+
+
+def _rows_by_import(index: ItemIndex, imports: tuple[int, ...]) -> pl.DataFrame:
+    firsts = pl.Series("first_item", sorted(imports), dtype=pl.Int64)
+    first = firsts.gather(firsts.search_sorted(index.rows["item"], side="right") - 1)
+    return index.rows.lazy().select("group", first).group_by(pl.all()).len().collect()

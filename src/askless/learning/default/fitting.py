@@ -20,7 +20,7 @@ from askless.learning.default.evidence import (
 from askless.learning.default.kernel import FEATURES, Features, Mix, lower_gram
 from askless.learning.default.mixing import choose_mix
 from askless.learning.default.model import Fitted, RuleMerit, clues_of
-from askless.learning.default.posterior import Regression, regress
+from askless.learning.default.posterior import Posterior, Regression
 from askless.learning.default.repeats import fit_repeats
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, impurity, indices, one_hot
@@ -97,14 +97,14 @@ def _fit(
     doubt = floats(lessons.table["doubt"]) * lessons.weights
     noise = mix.noise + DOUBT_NOISE * lessons.mean(doubt[:, None], asked)[:, 0]
     gram = lower_gram(Features.of(basis, mix), mix)
+    posterior = Posterior(gram, pad(noise, (0, by_rules.height), value=max(mix.noise, RULE_NOISE)))
 
     unclear = pad(floats(answered["unclear"]), (classes, 0))
-    by_people = _by_people(gram, noise, torch.column_stack([targets, unclear]))
+    by_people = _for_all(posterior.regress(torch.column_stack([targets, unclear])), gram)
     by_all = Regression(by_people.duals[:, :-1], by_people.left_out[:, :-1])
     if by_rules.height:
         labels = _trusted_labels(by_rules, lessons, basis.height)
-        all_noise = pad(noise, (0, by_rules.height), value=max(mix.noise, RULE_NOISE))
-        by_all = regress(gram, all_noise, torch.cat([targets, labels]))
+        by_all = posterior.regress(torch.cat([targets, labels]))
 
     scores = torch.stack([by_all.left_out, by_people.left_out[:, :-1]], 1)
     blend = lessons.blend(scores)
@@ -171,10 +171,9 @@ def _lessons(
     return _Lessons(table, indices(table["place"]), floats(table["belief"]), weights, columns, glut)
 
 
-def _by_people(gram: Tensor, noise: Tensor, targets: Tensor) -> Regression:
-    """Fitted on the head of the basis, and given for all of it."""
-    asked = len(targets)
-    head = regress(gram[:asked, :asked], noise, targets)
+def _for_all(head: Regression, gram: Tensor) -> Regression:
+    """A regression on the head of the basis, given for all of it."""
+    asked = len(head.duals)
     return Regression(
         pad(head.duals, (0, 0, 0, len(gram) - asked)),
         torch.cat([head.left_out, gram[asked:, :asked] @ head.duals]),

@@ -1,6 +1,7 @@
 """How alike two groups are: a mix of shared terms and closeness of meaning."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import polars as pl
 import torch
@@ -17,6 +18,7 @@ SHARPNESS = 2.0
 SIGN = 0.25  # the length of the coordinate that tells credits from debits
 MOST_CENTRES = 2048
 _BLOCK = 256
+_TERM_BLOCK = 128  # groups whose table of terms fits the processor's cache
 
 
 @dataclass(frozen=True)
@@ -70,26 +72,33 @@ class Features:
         starts = self.offsets[:-1].int()
         return embedding_bag(rows, table, starts, mode="sum", per_sample_weights=self.weights)
 
-    def vocabulary(self) -> tuple[Tensor, int]:
+    def vocabulary(self, buckets: int = BUCKETS) -> tuple[Tensor, int]:
         """A slot for each bucket that these groups use, and the number of slots.
 
         All other buckets share slot 0, which tables leave empty.
         """
-        used = self.terms.unique()
-        slots = torch.zeros(BUCKETS, dtype=torch.int32, device=used.device)
-        slots[used] = torch.arange(1, len(used) + 1, dtype=torch.int32, device=used.device)
+        slots = torch.zeros(buckets, dtype=torch.int32, device=self.terms.device)
+        places = torch.arange(len(self.terms), dtype=torch.int32, device=slots.device)
+        slots[self.terms] = places  # Of a bucket's places, one is left standing.
+        used = self.terms[slots[self.terms] == places]
+        slots[used] = places[: len(used)] + 1
         return slots, len(used) + 1
 
 
-def shared_terms(left: Features, right: Features) -> Tensor:
-    """The product of the term weights, left x right."""
-    cosines = left.dense.new_empty(len(left), len(right))
-    for start in range(0, len(right), _BLOCK):  # a block's table fits the processor's cache
-        block = right.part(start, start + _BLOCK)
-        slots, size = block.vocabulary()
-        table = cosines.new_zeros(size, len(block))
-        table[slots[block.terms].long(), block.owners()] = block.weights
-        cosines[:, start : start + _BLOCK] = left.times(table, slots)
+def shared_terms(left: Features, right: Features, *, lower: bool = False) -> Tensor:
+    """The product of the term weights, left x right; or only as much as has its lower triangle."""
+    slots, terms = right.vocabulary()
+    left, right = (replace(side, terms=slots[side.terms]) for side in (left, right))
+    cosines = left.dense.new_zeros(len(left), len(right))
+    table = cosines.new_zeros(terms, _TERM_BLOCK)
+    for start in range(0, len(right), _TERM_BLOCK):
+        block, first = right.part(start, start + _TERM_BLOCK), start * lower
+        slots, _ = block.vocabulary(terms)
+        cells = slots[block.terms], block.owners()
+        table[cells] = block.weights
+        products = left.part(first, len(left)).times(table, slots)
+        cosines[first:, start : start + _TERM_BLOCK] = products[:, : len(block)]
+        table[cells] = 0
     return cosines
 
 
@@ -104,21 +113,22 @@ def dense_vectors(frame: pl.DataFrame, mix: Mix) -> Tensor:
 
 def closeness(left: Tensor, right: Tensor) -> Tensor:
     """A Gaussian kernel where the vectors have full length; shorter ones are close to nothing."""
-    offset = left.new_tensor(-SHARPNESS * (1 + SIGN**2))
-    return torch.addmm(offset, left, right.T, alpha=SHARPNESS).exp_()
+    rate = SHARPNESS / math.log(2)  # Powers of two are quicker than those of e.
+    return torch.addmm(left.new_tensor(-rate * (1 + SIGN**2)), left, right.T, alpha=rate).exp2_()
 
 
-def kernel(left: Features, right: Features, mix: Mix) -> Tensor:
-    return shared_terms(left, right).add_(closeness(left.dense, right.dense), alpha=mix.dense)
+def kernel(left: Features, right: Features, mix: Mix, *, lower: bool = False) -> Tensor:
+    values = shared_terms(left, right, lower=lower)
+    for start in range(0, len(left), _BLOCK):
+        stop = start + _BLOCK
+        close = closeness(left.dense[start:stop], right.dense[: stop if lower else None])
+        values[start:stop, : close.shape[1]].add_(close, alpha=mix.dense)
+    return values
 
 
 def lower_gram(basis: Features, mix: Mix) -> Tensor:
     """The kernel of the basis with itself. Only the lower triangle is sure to be filled."""
-    gram = basis.dense.new_zeros(len(basis), len(basis))
-    for start in range(0, len(basis), _BLOCK):
-        below, block = basis.part(start, len(basis)), basis.part(start, start + _BLOCK)
-        gram[start:, start : start + _BLOCK] = kernel(below, block, mix)
-    return gram
+    return kernel(basis, basis, mix, lower=True)
 
 
 class Expansion:

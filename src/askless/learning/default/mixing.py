@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from askless.learning.default.kernel import Features, Mix, closeness, dense_vectors, shared_terms
-from askless.learning.default.posterior import regress
+from askless.learning.default.posterior import Posterior
 from askless.learning.default.views import WIDTH
 
 MOST_GROUPS = 640
@@ -53,7 +53,7 @@ def choose_mix(basis: pl.DataFrame, targets: Tensor) -> Mix:
 def _misfit_of(basis: pl.DataFrame, targets: Tensor) -> Callable[[Mix], float]:
     classes = targets.shape[1]
     kinds = (Features.of(basis, Mix(ngrams=share, words=1 - share)) for share in (1, 0))
-    ngrams, words = (shared_terms(kind, kind) for kind in kinds)
+    ngrams, words = (shared_terms(kind, kind, lower=True) for kind in kinds)
     sharpness = 2 * 1.3 ** torch.arange(12, device=targets.device)
 
     @cache
@@ -63,8 +63,9 @@ def _misfit_of(basis: pl.DataFrame, targets: Tensor) -> Callable[[Mix], float]:
 
     @cache
     def misfit(mix: Mix) -> float:
-        gram = mix.ngrams * ngrams + mix.words * words + mix.dense * close(mix.smoothing, mix.lead)
-        scores = regress(gram, gram.new_tensor(mix.noise), targets).left_out[classes:]
+        gram = mix.dense * close(mix.smoothing, mix.lead)
+        gram.add_(ngrams, alpha=mix.ngrams).add_(words, alpha=mix.words)
+        scores = Posterior(gram, gram.new_tensor(mix.noise)).regress(targets).left_out[classes:]
         logs = (sharpness[:, None, None] * scores).log_softmax(2)
         return float(-(logs * targets[classes:]).sum((1, 2)).max())
 

@@ -10,7 +10,7 @@ import polars as pl
 from torch import Tensor
 
 from askless.learning import people
-from askless.learning.default.evidence import group_table, items_named, with_group_facts
+from askless.learning.default.evidence import group_table, with_group_facts
 from askless.learning.default.model import Fitted, unclear
 from askless.learning.default.tensors import floats
 from askless.learning.hashing import hash_items
@@ -41,17 +41,15 @@ def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFram
     """
     visible = pl.col("shareable") if only_outsiders(snapshot) else pl.col("item") >= 0
     is_in = pl.col("item").is_in
-    asked = items_named(pool, asked_items(snapshot), "shareable").group_by("group")
+    asked = pool.index.named(asked_items(snapshot), "shareable").group_by("group")
     counts = asked.agg(
         answered=is_in(crowd.labels["item"].implode()).sum(),
         skipped=is_in(crowd.passed["item"].implode()).sum(),
         open=is_in(snapshot.open_tasks["item"].implode()).sum(),
         used=visible.sum(),
     )
-    groups = group_table(pool, snapshot).with_columns(visible="rows")
-    if only_outsiders(snapshot):
-        shareable = pool.items.group_by("group").agg(visible=visible.sum()).collect()
-        groups = groups.drop("visible").join(shareable, on="group", maintain_order="left")
+    shown = pool.index.groups["shareable" if only_outsiders(snapshot) else "rows"]
+    groups = group_table(pool, snapshot).with_columns(visible=shown)
     groups = groups.join(counts, on="group", how="left", maintain_order="left")
     groups = groups.with_columns(pl.col("answered", "skipped", "open", "used").fill_null(0))
     patient = pl.col("skipped") < MOST_SKIPS + pl.col("answered")

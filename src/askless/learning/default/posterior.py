@@ -14,35 +14,42 @@ class Regression:
     left_out: Tensor  # the mean at each basis group, had its own target not been seen
 
 
-def regress(gram: Tensor, noise: Tensor, targets: Tensor) -> Regression:
-    lower = factor(gram, noise)
-    duals = torch.cholesky_solve(targets, lower)
-    return Regression(duals, targets - duals / _inverse_diagonal(lower)[:, None])
+class Posterior:
+    """One factorisation, for the whole basis and for any head of it."""
+
+    def __init__(self, gram: Tensor, noise: Tensor) -> None:
+        self._inverse = factor(gram, noise)
+        _invert(self._inverse)
+
+    def regress(self, targets: Tensor) -> Regression:
+        """On as much of the basis as there are targets."""
+        inverse = self._inverse[: len(targets), : len(targets)]
+        duals = inverse.T @ (inverse @ targets)
+        precision = torch.linalg.vector_norm(inverse, dim=0).square_()
+        return Regression(duals, targets - duals / precision[:, None])
 
 
-def _inverse_diagonal(lower: Tensor) -> Tensor:
-    """Of the factored matrix. It needs only the factor's inverse: half the work of the whole."""
-    return _inverse(lower).square_().sum(0)
-
-
-def _inverse(lower: Tensor) -> Tensor:
-    inverse = torch.eye(len(lower), dtype=lower.dtype, device=lower.device)
-    if len(lower) <= 256:
-        return torch.linalg.solve_triangular(lower, inverse, upper=False)
-    half = len(lower) // 2
-    inverse[:half, :half] = _inverse(lower[:half, :half])
-    inverse[half:, half:] = _inverse(lower[half:, half:])
+def _invert(lower: Tensor) -> None:
+    """In place, by halves: a third of the work of solving for the identity."""
     solve = torch.linalg.solve_triangular
-    corner = solve(lower[:half, :half], -lower[half:, :half], upper=False, left=False)
-    inverse[half:, :half] = solve(lower[half:, half:], corner, upper=False)
-    return inverse
+    if len(lower) <= 128:
+        identity = torch.eye(len(lower), dtype=lower.dtype, device=lower.device)
+        lower.copy_(solve(lower, identity, upper=False))
+        return
+    half = len(lower) // 2
+    head, corner, tail = lower[:half, :half], lower[half:, :half], lower[half:, half:]
+    corner.copy_(solve(tail, solve(head, corner, upper=False, left=False), upper=False).neg_())
+    _invert(head)
+    _invert(tail)
 
 
 def factor(gram: Tensor, noise: Tensor) -> Tensor:
     """The Cholesky factor of the observations' covariance. It reads the lower triangle only."""
-    covariance = gram.clone()
-    covariance.diagonal().add_(noise)
-    return torch.linalg.cholesky(covariance)
+    diagonal = gram.diagonal().clone()
+    gram.diagonal().add_(noise)  # Put back afterwards, which spares a copy of the matrix.
+    lower = torch.linalg.cholesky(gram)
+    gram.diagonal().copy_(diagonal)
+    return lower
 
 
 def influence(

@@ -8,7 +8,7 @@ import torch
 
 from askless.learning import people
 from askless.learning.default.batches import Gains
-from askless.learning.default.evidence import items_named, with_features
+from askless.learning.default.evidence import with_features
 from askless.learning.default.findings import class_findings, import_findings
 from askless.learning.default.fitting import fit
 from askless.learning.default.model import Fitted, RuleMerit
@@ -16,7 +16,6 @@ from askless.learning.default.outlook import Outlook, asked_items, look_at, only
 from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
 from askless.learning.default.strategies import value_candidates
 from askless.learning.default.tensors import array
-from askless.learning.hashing import hash_items
 from askless.learning.method import Model, Pool
 from askless.learning.plan import Ranking
 from askless.learning.snapshot import RuleSystem, Snapshot
@@ -102,19 +101,23 @@ def _tasks(
     groups: pl.DataFrame,
     best: pl.DataFrame,
 ) -> pl.DataFrame:
-    rows = pool.items.filter(~pl.col("item").is_in(asked_items(snapshot).implode()))
+    # A group's asked rows may be the first in its order.
+    rows = pool.index.drawn(best["group"], best["used"].to_numpy() + 1, snapshot.options.seed)
+    rows = rows.filter(~pl.col("item").is_in(asked_items(snapshot).implode()))
     rows = rows.filter("shareable") if only_outsiders(snapshot) else rows
-    questions = _with_an_item(best, rows, snapshot).select("item", "value", "belief", "shareable")
+    first = rows.unique("group", keep="first")
+    questions = best.join(first, on="group", maintain_order="left")
+    questions = questions.select("item", "value", "belief", "shareable")
     questions = pl.concat([questions, _second_opinions(pool, snapshot, crowd, groups)])
     tasks = people.assign(crowd, questions, snapshot)
-    return tasks.join(items_named(pool, tasks["item"]), on="item", maintain_order="left")
+    return tasks.join(pool.index.named(tasks["item"]), on="item", maintain_order="left")
 
 
 def _second_opinions(
     pool: Pool, snapshot: Snapshot, crowd: people.Crowd, groups: pl.DataFrame
 ) -> pl.DataFrame:
     doubted = crowd.labels.filter(pl.col("doubt") > 0)
-    doubted = doubted.join(items_named(pool, doubted["item"], "shareable"), on="item").join(
+    doubted = doubted.join(pool.index.named(doubted["item"], "shareable"), on="item").join(
         groups, on="group"
     )
     worth = pl.col("doubt") * (pl.col("rows") / pl.col("answered") ** 2).clip(lower_bound=1)
@@ -135,8 +138,9 @@ def _lookups(
     count = LOOKUPS_FOR_A_TASK * snapshot.options.batch_size if share else 0
     # A rule's errors repeat among similar texts, so its label teaches the neighbours less.
     gains = gains.scaled(share, share**2)
-    best = _with_an_item(_best(candidates, gains, allowed, pending, count), pool.items, snapshot)
-    return best.select("group", "item", gain="value")
+    best = _best(candidates, gains, allowed, pending, count)
+    items = pool.index.drawn(best["group"], 1, snapshot.options.seed)["item"]
+    return best.select("group", items, gain="value")
 
 
 def _trials(
@@ -149,7 +153,7 @@ def _trials(
 ) -> pl.DataFrame:
     """Lookups of what people answer: trust is learned where the two meet."""
     new = pl.col(system.column).is_null() & ~_pending(pool, snapshot, system)
-    asked = items_named(pool, asked_items(snapshot)).group_by("group").agg(pl.col("item").min())
+    asked = pool.index.named(asked_items(snapshot)).group_by("group").agg(pl.col("item").min())
     asked = groups.join(asked, on="group", maintain_order="left")
     coming = tasks.select("group", "item").join(groups, on="group", maintain_order="left")
     trials = pl.concat(
@@ -168,7 +172,7 @@ def _trials(
 
 def _pending(pool: Pool, snapshot: Snapshot, system: RuleSystem) -> pl.Expr:
     items = snapshot.open_lookups.filter(pl.col("rule_system") == system.id)["item"]
-    return pl.col("group").is_in(items_named(pool, items)["group"].implode())
+    return pl.col("group").is_in(pool.index.named(items)["group"].implode())
 
 
 def _best(
@@ -177,13 +181,3 @@ def _best(
     flags = candidates.select(allowed=allowed, pending=pending)
     order, worth = gains.best(flags["allowed"].to_numpy(), flags["pending"].to_numpy(), count)
     return candidates[order].with_columns(value=pl.Series(worth, dtype=pl.Float64))
-
-
-def _with_an_item(groups: pl.DataFrame, items: pl.LazyFrame, snapshot: Snapshot) -> pl.DataFrame:
-    """Add an `item` of each group, drawn at random; shareable ones come first."""
-    items = items.filter(pl.col("group").is_in(groups["group"].implode()))
-    rows = items.select("item", "group", "shareable").collect()
-    draw = pl.Series(hash_items(rows["item"], snapshot.options.seed, "row") >> np.uint64(1))
-    rows = rows.with_columns(draw=draw + (~rows["shareable"]).cast(pl.UInt64) * 2**63)
-    first = rows.group_by("group").agg(pl.col("item", "shareable").get(pl.col("draw").arg_min()))
-    return groups.join(first, on="group", maintain_order="left")

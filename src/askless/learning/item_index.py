@@ -1,0 +1,79 @@
+"""The pool's items, indexed once, so that a round does not pass over all of them."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from threading import RLock
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from askless.learning.hashing import hash_items
+
+T = TypeVar("T")
+
+
+class ItemIndex:
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.rows = rows
+        self._derived: LRUCache[Hashable, Any] = LRUCache(16)
+        self._deriving = RLock()
+
+    def once(self, derive: Callable[..., T], *settings: Hashable) -> T:
+        """`derive(self, *settings)`, which is kept for the following rounds."""
+        with self._deriving:
+            if (key := (derive, settings)) not in self._derived:
+                self._derived[key] = derive(self, *settings)
+            return self._derived[key]
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        """`group`, its `rows` and how many of them are `shareable`; heaviest first."""
+        totals = self.rows.lazy().group_by("group").agg(pl.sum("shareable"), rows=pl.len())
+        return totals.sort("rows", "group", descending=[True, False]).collect()
+
+    @cached_property
+    def group_places(self) -> NDArray[np.uint32]:
+        """For each row, the place of its group in `groups`."""
+        return places_of(self.rows["group"], self.groups["group"]).to_numpy()
+
+    def places(self, items: pl.Series) -> NDArray[np.int64]:
+        """Where each of these items is among the rows, or -1."""
+        numbers, wanted = self.rows["item"].to_numpy(), items.to_numpy()
+        if not len(numbers):
+            return np.full(len(wanted), -1)
+        places = np.searchsorted(numbers, wanted) % len(numbers)
+        return np.where(numbers[places] == wanted, places, -1)
+
+    def named(self, items: pl.Series, *columns: str | pl.Expr) -> pl.DataFrame:
+        """`item`, `group` and the other columns of those items that are in the pool, by item."""
+        places = np.unique(self.places(items))
+        return self.rows.select("item", "group", *columns)[places[places >= 0]]
+
+    def drawn(self, groups: pl.Series, counts: np.ndarray | int, seed: int) -> pl.DataFrame:
+        """The first rows of each group, in a random order that puts the shareable ones first."""
+        order, starts = self.once(_shuffled, seed)
+        places = places_of(groups, self.groups["group"]).to_numpy()
+        taken = np.minimum(counts, starts[places + 1] - starts[places])
+        offsets = np.repeat(starts[places] - taken.cumsum() + taken, taken)
+        return self.rows.select("item", "group", "shareable")[
+            order[offsets + np.arange(len(offsets))]
+        ]
+
+
+def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
+    """Each value's place among distinct ones; null if it is not there."""
+    places = among.to_frame("value").lazy().with_row_index("place")
+    found = values.to_frame("value").lazy().join(places, "value", "left", maintain_order="left")
+    return found.select("place").collect()["place"]
+
+
+def _shuffled(index: ItemIndex, seed: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """The rows' places, group by group, and where each group starts."""
+    keys = hash_items(index.rows["item"], seed, "row") >> np.uint64(33)
+    keys |= (~index.rows["shareable"]).to_numpy().astype(np.uint64) << np.uint64(31)
+    keys |= index.group_places.astype(np.uint64) << np.uint64(32)
+    starts = np.concatenate([[0], index.groups["rows"].to_numpy().cumsum(dtype=np.int64)])
+    return keys.argsort().astype(np.uint32), starts
