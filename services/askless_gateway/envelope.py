@@ -9,7 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from askless.logs import describe_crash, request_id
-from askless.metrics import HTTP_SECONDS
+from askless.metrics import TIMINGS
 from askless_gateway.problems import problem
 
 log = logging.getLogger("askless.gateway")
@@ -50,5 +50,5 @@ class Envelope:
             # The route's pattern, never the path or query, which hold users' words.
             route = getattr(scope.get("route"), "path", "unknown")
             method = scope["method"] if scope["method"] in _METHODS else "other"
-            HTTP_SECONDS.labels(method, route, status).observe(time.perf_counter() - started)
+            TIMINGS.record("http", time.perf_counter() - started, method, route, status)
             log.info("request", extra={"method": method, "route": route, "status": status})

@@ -94,7 +94,7 @@ _SHARED = {"broker_url": "redis://127.0.0.1:1", "storage_url": "/files"}
     ],
 )
 def test_serve_refuses(service, settings, message, monkeypatch):
-    monkeypatch.setattr("askless.cli.embedded.stop_signal", lambda: None)
+    monkeypatch.setattr("askless.cli.processes.stop_signal", lambda: None)
     monkeypatch.setattr("askless.probes.probing", None)  # Nothing may start, whatever happens.
     env = {f"ASKLESS_{name.upper()}": value for name, value in settings.items()}
     with pytest.raises(InvalidInputError, match=message):

@@ -1,19 +1,15 @@
-"""The six services in one process, and running any of them until a signal comes."""
+"""The six services on one machine: three that serve requests here, and three in a child."""
 
-import os
 import secrets
-import signal
-import sys
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from importlib import import_module
-from typing import Any
+from contextlib import ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
+from askless.cli.learner import learner_process
+from askless.cli.processes import service
 from askless.client import Client
 from askless.client.connection import Connection
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
@@ -23,12 +19,6 @@ from askless.rpc.server import require_token
 from askless.settings import Settings
 from askless.v1 import store_pb2 as pb
 
-SERVICES = ("store", "rules", "routing", "scoring", "trainer", "gateway")
-
-
-def service(name: str, settings: Settings) -> AbstractContextManager[Any]:
-    return import_module(f"askless_{name}.service").run(settings)
-
 
 @contextmanager
 def embedded_system(settings: Settings) -> Iterator[Connection]:
@@ -36,8 +26,6 @@ def embedded_system(settings: Settings) -> Iterator[Connection]:
     if not settings.is_embedded:
         raise InvalidInputError("ASKLESS_BROKER_URL is for a cluster: use `askless serve`.")
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    # Requests and jobs share one interpreter; a request should not wait 5 ms for each turn.
-    sys.setswitchinterval(0.0005)
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(folder / "askless.lock", timeout=1))
@@ -50,7 +38,10 @@ def embedded_system(settings: Settings) -> Iterator[Connection]:
         addresses = {f"{n}_address": f"unix:{sockets}/{n}" for n in ("store", "scoring", "rules")}
         private = dict.fromkeys(("listen", "queues", "tls_ca", "tls_certificate", "tls_key"))
         settings = settings.model_copy(update={**addresses, **private, "admin_key": SecretStr(key)})
-        *_, port = (stack.enter_context(service(name, settings)) for name in SERVICES)
+        stack.enter_context(service("store", settings))
+        stack.enter_context(learner_process(settings))
+        stack.enter_context(service("rules", settings))
+        port = stack.enter_context(service("gateway", settings))
         if settings.metrics_port is not None:
             require_token(settings, settings.host)
         stack.enter_context(probing(settings))
@@ -77,18 +68,3 @@ def _working_connection(settings: Settings, connection: Connection) -> Connectio
         key = store_client(settings).CreateKey(pb.CreateKeyRequest(name="admin", role="admin"))
         return Connection(connection.url, key.secret)
     return connection
-
-
-def stop_signal() -> threading.Event:
-    """Set by SIGTERM or Ctrl-C."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
-
-
-def leave() -> None:
-    """A job that was handed back may still be inside torch, which aborts on a normal exit."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)

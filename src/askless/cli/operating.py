@@ -30,7 +30,7 @@ def serve(
     """Run one service of a cluster."""
     from contextlib import ExitStack
 
-    from askless.cli.embedded import SERVICES, leave, service, stop_signal
+    from askless.cli.processes import SERVICES, leave, service, stop_signal
     from askless.logs import configure_logging
     from askless.probes import probing
     from askless.rpc.clients import check_store, store_client

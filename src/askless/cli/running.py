@@ -29,7 +29,8 @@ def demo(
     from tempfile import TemporaryDirectory
 
     from askless.cli.demo import run_demo
-    from askless.cli.embedded import embedded_system, leave
+    from askless.cli.embedded import embedded_system
+    from askless.cli.processes import leave
 
     with TemporaryDirectory() as data:
         settings = _laptop_settings(data=data, port=0, host="127.0.0.1", encoder="none")
@@ -50,8 +51,9 @@ def label(
     port: Port = None,
 ) -> None:
     """Start everything, and label a file in the browser. Run it again to resume."""
-    from askless.cli.embedded import embedded_system, leave, stop_signal
+    from askless.cli.embedded import embedded_system
     from askless.cli.one_step import name_for, set_up
+    from askless.cli.processes import leave, stop_signal
     from askless.client import Client
 
     new = flags.new_project(project or name_for(file))
@@ -72,8 +74,9 @@ def up(
     host: Annotated[str | None, Option(help="Default: 127.0.0.1, this machine alone.")] = None,
     encoder: Annotated[str | None, Option(help="A model's name, a folder, auto or none.")] = None,
 ) -> None:
-    """Run all six services in this process, until Ctrl-C."""
-    from askless.cli.embedded import embedded_system, leave, stop_signal
+    """Run all six services on this machine, until Ctrl-C."""
+    from askless.cli.embedded import embedded_system
+    from askless.cli.processes import leave, stop_signal
     from askless.client import Client
 
     stop = stop_signal()

@@ -19,7 +19,7 @@ from askless.errors import (
 )
 from askless.jobs.queues import QUEUE_OF
 from askless.logs import describe_crash, request_id
-from askless.metrics import JOB_SECONDS
+from askless.metrics import TIMINGS
 from askless.rpc.clients import store_client
 from askless.settings import Settings
 from askless.storage import UPLOAD_FILE, Storage, open_storage
@@ -104,7 +104,7 @@ class Runner:
         started = time.perf_counter()
         outcome = self._attempt(job)
         seconds = time.perf_counter() - started
-        JOB_SECONDS.labels(job.kind, outcome).observe(seconds)
+        TIMINGS.record("job", seconds, job.kind, outcome)
         log.info("job", extra={"kind": job.kind, "outcome": outcome, "seconds": round(seconds, 3)})
 
     def _attempt(self, job: pb.Job) -> str:

@@ -16,7 +16,7 @@ from grpc_health.v1 import health, health_pb2_grpc
 
 from askless.errors import AsklessError, InvalidInputError, UnavailableError
 from askless.logs import describe_crash, request_id
-from askless.metrics import RPC_SECONDS
+from askless.metrics import TIMINGS
 from askless.network import is_private
 from askless.rpc import wire
 from askless.settings import Settings
@@ -118,7 +118,7 @@ def _guarded(name: str, handler: Handler, settings: Settings) -> Callable[..., M
             log.exception("%s failed", name)
             code, details = grpc.StatusCode.INTERNAL, describe_crash(error)
         finally:
-            RPC_SECONDS.labels(name, code.name).observe(time.perf_counter() - started)
+            TIMINGS.record("rpc", time.perf_counter() - started, name, code.name)
             log.info("rpc", extra={"method": name, "code": code.name})
         # Details travel in a header, whose size is limited.
         return context.abort(code, details[:1000])

@@ -1,0 +1,36 @@
+"""What every process that runs services needs: starting them, a signal to stop, and the way out."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from importlib import import_module
+from typing import Any, NoReturn
+
+from askless.settings import Settings
+
+SERVICES = ("store", "rules", "routing", "scoring", "trainer", "gateway")
+
+
+def service(name: str, settings: Settings) -> AbstractContextManager[Any]:
+    module = import_module(f"askless_{name}.service")
+    gc.freeze()  # Otherwise each full collection goes through every module, while requests wait.
+    return module.run(settings)
+
+
+def stop_signal(signals: Iterable[int] = (signal.SIGTERM, signal.SIGINT)) -> threading.Event:
+    """Set by SIGTERM or Ctrl-C."""
+    stop = threading.Event()
+    for number in signals:
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def leave() -> NoReturn:
+    """A job that was handed back may still be inside torch, which aborts on a normal exit."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
