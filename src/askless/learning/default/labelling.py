@@ -35,7 +35,7 @@ def cells_of(
     keys = rows.select("group", *votes)
     # Text and amount matter only beside an answer, and only if the answers say that they do.
     beside_answer = pl.when(pl.col("group").is_in(answered.unique().implode()))
-    if repeats.other_text < 1:
+    if repeats.other_text < 1 or repeats.own_text:
         keys = keys.with_columns(
             variant=variants(rows.select(beside_answer.then("text")).to_series())
         )

@@ -23,6 +23,10 @@ from askless.learning.snapshot import RuleSystem, Snapshot
 TRIAL_LOOKUPS = 40
 TRIAL_SHARE = 0.1  # of the budget, at most
 PAYS = 3  # times an answer's value for money, from which lookups go before people
+# Rules are written for the frequent texts. So a lookup is worth less once under this share of
+# transactions is left unseen, long before answers could show that the rules fail on the rest.
+TAIL = 0.3
+LEAST_WORTH_IN_TAIL = 0.25
 LOOKUP_OFFERS = pl.Schema(
     {"group": pl.UInt64, "item": pl.Int64, "gain": pl.Float64, "rule_system": pl.Int64}
 )
@@ -51,7 +55,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     left = np.ones(candidates.height)
     for system, share in shares.items():
         if _pays(system, share, snapshot):
-            unseen = candidates.select(pl.col(system.column).is_null() & (pl.col("answered") == 0))
+            unseen = candidates.select(_is_unseen(system))
             left = np.minimum(left, 1 - min(share, 0.8) * unseen.to_series().to_numpy())
     spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
     best = _best(candidates, gains.scaled(left, left), pl.col("askable"), pl.col("open") > 0, spare)
@@ -60,7 +64,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     for system, share in shares.items():
         offers = [
             _trials(pool, snapshot, system, share, groups, tasks),
-            _lookups(pool, snapshot, system, share, candidates, gains),
+            _lookups(pool, snapshot, system, share * _headway(system, groups), candidates, gains),
         ]
         lookups.append(pl.concat(offers).with_columns(rule_system=pl.lit(system.id, pl.Int64)))
     return {
@@ -79,11 +83,22 @@ def _share(model: Fitted, system: RuleSystem, snapshot: Snapshot, outlook: Outlo
     # Where a group holds many classes, one answer says less about it, but a rule says no less.
     share = merit.share * max((model.repeats.strength + 1) / 2, 1) ** 2
     # A rule system that the model has overtaken mostly adds errors, and they do not cancel out.
-    unseen = outlook.column(pl.col(system.column).is_null() & (pl.col("answered") == 0))
+    unseen = outlook.column(_is_unseen(system))
     confidence = float(outlook.beliefs.amax(1) @ unseen / unseen.sum().clamp(min=1))
     share *= min(merit.accuracy / max(confidence, 1e-9), 1) ** 2
     nothing_to_compare = not snapshot.annotators or system.price == 0
     return min(max(share, 0.5 * nothing_to_compare), 1)
+
+
+def _headway(system: RuleSystem, groups: pl.DataFrame) -> float:
+    """1 among the frequent texts. Texts seen once stand for those that are not in the pool."""
+    left = pl.col("rows") * _is_unseen(system) + (pl.col("rows") == 1)
+    unseen = groups.select(left.sum() / pl.col("rows").sum().clip(lower_bound=1)).item()
+    return max(min(unseen / TAIL, 1) ** 2, LEAST_WORTH_IN_TAIL)
+
+
+def _is_unseen(system: RuleSystem) -> pl.Expr:
+    return pl.col(system.column).is_null() & (pl.col("answered") == 0)
 
 
 def _pays(system: RuleSystem, share: float, snapshot: Snapshot) -> bool:
@@ -134,7 +149,7 @@ def _lookups(
     gains: Gains,
 ) -> pl.DataFrame:
     pending = _pending(pool, snapshot, system) | (pl.col("open") > 0)
-    allowed = pl.col(system.column).is_null() & (pl.col("answered") == 0)
+    allowed = _is_unseen(system)
     count = LOOKUPS_FOR_A_TASK * snapshot.options.batch_size if share else 0
     # A rule's errors repeat among similar texts, so its label teaches the neighbours less.
     gains = gains.scaled(share, share**2)

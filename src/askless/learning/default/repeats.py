@@ -2,11 +2,12 @@
 
 A row's belief is the group's prior, worth `strength` answers, plus the group's own answers. An
 answer counts for less where its exact text, its amount or its rule label differs from the row's.
+That belief is in turn the prior of the row's exact text, so that one shop of a chain can differ.
 """
 
 import math
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import product, starmap
 
 import polars as pl
 import torch
@@ -20,6 +21,7 @@ STRENGTHS = (0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0)
 OTHER_TEXT = (1.0, 0.5, 0.2)
 OTHER_SIZE = (1.0, 0.7, 0.45)
 OTHER_RULE = (0.05, 1.0)  # of equally good settings, the first is taken
+OWN_TEXT = (0.0, 0.3, 1.0, 3.0)
 _TEMPERING = 0.05
 _MOST_IN_A_GROUP = 40  # for fitting, whose pairs grow with the square of it
 _PARTICULARS = "^(variant|size|rule_.*)$"
@@ -62,6 +64,7 @@ class Repeats:
     other_text: float = OTHER_TEXT[0]
     other_size: float = OTHER_SIZE[0]  # for each step between the amounts
     other_rule: float = OTHER_RULE[0]
+    own_text: float = OWN_TEXT[0]  # an answer about the very text, against all else that is known
 
     def update(self, priors: Tensor, rows: pl.DataFrame, answers: pl.DataFrame) -> Tensor:
         """`rows` have `group`, and may have `variant`, `size` and rule labels."""
@@ -69,9 +72,7 @@ class Repeats:
         if answers.is_empty():
             return priors
         pairs = _Pairs.of(rows, answers)
-        said = floats(answers["belief"])[pairs.answer] * self.weigh(pairs)[:, None]
-        counts = torch.zeros_like(priors).index_add_(0, pairs.row, said)
-        return (self.strength * priors + counts) / (self.strength + counts.sum(1, keepdim=True))
+        return self._updated(priors, floats(answers["belief"])[pairs.answer], pairs)
 
     def temper(self, beliefs: Tensor) -> Tensor:
         """Where groups hold many classes, no row is as sure as the hard cases suggest."""
@@ -79,9 +80,17 @@ class Repeats:
             return beliefs
         return normalize(beliefs ** (1 / (1 + _TEMPERING * math.log(self.strength))), p=1)
 
-    def weigh(self, pairs: _Pairs) -> Tensor:
-        discounts = pairs.certainty.new_tensor([self.other_text, self.other_size, self.other_rule])
-        return pairs.certainty * (pairs.differences @ discounts.log()).exp()
+    def _updated(self, priors: Tensor, said: Tensor, pairs: _Pairs) -> Tensor:
+        """`said` has a line for each pair."""
+        discounts = said.new_tensor([self.other_text, self.other_size, self.other_rule])
+        weights = pairs.certainty * (pairs.differences @ discounts.log()).exp()
+        levels = [weights / self.strength]
+        if self.own_text:
+            levels.append(weights * self.own_text * (1 - pairs.differences[:, 0]))
+        for level in levels:
+            total = priors.new_ones(len(priors)).index_add_(0, pairs.row, level)
+            priors = priors.index_add(0, pairs.row, said * level[:, None]) / total[:, None]
+        return priors
 
 
 def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
@@ -91,20 +100,19 @@ def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
     if kept.is_empty():
         return Repeats()
     said, pairs = floats(kept["belief"]), _Pairs.of(kept, kept)
-    expected = (priors[indices(kept["index"])] * said).sum(1)
-    alike = (said[pairs.answer] * said[pairs.row]).sum(1)
-    strengths = priors.new_tensor(STRENGTHS)[:, None]
-    found = []
-    for text, size, rule in product(OTHER_TEXT, OTHER_SIZE, OTHER_RULE):
-        weights = Repeats(1, text, size, rule).weigh(pairs) * (pairs.row != pairs.answer)
-        total = torch.zeros_like(expected).index_add_(0, pairs.row, weights)
-        agreeing = torch.zeros_like(expected).index_add_(0, pairs.row, weights * alike)
-        chance = (strengths * expected + agreeing) / (strengths + total)
-        fit = chance.clamp(min=1e-4).log().sum(1) / 2  # each pair is seen from both of its ends
-        fit += math.log(text * size**2) - strengths[:, 0].log().square() / 4  # the prior
-        best = int(fit.argmax())
-        found.append((float(fit[best]), Repeats(STRENGTHS[best], text, size, rule)))
-    return max(found, key=lambda pair: pair[0])[1]
+    others = replace(pairs, certainty=pairs.certainty * (pairs.row != pairs.answer))
+    expected = (priors[indices(kept["index"])] * said).sum(1, keepdim=True)
+    alike = (said[pairs.answer] * said[pairs.row]).sum(1, keepdim=True)
+
+    def merit(repeats: Repeats) -> float:
+        chances = repeats._updated(expected, alike, others).clamp(min=1e-4)
+        fit = float(chances.log().sum()) / 2  # each pair is seen from both of its ends
+        prior = math.log(repeats.other_text * repeats.other_size**2)
+        return fit + prior - math.log(repeats.strength) ** 2 / 4
+
+    # One after the other: ranking goes by `strength` alone, so that must hold for any text.
+    best = max(starmap(Repeats, product(STRENGTHS, OTHER_TEXT, OTHER_SIZE, OTHER_RULE)), key=merit)
+    return max((replace(best, own_text=weight) for weight in OWN_TEXT), key=merit)
 
 
 def variants(texts: pl.Series) -> pl.Series:
