@@ -2,6 +2,8 @@
 
 import json
 
+import polars as pl
+
 from askless.files.importing import ITEM_COLUMN
 from askless.files.writing import with_labels, write_table
 from askless.jobs.runner import Work
@@ -13,13 +15,14 @@ from askless_scoring.labelling import Labelling
 
 def export_labels(work: Work) -> pb.JobOutput:
     stored = _snapshot(work)
-    labels = Labelling.of(work.storage, stored, work.params.model).labels().collect()
+    labels = Labelling.of(work.storage, stored, work.params.model).labels()
+    sources = labels.group_by("source").len().sort("len", descending=True).collect()
     original = scan_original(work.storage, stored.manifest.imports).drop(ITEM_COLUMN)
     file = f"labels.{work.params.format}"
-    write_table(with_labels(original, labels.lazy()), work.out / file)
+    write_table(with_labels(original, labels.cast({"source": pl.String})), work.out / file)
     result = {
-        "rows": labels.height,
-        "sources": dict(labels["source"].value_counts(sort=True).iter_rows()),
+        "rows": int(sources["len"].sum()),
+        "sources": dict(sources.iter_rows()),
         "model_version": work.params.model.version,
     }
     return pb.JobOutput(file=file, result=json.dumps(result))

@@ -51,5 +51,5 @@ class Labelling:
         """`predicted_label`, `confidence` and `source` for each item of the pool, in order."""
         name = named("class_id", self.names.by_id, otherwise=UNCLASSIFIABLE)
         return cycle.label(self.model, self.pool, self.snapshot).select(
-            name.alias("predicted_label"), ROUNDED_CONFIDENCE, pl.col("source").cast(pl.String)
+            name.alias("predicted_label"), ROUNDED_CONFIDENCE, "source"
         )

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from askless.learning.default.expected_error import Imagined
 from askless.learning.default.kernel import (
     Expansion,
     Features,
@@ -12,6 +13,7 @@ from askless.learning.default.kernel import (
     shared_terms,
 )
 from askless.learning.default.posterior import Posterior, factor, influence
+from askless.learning.default.tensors import greatest, one_hot, products
 from askless.learning.default.terms import BUCKETS
 from tests.learning.world import World, transactions
 
@@ -75,3 +77,28 @@ def test_shared_terms_are_the_sparse_product(groups):
 def test_an_expansion_equals_the_kernel_times_the_duals(groups, gram, targets):
     expansion = Expansion(groups.part(0, SEEN), targets[:SEEN].float(), Mix())
     assert torch.allclose(expansion.at(groups).double(), gram[:, :SEEN] @ targets[:SEEN], atol=1e-3)
+
+
+def test_the_regrets_equal_those_of_moving_every_logit():
+    torch.manual_seed(0)
+    before, own = (3 * torch.randn(20, 9, 6)).softmax(2), (2 * torch.randn(20, 6)).softmax(1)
+    step, answers = 7 * torch.rand(20, 9), own.topk(3).indices
+    imagined = Imagined(before, step, own, answers)
+    for place, answer in enumerate(answers.T):
+        after = (before.log() + step[:, :, None] * (one_hot(answer, 6) - own)[:, None]).softmax(2)
+        by_log = (after * (after / before).log()).sum(2) / 2
+        by_label = after.amax(2) - after.gather(2, before.argmax(2, keepdim=True))[:, :, 0]
+        assert torch.allclose(imagined.log_regret()[:, :, place], by_log, atol=1e-4)
+        assert torch.allclose(imagined.zero_one_regret()[:, :, place], by_label, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [3, 48, 384, 385, 2001])
+def test_the_greatest_values_are_those_of_a_full_sort(width):
+    values = torch.rand(30, width, generator=torch.Generator().manual_seed(width))
+    found = values.gather(1, greatest(values, 48)).sort(descending=True).values
+    assert torch.equal(found, values.sort(descending=True).values[:, :48])
+
+
+def test_large_products_equal_the_matrix_product():
+    left, right = torch.randn(2, 129, 1100, generator=torch.Generator().manual_seed(0)).mT
+    assert torch.allclose(products(left, right), left @ right.T, atol=1e-3)

@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
-import os
 import sys
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from askless.cli import admin, campaign, files, operating, running, simulating
 from askless.cli.output import complain
 from askless.errors import AsklessError, describe_invalid
+from askless.tuning import tune_libraries
 
 app = typer.Typer(
     help="Label bank transactions for less: ask people only where rules and model fall short.",
@@ -21,8 +21,7 @@ for module in (running, campaign, files, simulating, admin, operating):
 
 
 def main() -> None:
-    # torch does the algebra. NumPy's idle threads would spin beside it, and double a round's time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_libraries()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app()

@@ -39,17 +39,9 @@ class ItemIndex:
         """For each row, the place of its group in `groups`."""
         return places_of(self.rows["group"], self.groups["group"]).to_numpy()
 
-    def places(self, items: pl.Series) -> NDArray[np.int64]:
-        """Where each of these items is among the rows, or -1."""
-        numbers, wanted = self.rows["item"].to_numpy(), items.to_numpy()
-        if not len(numbers):
-            return np.full(len(wanted), -1)
-        places = np.searchsorted(numbers, wanted) % len(numbers)
-        return np.where(numbers[places] == wanted, places, -1)
-
     def named(self, items: pl.Series, *columns: str | pl.Expr) -> pl.DataFrame:
         """`item`, `group` and the other columns of those items that are in the pool, by item."""
-        places = np.unique(self.places(items))
+        places = np.unique(_find(self.rows, items))
         return self.rows.select("item", "group", *columns)[places[places >= 0]]
 
     def drawn(self, groups: pl.Series, counts: np.ndarray | int, seed: int) -> pl.DataFrame:
@@ -68,6 +60,26 @@ def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
     places = among.to_frame("value").lazy().with_row_index("place")
     found = values.to_frame("value").lazy().join(places, "value", "left", maintain_order="left")
     return found.select("place").collect()["place"]
+
+
+def with_values(rows: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+    """Put each line of `values` into the row of its `item`, if there is one. The rows ascend."""
+    places = _find(rows, values["item"])
+    found = values.drop("item").filter(places >= 0)
+    if found.is_empty():
+        return rows
+    return rows.with_columns(
+        rows[cells.name].scatter(places[places >= 0], cells) for cells in found
+    )
+
+
+def _find(rows: pl.DataFrame, items: pl.Series) -> NDArray[np.int64]:
+    """Where each of the items is among the rows, or -1."""
+    numbers, wanted = rows["item"].to_numpy(), items.to_numpy()
+    if not len(numbers):
+        return np.full(len(wanted), -1)
+    places = np.searchsorted(numbers, wanted) % len(numbers)
+    return np.where(numbers[places] == wanted, places, -1)
 
 
 def _shuffled(index: ItemIndex, seed: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:

@@ -6,6 +6,7 @@ import polars as pl
 
 from askless.learning.audit.blinding import IS_AUDIT, marked
 from askless.learning.audit.state import AuditState
+from askless.learning.labels import overwritten
 from askless.learning.people.standing import by_expert, shown_worse, unblocked
 from askless.learning.snapshot import Annotator, Snapshot
 
@@ -47,11 +48,5 @@ def overrule(labels: pl.LazyFrame, snapshot: Snapshot, state: AuditState) -> pl.
     accuracy = pl.col("annotator").replace_strict(
         dict(state.doubted), default=1.0, return_dtype=pl.Float64
     )
-    words = words.filter(pl.col("kind") != "skip").select("item", said="class_id", sure=accuracy)
-    answered = pl.col("sure").is_not_null()
-    return labels.join(words.lazy(), on="item", how="left", maintain_order="left").select(
-        "item",
-        class_id=pl.when(answered).then("said").otherwise("class_id"),
-        confidence=pl.coalesce("sure", "confidence"),
-        source=pl.when(answered).then(pl.lit("person")).otherwise(pl.col("source").cast(pl.String)),
-    )
+    said = words.filter(pl.col("kind") != "skip").select("item", "class_id", confidence=accuracy)
+    return overwritten(labels.collect(), said).lazy()

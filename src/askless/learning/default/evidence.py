@@ -6,7 +6,7 @@ import polars as pl
 
 from askless.classes import ClassInfo
 from askless.learning.default.repeats import sizes, variants
-from askless.learning.item_index import ItemIndex
+from askless.learning.item_index import ItemIndex, with_values
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -35,8 +35,8 @@ def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
             continue
         own = snapshot.lookups.filter(pl.col("rule_system") == system.id).drop_nulls("class_id")
         labels = own.group_by("item").agg(pl.col("class_id").min().alias(system.column))
-        items = items.drop(system.column, strict=False)
-        items = items.join(labels, on="item", how="left", maintain_order="left")
+        unasked = pl.lit(None, pl.Int64).alias(system.column)
+        items = with_values(items.with_columns(unasked), labels)
     return items
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from askless.learning.default.batches import Gains
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook
-from askless.learning.default.tensors import array, impurity, one_hot
+from askless.learning.default.tensors import array, greatest, impurity
 
 NEIGHBOURS = 48
 LIKELIEST_ANSWERS = 4
@@ -20,45 +20,58 @@ PLIANCY = 0.33
 # A text seen n times will come again less than n times; the rest of its weight is for new texts.
 OWN_DISCOUNT = 0.8
 
-# The loss of keeping the old belief if the new one is right, from their logarithms.
-Regret = Callable[[Tensor, Tensor], Tensor]
+
+class Imagined:
+    """The neighbours' beliefs, had a candidate drawn each of its likeliest answers.
+
+    An answer moves a neighbour's logits by `step` x (the answer - the candidate's belief). The
+    answers differ in one class only, so all the others are worked out once.
+    """
+
+    def __init__(self, before: Tensor, step: Tensor, own: Tensor, answers: Tensor) -> None:
+        """Candidates x: neighbours x classes, neighbours, classes, and answers."""
+        self._before, self._step, self._own = before, step[:, :, None], own[:, None]
+        self._answers = answers[:, None].expand(-1, step.shape[1], -1)
+        self._odds = (self._step * -self._own).exp_().mul_(before)
+        self._answered = self._odds.gather(2, self._answers) * self._step.exp()
+        self._added = self._answered * -(-self._step).expm1()
+        self._total = self._odds.sum(2, keepdim=True) + self._added
+
+    def log_regret(self) -> Tensor:
+        """Of keeping the old belief. Halved, so that it is roughly in rows, like the 0/1 loss."""
+        own_there = self._own.expand_as(self._odds).gather(2, self._answers)
+        expected_own = self._odds @ self._own.mT + self._added * own_there
+        return (self._step * (self._answered - expected_own) / self._total - self._total.log()) / 2
+
+    def zero_one_regret(self) -> Tensor:
+        label = self._before.argmax(2, keepdim=True)
+        kept = self._odds.gather(2, label) + self._added * (self._answers == label)
+        return (self._odds.amax(2, keepdim=True).maximum(self._answered) - kept) / self._total
 
 
-def log_regret(before: Tensor, after: Tensor) -> Tensor:
-    """Divided so that it is roughly in rows, like the 0/1 loss."""
-    return (after.exp() * (after - before)).sum(-1) / 2
-
-
-def zero_one_regret(before: Tensor, after: Tensor) -> Tensor:
-    kept = after.gather(-1, before.argmax(-1, keepdim=True).expand(*after.shape[:-1], 1))
-    return after.amax(-1).exp() - kept[..., 0].exp()
+Regret = Callable[[Imagined], Tensor]
 
 
 def expected_gains(
     model: Fitted, outlook: Outlook, candidates: Tensor, influence: Tensor, regret: Regret
 ) -> Gains:
-    """`influence` is candidates x groups, as the posterior gives it."""
+    """`influence` is candidates x groups, as the posterior gives it. It is overwritten."""
     beliefs, answered = outlook.beliefs, outlook.column("answered")
     rows = outlook.column(pl.col("rows") - pl.col("answered")).clamp(min=0)
     weight = rows * outlook.column("stands_for") * outlook.appeal
     strength = model.repeats.strength
     pliancy = PLIANCY * model.blend.sharpness.sum().clamp(min=1) * strength / (strength + answered)
 
-    influence = influence.clamp(0, 1).scatter_(1, candidates[:, None], 0)
+    influence = influence.clamp_(0, 1).scatter_(1, candidates[:, None], 0)
     reach = influence.square().mul_(weight * impurity(beliefs) * pliancy.square())
-    near = reach.topk(min(NEIGHBOURS, len(beliefs)), dim=1).indices
+    near = greatest(reach, NEIGHBOURS)
     pull = influence.gather(1, near)
 
     own = beliefs[candidates]
     chances, answers = own.topk(min(LIKELIEST_ANSWERS, own.shape[1]), dim=1)
     chances = chances / chances.sum(1, keepdim=True)
-    logs = beliefs.clamp(min=1e-9).log()
-    before, step = logs[near], (pull * pliancy[near])[:, :, None]
-    gain = torch.zeros_like(pull)
-    for answer, chance in zip(answers.T, chances.T, strict=True):
-        surprise = one_hot(answer, own.shape[1]) - own
-        after = torch.addcmul(before, step, surprise[:, None]).log_softmax(2)
-        gain += chance[:, None] * regret(before, after).clamp(min=0)
+    imagined = Imagined(beliefs[near], pull * pliancy[near], own, answers)
+    gain = (regret(imagined).clamp(min=0) @ chances[:, :, None])[:, :, 0]
 
     # The asked row is settled, and the others in its group move a part of the way. Here the loss
     # is quadratic: the log loss would spend answers on heavy groups that are all but certain.

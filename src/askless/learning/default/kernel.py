@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 
 from askless.learning.default.posterior import factor
-from askless.learning.default.tensors import floats, indices
+from askless.learning.default.tensors import floats, indices, products
 from askless.learning.default.terms import BUCKETS, FIRST_WORD_BUCKET
 from askless.learning.default.views import WIDTH
 
@@ -17,7 +17,7 @@ FEATURES = ["negative", "terms", "weights", "views"]
 SHARPNESS = 2.0
 SIGN = 0.25  # the length of the coordinate that tells credits from debits
 MOST_CENTRES = 2048
-_BLOCK = 256
+_BLOCK = 1024
 _TERM_BLOCK = 128  # groups whose table of terms fits the processor's cache
 
 
@@ -79,26 +79,28 @@ class Features:
         """
         slots = torch.zeros(buckets, dtype=torch.int32, device=self.terms.device)
         places = torch.arange(len(self.terms), dtype=torch.int32, device=slots.device)
-        slots[self.terms] = places  # Of a bucket's places, one is left standing.
-        used = self.terms[slots[self.terms] == places]
-        slots[used] = places[: len(used)] + 1
+        slots.scatter_(0, self.terms.long(), places)  # Of a bucket's places, one is left standing.
+        used = self.terms.masked_select(slots.index_select(0, self.terms) == places)
+        slots.scatter_(0, used.long(), places[: len(used)] + 1)
         return slots, len(used) + 1
 
 
 def shared_terms(left: Features, right: Features, *, lower: bool = False) -> Tensor:
     """The product of the term weights, left x right; or only as much as has its lower triangle."""
     slots, terms = right.vocabulary()
-    left, right = (replace(side, terms=slots[side.terms]) for side in (left, right))
+    left, right = (replace(side, terms=slots.index_select(0, side.terms)) for side in (left, right))
     cosines = left.dense.new_zeros(len(left), len(right))
-    table = cosines.new_zeros(terms, _TERM_BLOCK)
+    table = cosines.new_zeros(0, _TERM_BLOCK)
     for start in range(0, len(right), _TERM_BLOCK):
         block, first = right.part(start, start + _TERM_BLOCK), start * lower
-        slots, _ = block.vocabulary(terms)
-        cells = slots[block.terms], block.owners()
-        table[cells] = block.weights
-        products = left.part(first, len(left)).times(table, slots)
-        cosines[first:, start : start + _TERM_BLOCK] = products[:, : len(block)]
-        table[cells] = 0
+        slots, size = block.vocabulary(terms)
+        if size > len(table):
+            table = cosines.new_zeros(size + size // 4, _TERM_BLOCK)
+        cells = slots.index_select(0, block.terms) * _TERM_BLOCK + block.owners()
+        table.put_(cells, block.weights)
+        shared = left.part(first, len(left)).times(table, slots)
+        cosines[first:, start : start + _TERM_BLOCK] = shared[:, : len(block)]
+        table.view(-1).index_fill_(0, cells, 0)
     return cosines
 
 
@@ -114,7 +116,7 @@ def dense_vectors(frame: pl.DataFrame, mix: Mix) -> Tensor:
 def closeness(left: Tensor, right: Tensor) -> Tensor:
     """A Gaussian kernel where the vectors have full length; shorter ones are close to nothing."""
     rate = SHARPNESS / math.log(2)  # Powers of two are quicker than those of e.
-    return torch.addmm(left.new_tensor(-rate * (1 + SIGN**2)), left, right.T, alpha=rate).exp2_()
+    return products(rate * left, right).sub_(rate * (1 + SIGN**2)).exp2_()
 
 
 def kernel(left: Features, right: Features, mix: Mix, *, lower: bool = False) -> Tensor:
@@ -138,6 +140,7 @@ class Expansion:
         self._centres, self._duals = basis.dense, mix.dense * duals
         if quick and len(basis) > 1.5 * MOST_CENTRES:
             self._centres, self._duals = _reduced(self._centres, self._duals)
+        self._duals = self._duals.T.contiguous()
         # Shared terms are linear, so that part collapses into one weight for each term.
         self._slots, size = basis.vocabulary()
         by_term = self._slots[basis.terms].sort(stable=True)
@@ -154,7 +157,7 @@ class Expansion:
         values = points.times(self._table, self._slots)
         for start in range(0, len(points), _BLOCK):
             block = points.dense[start : start + _BLOCK]
-            values[start : start + _BLOCK].addmm_(closeness(block, self._centres), self._duals)
+            values[start : start + _BLOCK] += products(closeness(block, self._centres), self._duals)
         return values
 
 

@@ -9,16 +9,16 @@ import torch
 from numpy.typing import NDArray
 
 from askless.learning import people
-from askless.learning.default.evidence import with_lookups
-from askless.learning.default.repeats import Repeats, sizes, variants
+from askless.learning.default.evidence import position_of, with_lookups
+from askless.learning.default.repeats import sizes, variants
 from askless.learning.default.tensors import array
+from askless.learning.item_index import ItemIndex, places_of
+from askless.learning.labels import SOURCE, overwritten
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from askless.learning.default.model import Fitted
-
-SOURCES = pl.Series("source", ["model", "rule", "person"])
 
 
 @dataclass(frozen=True)
@@ -29,52 +29,57 @@ class Cells:
     of_rows: NDArray[np.uint32]
 
 
-def cells_of(
-    rows: pl.DataFrame, votes: list[pl.Expr], answered: pl.Series, repeats: Repeats
-) -> Cells:
-    keys = rows.select("group", *votes)
+def cells_of(model: "Fitted", rows: pl.DataFrame, texts: pl.Series) -> Cells:
+    """`texts` must hold every text of the rows that has been answered."""
+    rules = [column for column in model.rule_columns if column in rows]
+    keys = [pl.col("group", *rules)]
     # Text and amount matter only beside an answer, and only if the answers say that they do.
-    beside_answer = pl.when(pl.col("group").is_in(answered.unique().implode()))
-    if repeats.other_text < 1 or repeats.own_text:
-        keys = keys.with_columns(
-            variant=variants(rows.select(beside_answer.then("text")).to_series())
-        )
-    if repeats.other_size < 1:
-        keys = keys.with_columns(size=beside_answer.then(sizes(rows["amount"])))
-    hashes = keys.hash_rows().alias("hash").to_frame()
-    firsts = hashes["hash"].arg_unique()
-    table = keys[firsts].hstack(hashes[firsts]).sort(keys.columns).with_row_index()
-    found = hashes.join(table.select("hash", "index"), on="hash", how="left", maintain_order="left")
-    return Cells(table.select(keys.columns), found["index"].to_numpy())
+    if model.repeats.other_text < 1 or model.repeats.own_text:
+        answered = pl.DataFrame({"text": texts, "variant": variants(texts)}).unique()
+        answered = answered.join(model.answers, on="variant", how="semi")
+        keys.append(pl.lit(answered["variant"].gather(places_of(rows["text"], answered["text"]))))
+    if model.repeats.other_size < 1:
+        beside_answer = pl.col("group").is_in(model.answers["group"].implode())
+        keys.append(pl.when(beside_answer).then(sizes(rows["amount"])).alias("size"))
+    kinds = rows.select(keys)
+    hashes = kinds.hash_rows().alias("hash")
+    firsts = hashes.arg_unique()
+    table = kinds[firsts].with_columns(hashes[firsts]).sort(kinds.columns)
+    votes = (position_of(pl.col(column), model.classes) for column in rules)
+    return Cells(
+        table.drop("hash").with_columns(votes), places_of(hashes, table["hash"]).to_numpy()
+    )
 
 
 def label_items(model: "Fitted", pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
-    rows = with_lookups(pool.items.collect(), snapshot)
-    cells = model.cells(rows)
+    rows = with_lookups(pool.index.rows, snapshot)
+    cells = cells_of(model, rows, _answered_texts(model, pool.index))
     parts = [(*beliefs.max(1), unclear) for beliefs, unclear in model.beliefs(cells, rows, pool)]
     confidence, best, unclear = (array(torch.cat(column)) for column in zip(*parts, strict=True))
     ids = pl.Series([info.id for info in model.classes], dtype=pl.Int64)
-    labels = pl.DataFrame({"class_id": ids.gather(best), "confidence": confidence})
-    hopeless = pl.Series(unclear > np.maximum(confidence, 0.5))
-    labels = labels.select(
-        class_id=pl.when(~hopeless).then("class_id"),
-        confidence=pl.when(hopeless).then(pl.Series(unclear)).otherwise("confidence").cast(float),
+    hopeless = unclear > np.maximum(confidence, 0.5)
+    labels = pl.DataFrame(
+        {
+            "class_id": ids.gather(best).set(pl.Series(hopeless), None),
+            "confidence": np.where(hopeless, unclear, confidence).astype(float),
+        }
     )[cells.of_rows]
+    said = (pl.lit(rows[system.column]) == pl.col("class_id") for system in snapshot.rule_systems)
+    rule, own = (pl.lit(source, SOURCE) for source in ("rule", "model"))
+    source = pl.when(pl.any_horizontal(False, *said)).then(rule).otherwise(own)
+    labels = labels.select(rows["item"], pl.all(), source=source)
+    return overwritten(labels, _given(model.crowd(snapshot))).lazy()
 
-    follows_rule = np.zeros(rows.height, np.uint8)
-    for system in snapshot.rule_systems:
-        follows_rule |= (rows[system.column] == labels["class_id"]).fill_null(False).to_numpy()
-    labels = labels.select(rows["item"], pl.all(), SOURCES.gather(follows_rule))
-    return _with_answers(labels, model.crowd(snapshot)).lazy()
+
+def _answered_texts(model: "Fitted", index: ItemIndex) -> pl.Series:
+    """A part of the pool may have an answered item's text, and not that item."""
+    answered = index.named(model.answers["item"], "text")
+    if answered.height == model.answers.height:
+        return answered["text"]
+    return index.rows.join(model.answers, on="group", how="semi")["text"].unique()
 
 
-def _with_answers(labels: pl.DataFrame, crowd: people.Crowd) -> pl.DataFrame:
+def _given(crowd: people.Crowd) -> pl.DataFrame:
     given = crowd.labels.filter("by_person").select("item", "class_id", "confidence")
     unclassifiable = crowd.passed.filter("unclassifiable").select("item", confidence=1.0)
-    answered = pl.concat([given, unclassifiable], how="diagonal")
-    answered = answered.with_columns(source=pl.lit("person"))
-    places = labels.select("item").with_row_index().join(answered, on="item")
-    return labels.with_columns(
-        labels[name].scatter(places["index"], places[name])
-        for name in ("class_id", "confidence", "source")
-    )
+    return pl.concat([given, unclassifiable], how="diagonal")

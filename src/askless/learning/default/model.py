@@ -18,7 +18,7 @@ from askless.classes import ClassInfo
 from askless.errors import InvalidInputError
 from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
-from askless.learning.default.evidence import features_for, position_of, with_group_facts
+from askless.learning.default.evidence import with_group_facts
 from askless.learning.default.kernel import Expansion, Features, Mix
 from askless.learning.default.labelling import Cells, cells_of, label_items
 from askless.learning.default.repeats import Repeats
@@ -26,12 +26,14 @@ from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
 from askless.learning.device import device
 from askless.learning.groups import summarise_groups, with_groups
+from askless.learning.item_index import places_of
 from askless.learning.method import FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 
 VERSION = 1
 _BARELY_TRIED = 100  # answers that its labels have met
 _SOUND = 0.5
+_GROUPS_AT_ONCE = 8192
 _FRAMES = ("basis", "known", "answers", "prior")
 
 
@@ -70,7 +72,7 @@ class Fitted:
         if "amount" not in rows:
             rows = rows.with_columns(amount=pl.lit(None, pl.Float64))
         rows = with_groups(rows)
-        cells = self.cells(rows)
+        cells = cells_of(self, rows, rows["text"].unique())
         beliefs = [array(part) for part, _ in self.beliefs(cells, rows, None)]
         return np.concatenate(beliefs)[cells.of_rows]
 
@@ -83,10 +85,6 @@ class Fitted:
     def knows(self, snapshot: Snapshot) -> bool:
         """False if classes have been added or merged since the fit."""
         return [info.id for info in self.classes] == [info.id for info in snapshot.classes]
-
-    def cells(self, rows: pl.DataFrame) -> Cells:
-        votes = [position_of(pl.col(c), self.classes) for c in self.rule_columns if c in rows]
-        return cells_of(rows, votes, self.answers["group"], self.repeats)
 
     def beliefs(
         self, cells: Cells, rows: pl.DataFrame, pool: Pool | None
@@ -109,14 +107,14 @@ class Fitted:
 
     def scores(self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None) -> Tensor:
         """The regressions at each group. A group in the basis is scored without its own target."""
-        places = groups.to_frame().with_row_index("place")
-        own = places.join(self.basis.select("group").with_row_index(), on="group")
         scores = self.duals.new_empty(len(groups), self.duals.shape[1])
-        scores[indices(own["place"])] = self.left_out[indices(own["index"])]
-        places = places.join(own, on="group", how="anti", maintain_order="left")
-        for features in self._features(places["group"], rows, pool):
-            found = features.select("group").join(places, on="group", maintain_order="left")
-            scores[indices(found["place"])] = self._expansion.at(Features.of(features, self.mix))
+        in_basis = places_of(groups, self.basis["group"])
+        scores[indices(in_basis.is_not_null().arg_true())] = self.left_out[
+            indices(in_basis.drop_nulls())
+        ]
+        wanted = groups.to_frame().with_row_index("place").filter(in_basis.is_null())
+        for features in self._features(wanted, rows, pool):
+            scores[indices(features["place"])] = self._expansion.at(Features.of(features, self.mix))
         return scores
 
     def clues(self, table: pl.DataFrame, scores: Tensor) -> Clues:
@@ -160,18 +158,19 @@ class Fitted:
         return table
 
     def _features(
-        self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None
+        self, wanted: pl.DataFrame, rows: pl.DataFrame, pool: Pool | None
     ) -> Iterator[pl.DataFrame]:
-        """The pool's features where it has them; the others are computed now."""
+        """Each `group`'s `place` with its features: the pool's, or else computed now."""
         if pool is not None:
-            ready = groups.is_in(pool.features["group"].implode())
-            for part in groups.filter(ready).to_frame().iter_slices(50_000):
-                yield features_for(pool, part["group"])
-            groups = groups.filter(~ready)
-        if len(groups):
-            missing = rows.lazy().filter(pl.col("group").is_in(groups.implode()))
-            for part in summarise_groups(missing).iter_slices(50_000):
-                yield self.space.encode(part)
+            places = wanted["place"].gather(places_of(pool.features["group"], wanted["group"]))
+            stored = pool.features.with_columns(places)
+            for part in places.is_not_null().arg_true().to_frame().iter_slices(_GROUPS_AT_ONCE):
+                yield stored[part.to_series()]
+            wanted = wanted.filter(~pl.col("place").is_in(places.implode()))
+        if wanted.height:
+            missing = summarise_groups(rows.lazy().join(wanted.lazy(), on="group", how="semi"))
+            for part in missing.iter_slices(_GROUPS_AT_ONCE):
+                yield self.space.encode(part).join(wanted, on="group")
 
     @cached_property
     def _expansion(self) -> Expansion:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from askless.learning.default.tensors import products
+
 
 @dataclass(frozen=True)
 class Regression:
@@ -61,6 +63,6 @@ def influence(
     `to_candidates` are the groups' kernel rows; `candidates` are positions among the groups.
     """
     explained = torch.cholesky_solve(to_basis[candidates].T, lower)
-    covariance = torch.addmm(to_candidates.T, explained.T, to_basis.T, alpha=-1)
+    covariance = products(-explained.T, to_basis).add_(to_candidates.T)
     variance = covariance.gather(1, candidates[:, None]).clamp(min=0)
     return covariance.div_(variance + noise)

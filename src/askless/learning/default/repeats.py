@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from itertools import product, starmap
 
 import polars as pl
-import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 

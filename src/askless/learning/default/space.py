@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,9 @@ class Space:
 
     def describe(self, classes: Sequence[ClassInfo]) -> pl.DataFrame:
         """Features of each class's name and description, as if they were a transaction's text."""
-        return self._features(_class_names(classes)).with_columns(negative=pl.lit(None, pl.Boolean))
+        return self._features(_class_names(tuple(classes))).with_columns(
+            negative=pl.lit(None, pl.Boolean)
+        )
 
     def save(self, folder: Path, *, with_encoder: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -109,7 +112,7 @@ def build_space(
     names = summarise_groups(items.filter(sample))["name"].unique(maintain_order=True)
     small = len(names) <= MOST_LANDMARKS
     landmarks = names if small else names.head(LANDMARKS_OF_A_LARGE_POOL)
-    ready = pl.concat([landmarks, _class_names(classes)]).unique(maintain_order=True)
+    ready = pl.concat([landmarks, _class_names(tuple(classes))]).unique(maintain_order=True)
 
     encoder = encoders.resolve(options.encoder, landmarks.to_list(), small_pool=small)
     reader = _fit_reader(encoder, names)
@@ -142,6 +145,7 @@ def _fit_reader(encoder: str, names: pl.Series) -> Reader:
     return Reader(encoder, rarity, shared, vectors.astype(np.float16))
 
 
-def _class_names(classes: Sequence[ClassInfo]) -> pl.Series:
+@lru_cache(16)
+def _class_names(classes: tuple[ClassInfo, ...]) -> pl.Series:
     texts = [f"{info.name} {info.description}" for info in classes]
     return normalise(pl.Series(texts, dtype=pl.String))

@@ -9,7 +9,7 @@ from torch.special import entr
 
 from askless.learning.default.batches import Gains
 from askless.learning.default.evidence import features_for
-from askless.learning.default.expected_error import expected_gains, log_regret, zero_one_regret
+from askless.learning.default.expected_error import Imagined, expected_gains
 from askless.learning.default.kernel import Features, kernel, lower_gram
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook, draws
@@ -34,7 +34,7 @@ def value_candidates(model: Fitted, pool: Pool, snapshot: Snapshot, outlook: Out
         own = moves.gather(1, candidates[:, None])[:, 0].clamp(0, 0.999)
         scores = _disagreement(model, outlook.beliefs[candidates], own, snapshot.options.seed)
         return _alone(candidates, scores * outlook.appeal[candidates])
-    regret = zero_one_regret if strategy == "expected-error-01" else log_regret
+    regret = Imagined.zero_one_regret if strategy == "expected-error-01" else Imagined.log_regret
     return expected_gains(model, outlook, candidates, moves, regret)
 
 
