@@ -58,29 +58,32 @@ def normalise(texts: pl.Series) -> pl.Series:
     return names.scatter(short, plain.gather(short).str.replace_all(r"\s+", " ").str.strip_chars())
 
 
-def with_groups(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add `group` (UInt64) to rows that have `text` and `amount`."""
+def with_groups(rows: pl.DataFrame, *, named: bool = False) -> pl.DataFrame:
+    """Add `group` (UInt64) to rows that have `text` and `amount`; if `named`, also the `name`."""
     keys = rows.select(pl.col("text").fill_null(""), negative=_negative())
     texts = keys.unique()
     texts = texts.with_columns(name=normalise(texts["text"]))
     names = texts.select("name", "negative").unique()
     ids = pl.Series([_group_id(*name) for name in names.iter_rows()], dtype=pl.UInt64)
-    texts = texts.join(names.with_columns(group=ids), on=["name", "negative"]).drop("name")
-    found = keys.join(texts, on=["text", "negative"], how="left", maintain_order="left")
-    return rows.with_columns(found["group"])
+    texts = texts.join(names.with_columns(group=ids), on=["name", "negative"])
+    added = ["group", "name"] if named else ["group"]
+    found = keys.join(
+        texts.select(*keys.columns, *added), keys.columns, "left", maintain_order="left"
+    )
+    return rows.with_columns(found[added])
 
 
 def summarise_groups(items: pl.LazyFrame) -> pl.DataFrame:
-    """One line for each group, heaviest first.
-
-    Columns: `group`, `rows`, `text` (its first item's), `name` (the normalised text) and
-    `negative` (the sign of its amounts).
-    """
+    """One line for each group, heaviest first: `rows`, and the columns of `describe_groups`."""
     firsts = items.group_by("group").agg(pl.col("text", "amount").first(), rows=pl.len())
     groups = firsts.sort("rows", "group", descending=[True, False]).collect()
-    return groups.select(
-        "group", "rows", "text", name=normalise(groups["text"]), negative=_negative()
-    )
+    return describe_groups(groups).insert_column(1, groups["rows"])
+
+
+def describe_groups(firsts: pl.DataFrame) -> pl.DataFrame:
+    """From a row of each group: `group`, `text`, `name` (normalised) and `negative` (the sign)."""
+    name = firsts["name"] if "name" in firsts else normalise(firsts["text"])
+    return firsts.select("group", "text", name=name, negative=_negative())
 
 
 def _negative() -> pl.Expr:

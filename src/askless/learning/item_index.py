@@ -57,9 +57,8 @@ class ItemIndex:
 
 def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
     """Each value's place among distinct ones; null if it is not there."""
-    places = among.to_frame("value").lazy().with_row_index("place")
-    found = values.to_frame("value").lazy().join(places, "value", "left", maintain_order="left")
-    return found.select("place").collect()["place"]
+    places = among.to_frame("value").with_row_index("place")
+    return values.to_frame("value").join(places, "value", "left", maintain_order="left")["place"]
 
 
 def with_values(rows: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:

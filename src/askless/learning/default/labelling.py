@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from askless.learning import people
 from askless.learning.default.evidence import position_of, with_lookups
-from askless.learning.default.repeats import sizes, variants
+from askless.learning.default.repeats import sizes
 from askless.learning.default.tensors import array
+from askless.learning.default.terms import hash_texts
 from askless.learning.item_index import ItemIndex, places_of
 from askless.learning.labels import SOURCE, overwritten
 from askless.learning.method import Pool
@@ -30,13 +31,13 @@ class Cells:
 
 
 def cells_of(model: "Fitted", rows: pl.DataFrame, texts: pl.Series) -> Cells:
-    """`texts` must hold every text of the rows that has been answered."""
+    """`texts` are distinct, and include every text of the rows that has been answered."""
     rules = [column for column in model.rule_columns if column in rows]
     keys = [pl.col("group", *rules)]
     # Text and amount matter only beside an answer, and only if the answers say that they do.
     if model.repeats.other_text < 1 or model.repeats.own_text:
-        answered = pl.DataFrame({"text": texts, "variant": variants(texts)}).unique()
-        answered = answered.join(model.answers, on="variant", how="semi")
+        answered = pl.DataFrame({"text": texts, "variant": hash_texts(texts)})
+        answered = answered.filter(pl.col("variant").is_in(model.answers["variant"].implode()))
         keys.append(pl.lit(answered["variant"].gather(places_of(rows["text"], answered["text"]))))
     if model.repeats.other_size < 1:
         beside_answer = pl.col("group").is_in(model.answers["group"].implode())
@@ -71,12 +72,16 @@ def label_items(model: "Fitted", pool: Pool, snapshot: Snapshot) -> pl.LazyFrame
     return overwritten(labels, _given(model.crowd(snapshot))).lazy()
 
 
+def distinct_texts(rows: pl.DataFrame) -> pl.Series:
+    return rows["text"].drop_nulls().unique()
+
+
 def _answered_texts(model: "Fitted", index: ItemIndex) -> pl.Series:
     """A part of the pool may have an answered item's text, and not that item."""
     answered = index.named(model.answers["item"], "text")
     if answered.height == model.answers.height:
-        return answered["text"]
-    return index.rows.join(model.answers, on="group", how="semi")["text"].unique()
+        return distinct_texts(answered)
+    return distinct_texts(index.rows.join(model.answers, on="group", how="semi"))
 
 
 def _given(crowd: people.Crowd) -> pl.DataFrame:

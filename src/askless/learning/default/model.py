@@ -20,12 +20,12 @@ from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
 from askless.learning.default.evidence import with_group_facts
 from askless.learning.default.kernel import Expansion, Features, Mix
-from askless.learning.default.labelling import Cells, cells_of, label_items
+from askless.learning.default.labelling import Cells, cells_of, distinct_texts, label_items
 from askless.learning.default.repeats import Repeats
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
 from askless.learning.device import device
-from askless.learning.groups import summarise_groups, with_groups
+from askless.learning.groups import describe_groups, with_groups
 from askless.learning.item_index import places_of
 from askless.learning.method import FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
@@ -71,8 +71,8 @@ class Fitted:
     def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
         if "amount" not in rows:
             rows = rows.with_columns(amount=pl.lit(None, pl.Float64))
-        rows = with_groups(rows)
-        cells = cells_of(self, rows, rows["text"].unique())
+        rows = with_groups(rows, named=True)
+        cells = cells_of(self, rows, distinct_texts(rows))
         beliefs = [array(part) for part, _ in self.beliefs(cells, rows, None)]
         return np.concatenate(beliefs)[cells.of_rows]
 
@@ -168,9 +168,9 @@ class Fitted:
                 yield stored[part.to_series()]
             wanted = wanted.filter(~pl.col("place").is_in(places.implode()))
         if wanted.height:
-            missing = summarise_groups(rows.lazy().join(wanted.lazy(), on="group", how="semi"))
-            for part in missing.iter_slices(_GROUPS_AT_ONCE):
-                yield self.space.encode(part).join(wanted, on="group")
+            firsts = rows.join(wanted, on="group").unique("group")
+            for part in firsts.iter_slices(_GROUPS_AT_ONCE):
+                yield self.space.encode(describe_groups(part)).with_columns(part["place"])
 
     @cached_property
     def _expansion(self) -> Expansion:

@@ -46,10 +46,10 @@ class Reader:
         offsets = np.searchsorted(rows, np.arange(len(names) + 1))
         return csr_array((weights, buckets, offsets), shape=(len(names), BUCKETS))
 
-    def embed(self, names: pl.Series) -> Floats:
+    def embed(self, names: pl.Series, terms: csr_array) -> Floats:
         if self.encoder != encoders.NONE:
             return encoders.load_encoder(self.encoder).embed(names.to_list())
-        terms = self.terms(names)[:, self.latent_buckets]
+        terms = terms[:, self.latent_buckets]
         used = np.unique(terms.indices)
         meaning = terms[:, used] @ self.latent_vectors[used].astype(np.float32)
         return np.stack([meaning, np.zeros_like(meaning)], axis=1)
@@ -92,9 +92,9 @@ class Space:
         keys = hash_texts(names)
         places = np.searchsorted(self.ready_names, keys) % len(self.ready_names)
         views, new = self.ready_views[places], self.ready_names[places] != keys
-        if new.any():
-            views[new] = self.views.of(self.reader.embed(names.filter(new)))
         terms = self.reader.terms(names)
+        if new.any():
+            views[new] = self.views.of(self.reader.embed(names.filter(new), terms[new]))
         rows = np.repeat(np.arange(len(names), dtype=np.int32), np.diff(terms.indptr))
         flat = pl.DataFrame(
             {"terms": terms.indices.astype(np.int32), "weights": terms.data.astype(np.float16)}
@@ -116,7 +116,7 @@ def build_space(
 
     encoder = encoders.resolve(options.encoder, landmarks.to_list(), small_pool=small)
     reader = _fit_reader(encoder, names)
-    raw = reader.embed(ready)
+    raw = reader.embed(ready, reader.terms(ready))
     views = fit_views(raw[: len(landmarks) or None])
     order = np.argsort(keys := hash_texts(ready))
     return Space(reader, views, keys[order], views.of(raw)[order])

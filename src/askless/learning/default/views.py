@@ -5,6 +5,7 @@ together before anyone has labelled it), and its opening words in context.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from askless.learning.default.tensors import array, floats
+from askless.learning.default.tensors import array, floats, products
 
 WIDTH = 128
 VIEWS = 3
@@ -35,12 +36,16 @@ class Views:
     def of(self, raw: Floats) -> NDArray[np.float16]:
         """From texts x 2 x dimensions to texts x (VIEWS x WIDTH)."""
         meaning, lead = self.project(raw).unbind(1)
-        around = _around(meaning, floats(self.landmarks), floats(self.surroundings))
+        around = _around(meaning, *self._neighbourhood)
         return array(torch.cat([meaning, around, lead], 1).half())
 
     def project(self, raw: Floats) -> Tensor:
         projected = torch.einsum("nvd,vdw->nvw", floats(raw - self.centre), floats(self.axes))
         return projected / projected.norm(dim=2, keepdim=True).clamp(min=floats(self.least_length))
+
+    @cached_property
+    def _neighbourhood(self) -> tuple[Tensor, Tensor]:
+        return floats(self.landmarks), floats(self.surroundings)
 
 
 def fit_views(raw: Floats) -> Views:
@@ -62,7 +67,7 @@ def _around(meaning: Tensor, landmarks: Tensor, values: Tensor) -> Tensor:
     """The mean of `values` at the nearest landmarks but the text itself."""
     parts = []
     for block in meaning.split(_BLOCK):
-        nearness, nearest = (block @ landmarks.T).topk(min(_NEAREST + 1, len(landmarks)))
+        nearness, nearest = products(block, landmarks).topk(min(_NEAREST + 1, len(landmarks)))
         weights = (_NEARNESS * nearness.masked_fill(nearness > 0.998, -9)).softmax(1)
         parts.append((weights[:, None] @ values[nearest])[:, 0] * block.norm(dim=1, keepdim=True))
     return torch.cat(parts)
