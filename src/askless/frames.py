@@ -10,3 +10,9 @@ def named(column: str, names: Mapping[int, str], otherwise: str | None = None) -
     ids = pl.Series(list(names), dtype=pl.Int64)
     values = pl.Series(list(names.values()), dtype=pl.String)
     return pl.col(column).replace_strict(ids, values, default=otherwise, return_dtype=pl.String)
+
+
+def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
+    """Each value's place among distinct ones; null if it is not there."""
+    places = among.to_frame("value").with_row_index("place")
+    return values.to_frame("value").join(places, "value", "left", maintain_order="left")["place"]

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -144,11 +144,19 @@ def _positions(data: bytes, byte: int) -> np.ndarray:
 
 
 def _count_fields(data: bytes, separator: str, quotes: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    separators = _positions(data, ord(separator))
-    before = np.searchsorted(separators, quotes[: len(quotes) // 2 * 2])
+    separators_before = _counter(data, ord(separator))
+    before = separators_before(quotes[: len(quotes) // 2 * 2])
     quoted = np.concatenate([[0], np.cumsum(before[1::2] - before[::2])])
-    up_to_end = np.searchsorted(separators, ends) - quoted[np.searchsorted(quotes, ends) // 2]
+    up_to_end = separators_before(ends) - quoted[np.searchsorted(quotes, ends) // 2]
     return np.diff(up_to_end, prepend=0) + 1
+
+
+def _counter(data: bytes, byte: int) -> Callable[[np.ndarray], np.ndarray]:
+    """How often the byte occurs before given positions. Counting bits beats listing its places."""
+    bits = np.packbits(np.frombuffer(data, np.uint8) == byte, bitorder="little")
+    words = np.pad(bits, (0, 8 - len(bits) % 8)).view("<u8")
+    totals = np.bitwise_count(words).cumsum(dtype=np.int64)
+    return lambda at: totals[at >> 6] - np.bitwise_count(words[at >> 6] >> (at & 63).astype("u8"))
 
 
 def _well_quoted(data: bytes, quotes: np.ndarray, separator: str) -> bool:

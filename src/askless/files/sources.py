@@ -122,7 +122,8 @@ class Source:
                     yield chunk
                     continue
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-                yield decoder.decode(chunk).encode()
+                text = decoder.decode(chunk)
+                yield chunk if self.encoding == "utf-8" else text.encode()
             if decoder:
                 decoder.decode(b"", final=True)
         except UnicodeError:

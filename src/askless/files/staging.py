@@ -11,12 +11,14 @@ from polars.io.plugins import register_io_source
 from askless.files import identity
 from askless.files.tables import ITEM_COLUMN
 from askless.files.values import ITEM_SCHEMA
+from askless.frames import places_of
 from askless.learning.groups import with_groups
 
 ITEMS_FILE = "items.parquet"
 ORIGINAL_FILE = "original.parquet"
 ROW_GROUP = 25_000  # Small enough that fetching a few items by number is quick.
 FORMAT = {"askless_format": "1"}
+_PARTS_AT_ONCE = 8
 _STORED = ("group", "id", "text", "amount", "date", "account", "label", "occurrence", "line")
 
 
@@ -98,14 +100,19 @@ class Staged:
         wordings = self._wordings.filter(fresh)
         firsts = wordings.arg_unique()
         wanted = (fresh & False).scatter(fresh.arg_true().gather(firsts), True)
+        starts = [0, *accumulate(self._heights)]
 
-        def group(part: Path, start: int) -> pl.Series:
-            rows = pl.read_ipc(part, columns=["text", "amount"])
-            return with_groups(rows.filter(wanted.slice(start, rows.height)))["group"]
+        def texts(part: int) -> pl.DataFrame:
+            rows = pl.read_ipc(self._parts[part], columns=["text", "amount"])
+            return rows.filter(wanted.slice(starts[part], rows.height))
+
+        def group(first: int) -> pl.Series:
+            parts = range(len(self._parts))[first : first + _PARTS_AT_ONCE]
+            return with_groups(pl.concat(map(texts, parts), rechunk=True))["group"]
 
         with ThreadPoolExecutor(2) as pool:
-            groups = list(pool.map(group, self._parts, accumulate(self._heights, initial=0)))
-        return wordings.replace_strict(wordings.gather(firsts), pl.concat(groups)).alias("group")
+            groups = pl.concat(pool.map(group, range(0, len(self._parts), _PARTS_AT_ONCE)))
+        return groups.gather(places_of(wordings, wordings.gather(firsts)))
 
 
 def write_rows(rows: pl.LazyFrame, path: Path) -> None:

@@ -2,7 +2,10 @@
 
 from hashlib import blake2b
 
+import numpy as np
 import polars as pl
+
+from askless.frames import places_of
 
 NORMALISER_VERSION = 1
 
@@ -45,7 +48,10 @@ _REWRITES = (
 
 def normalise(texts: pl.Series) -> pl.Series:
     """The words of each text. One with too few letters to go by keeps its digits and marks."""
-    plain = texts.fill_null("").str.normalize("NFKC").str.to_lowercase()
+    plain = texts.fill_null("")
+    if len(odd := (plain.str.len_bytes() > plain.str.len_chars()).arg_true()):
+        plain = plain.scatter(odd, plain.gather(odd).str.normalize("NFKC"))
+    plain = plain.str.to_lowercase()
     # The rewrites are blind to a long number's digits, so texts of one shape share their work.
     shapes = plain.str.replace_all("[0-9]{2,}", "00").alias("shape").to_frame().lazy().cache()
     words = " " + pl.col("shape") + " "
@@ -60,17 +66,14 @@ def normalise(texts: pl.Series) -> pl.Series:
 
 def with_groups(rows: pl.DataFrame, *, named: bool = False) -> pl.DataFrame:
     """Add `group` (UInt64) to rows that have `text` and `amount`; if `named`, also the `name`."""
-    keys = rows.select(pl.col("text").fill_null(""), negative=_negative())
-    texts = keys.unique()
-    texts = texts.with_columns(name=normalise(texts["text"]))
-    names = texts.select("name", "negative").unique()
-    ids = pl.Series([_group_id(*name) for name in names.iter_rows()], dtype=pl.UInt64)
-    texts = texts.join(names.with_columns(group=ids), on=["name", "negative"])
-    added = ["group", "name"] if named else ["group"]
-    found = keys.join(
-        texts.select(*keys.columns, *added), keys.columns, "left", maintain_order="left"
-    )
-    return rows.with_columns(found[added])
+    texts = rows["text"].fill_null("")
+    distinct = texts.unique()
+    keys = rows.select(negative=_negative())
+    keys = keys.with_columns(name=normalise(distinct).gather(places_of(texts, distinct)))
+    names = keys.unique()
+    ids = _group_ids(names)
+    found = keys.join(names.with_columns(group=ids), keys.columns, "left", maintain_order="left")
+    return rows.with_columns(found["group", "name"] if named else found["group"])
 
 
 def summarise_groups(items: pl.LazyFrame) -> pl.DataFrame:
@@ -90,6 +93,8 @@ def _negative() -> pl.Expr:
     return (pl.col("amount").cast(pl.Float64) < 0).fill_null(False)
 
 
-def _group_id(name: str, negative: bool) -> int:
-    key = f"{NORMALISER_VERSION}{'-' if negative else '+'}{name}"
-    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest())
+def _group_ids(names: pl.DataFrame) -> pl.Series:
+    sign = pl.when("negative").then(pl.lit("-")).otherwise(pl.lit("+"))
+    keys = names.select((str(NORMALISER_VERSION) + sign + pl.col("name")).cast(pl.Binary))
+    digests = b"".join([blake2b(key, digest_size=8).digest() for key in keys.to_series().to_list()])
+    return pl.Series(np.frombuffer(digests, ">u8").astype(np.uint64))

@@ -10,6 +10,7 @@ import polars as pl
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from askless.frames import places_of
 from askless.learning.hashing import hash_items
 
 T = TypeVar("T")
@@ -53,12 +54,6 @@ class ItemIndex:
         return self.rows.select("item", "group", "shareable")[
             order[offsets + np.arange(len(offsets))]
         ]
-
-
-def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
-    """Each value's place among distinct ones; null if it is not there."""
-    places = among.to_frame("value").with_row_index("place")
-    return values.to_frame("value").join(places, "value", "left", maintain_order="left")["place"]
 
 
 def with_values(rows: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:

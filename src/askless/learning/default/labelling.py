@@ -8,12 +8,13 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
+from askless.frames import places_of
 from askless.learning import people
 from askless.learning.default.evidence import position_of, with_lookups
 from askless.learning.default.repeats import sizes
 from askless.learning.default.tensors import array
 from askless.learning.default.terms import hash_texts
-from askless.learning.item_index import ItemIndex, places_of
+from askless.learning.item_index import ItemIndex
 from askless.learning.labels import SOURCE, overwritten
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from askless.classes import ClassInfo
 from askless.errors import InvalidInputError
+from askless.frames import places_of
 from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
 from askless.learning.default.evidence import with_group_facts
@@ -26,7 +27,6 @@ from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
 from askless.learning.device import device
 from askless.learning.groups import describe_groups, with_groups
-from askless.learning.item_index import places_of
 from askless.learning.method import FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 
