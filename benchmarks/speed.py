@@ -6,7 +6,6 @@ The pool is made up, and kept under .cache/. Run it on an otherwise idle machine
 """
 
 import argparse
-import json
 import random
 import shutil
 import string
@@ -21,6 +20,7 @@ import polars as pl
 from askless.api.projects import ProjectChange
 from askless.synthetic import generate, write_sample
 from benchmarks import speed_peers
+from benchmarks.reading import write_pool
 from benchmarks.speed_load import ANNOTATORS, Caller, lease_and_answer, run_load
 from tests.embedded import Embedded, Project, eventually, run_cli
 from tests.rules.server import RuleServer
@@ -29,7 +29,8 @@ CACHE = Path(".cache/speed")
 NAME = "speed"
 MORE_ROWS = 10_000
 LOAD_SECONDS = 15
-QUEUE = 7_000
+QUEUE = 8_000
+BATCH = 10
 
 
 @contextmanager
@@ -48,17 +49,17 @@ def made_up_pool(rows):
     return folder
 
 
-def peak_gb(system):
-    """Since the last call. Files that are only mapped into memory count too."""
-    process = Path(f"/proc/{system.process.pid}")
-    peak = next(line for line in (process / "status").read_text().splitlines() if "VmHWM" in line)
-    (process / "clear_refs").write_text("5")
-    return int(peak.split()[1]) / 2**20
-
-
-def job_seconds(system):
-    lines = (json.loads(line) for line in system.log.read_text().splitlines() if '"job"' in line)
-    return [(line["kind"], line["seconds"]) for line in lines if line["outcome"] == "done"]
+def peaks(system):
+    """Of each process, since the last call. Files that are only mapped into memory count too."""
+    found = []
+    for process in (system.process, system.learner()):
+        folder = Path(f"/proc/{process.pid}")
+        peak = next(
+            line for line in (folder / "status").read_text().splitlines() if "VmHWM" in line
+        )
+        (folder / "clear_refs").write_text("5")
+        found.append(int(peak.split()[1]) / 2**20)
+    return "peaks of {:.2f} GB serving and {:.2f} GB learning".format(*found)
 
 
 def latency(name, call, times, method, path, body=lambda: None):
@@ -69,13 +70,30 @@ def latency(name, call, times, method, path, body=lambda: None):
     print(f"{name}: median {median:.1f} ms, p99 {p99:.1f} ms", flush=True)
 
 
-def importing(system, project, scratch):
-    with timed("polars, CSV to Parquet") as plain:
-        pl.scan_csv(project.file).sink_parquet(scratch / "plain.parquet")
-    peak_gb(system)
-    with timed("Import through the gateway") as ours:
+def importing(name, project, scratch):
+    plain = min(_seconds_to_convert(project.file, scratch) for _ in range(2))
+    peaks(project.system)
+    with timed(f"Import {name} through the gateway") as ours:
         project.admin.import_files([project.file])
-    print(f"  {ours[0] / plain[0]:.1f} times polars; the server's peak {peak_gb(system):.2f} GB")
+    print(f"  {ours[0] / plain:.1f} times polars' {plain:.2f} s; {peaks(project.system)}")
+
+
+def _seconds_to_convert(file, scratch):
+    started = time.perf_counter()
+    pl.scan_csv(file).sink_parquet(scratch / "plain.parquet")
+    return time.perf_counter() - started
+
+
+def importing_toronto(system, options, scratch):
+    """Into a project that is never started."""
+    classes, file = options.data / "toronto" / "classes.txt", CACHE / f"toronto-{options.rows}.csv"
+    if not classes.exists():
+        print(f"toronto's columns are left out: {classes} is missing.")
+        return
+    if not file.exists():
+        write_pool(options.data, file, 0, options.rows, ids=True)
+    system.cli("create", "toronto", "--classes", classes, "--budget", 1)
+    importing("toronto's columns", Project(system, "toronto", None, file), scratch)
 
 
 def features(project, annotator):
@@ -97,9 +115,9 @@ def annotating(project, label_of):
     system, admin = project.system, project.admin
     keys = [project.annotator(f"a{number}").key for number in range(ANNOTATORS)]
     callers = [Caller(system.port, f"Bearer {key}") for key in keys]
-    load = run_load(callers, lease_and_answer(NAME, 100, label_of), 2 * LOAD_SECONDS)
+    load = run_load(callers, lease_and_answer(NAME, BATCH, label_of), 2 * LOAD_SECONDS)
     print(f"Lease and answer as fast as rounds choose: {load}", flush=True)
-    for count, seconds in ((1, LOAD_SECONDS), (50, 1.5)):
+    for count, seconds in ((1, LOAD_SECONDS), (BATCH, 3)):
         admin.change(ProjectChange(buffer=QUEUE))
         queued = eventually(lambda: (now := admin.status()).jobs == [] and now, 900).queued_tasks
         admin.change(ProjectChange(buffer=10 * QUEUE))
@@ -107,13 +125,11 @@ def annotating(project, label_of):
         load = run_load(callers, lease_and_answer(NAME, count, label_of), seconds)
         print(f"Lease and answer, {count} a request, {queued:,} queued: {load}", flush=True)
     admin.pause()
-    status = project.settled()
-    last = dict(job_seconds(system))
-    print(
-        f"The last round, on {status.model.answers:,} answers and {status.model.lookups:,} "
-        f"lookups: {last['fit'] + last['rank'] + last['route']:.1f} s; "
-        f"the server's peak {peak_gb(system):.2f} GB"
-    )
+    project.settled()
+    with timed("A round"):
+        admin.correct(1, "Cash")
+        model = project.settled().model
+    print(f"  on {model.answers:,} answers and {model.lookups:,} lookups; {peaks(system)}")
 
 
 def serving(project):
@@ -138,6 +154,9 @@ def exporting(project, scratch):
         print(
             f"  {rows / took[0]:,.0f} rows a second, {rows / took[0] / theirs:.1f} times fastText"
         )
+    with timed("The report of rule errors"):
+        project.admin.rule_errors(scratch / "rule-errors.csv")
+    print(f"  {peaks(project.system)}")
 
 
 def measure(options, scratch):
@@ -157,18 +176,19 @@ def measure(options, scratch):
 
     with timed("askless --help"):
         run_cli("--help")
-    system = Embedded(scratch / "data", encoder=options.encoder, log_level="INFO")
+    system = Embedded(scratch / "data", encoder=options.encoder, log_level=options.log_level)
     del system.env["OMP_NUM_THREADS"]
     with timed("askless up, until it answers"):
         system.__enter__()
     try:
         with RuleServer(lambda item: cell(item["id"], "rule")) as rules:
-            settings = ["--budget", 200_000, "--audit", 0, "--batch-size", 1_000]
+            settings = ["--budget", 200_000, "--batch-size", 1_000]
             system.cli(
                 "create", NAME, "--classes", folder / "classes.csv", "--rules", rules.url, *settings
             )
             project = Project(system, NAME, sample, folder / "transactions.csv")
-            importing(system, project, scratch)
+            importing_toronto(system, options, scratch)
+            importing("the made-up pool", project, scratch)
             features(project, project.annotator())
             annotating(project, lambda item_id: cell(item_id, "label"))
         serving(project)
@@ -184,7 +204,9 @@ def measure(options, scratch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=7_700_000)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--encoder", default="auto")
+    parser.add_argument("--log-level", default="WARNING", help=f"For {CACHE}/server.log.")
     parser.add_argument("--label-studio", help="The label-studio program, in its own environment.")
     with tempfile.TemporaryDirectory() as scratch:
         measure(parser.parse_args(), Path(scratch))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import polars as pl
+import psutil
 
 from askless.api.people import NewAnnotator, NewAnswer
 from askless.api.projects import NewProject
@@ -45,6 +46,13 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, "It did not happen in time."
         time.sleep(0.05)
     return value
+
+
+def _command(process):
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
 
 
 class System:
@@ -105,6 +113,11 @@ class Embedded(System):
     def __exit__(self, *_):
         self.process.terminate()
         self.process.communicate(timeout=60)
+
+    def learner(self):
+        """The child process that fits, ranks and labels."""
+        children = psutil.Process(self.process.pid).children()
+        return next((one for one in children if "spawn_main" in " ".join(_command(one))), None)
 
     def kill_and_restart(self):
         self.process.kill()

@@ -1,14 +1,12 @@
 """Who is calling, and whether they are calling too often."""
 
 import hmac
-import time
+from collections.abc import Iterator
 from hashlib import sha256
+from itertools import count
 
 from cachetools import TTLCache
 from fastapi import Request
-from limits import RateLimitItemPerSecond
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 
 from askless.errors import ForbiddenError, RateLimitedError, UnauthenticatedError
 from askless.rpc.clients import AsyncClients
@@ -40,8 +38,8 @@ class Gatekeeper:
     def __init__(self, settings: Settings, clients: AsyncClients) -> None:
         self._store = clients.store
         self._known: TTLCache[str, pb.Key] = TTLCache(10_000, _KEY_SECONDS)
-        self._rate = RateLimitItemPerSecond(settings.requests_per_second)
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._rate = settings.requests_per_second
+        self._requests: TTLCache[str, Iterator[int]] = TTLCache(100_000, 1)
 
     async def identify(self, request: Request, *, as_annotator: bool) -> pb.Key:
         secret = _bearer(request) or _session(request, as_annotator)
@@ -59,10 +57,9 @@ class Gatekeeper:
         self.count(f"from {request.client.host if request.client else ''}")
 
     def count(self, caller: str) -> None:
-        if not self._limiter.hit(self._rate, caller):
-            wait = self._limiter.get_window_stats(self._rate, caller).reset_time - time.time()
-            limit = f"More than {self._rate.amount} requests a second; slow down."
-            raise RateLimitedError(limit, retry_after=max(wait, 1))
+        if next(self._requests.setdefault(caller, count())) >= self._rate:
+            limit = f"More than {self._rate} requests a second; slow down."
+            raise RateLimitedError(limit, retry_after=1)
 
     def forget_keys(self) -> None:
         self._known.clear()

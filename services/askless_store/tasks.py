@@ -71,6 +71,9 @@ _IS_NEW_TO_WORKER = ~exists().where(
 )
 _HELD = select(func.count()).where(Task.project_id == PROJECT, IS_HELD)
 _FREE = select(func.count()).where(Task.project_id == PROJECT, is_free(NOW))
+_FREE_BEYOND = (
+    select(literal(1)).where(Task.project_id == PROJECT, is_free(NOW)).offset(bindparam("count"))
+).limit(1)
 
 
 @lru_cache(256)
@@ -100,6 +103,12 @@ def room_for(db: Db, annotator: Annotator, now: float) -> int:
 
 def count_free(db: Db, project: Project) -> int:
     return db.execute(_FREE, {"project": project.id, "now": time.time()}).scalar_one()
+
+
+def has_free(db: Db, project: Project, count: int) -> bool:
+    """Whether at least so many tasks are free. Unlike counting, it stops there."""
+    given = {"project": project.id, "now": time.time(), "count": count - 1}
+    return db.scalar(_FREE_BEYOND, given) is not None
 
 
 def withdraw(project: Project, tasks: Iterable[Task]) -> None:

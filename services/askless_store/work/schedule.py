@@ -7,7 +7,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import count_of, row_of, rule_systems_of
 from askless_store.tables import LOOKUP_IS_OPEN, Annotator, Job, Lookup, Project, RuleSystem, Task
-from askless_store.tasks import IS_OPEN, PROJECT, count_free
+from askless_store.tasks import IS_OPEN, PROJECT, has_free
 from askless_store.work.queue import enqueue, pending_job
 
 # A feature space describes the texts that it was built on. Past this growth it is built again.
@@ -38,7 +38,7 @@ def has_room(db: Db, project: Project) -> bool:
         room = count_of(db, Task, project, IS_OPEN) == 0
     else:
         wanted = max(project.buffer or project.batch_size, project.demand)
-        room = count_free(db, project) < wanted
+        room = not has_free(db, project, wanted)
     # Waiting for lookups keeps people from being paid for what the rules are about to say.
     return room and not has_open_lookups(db, project) and has_annotator(db, project)
 

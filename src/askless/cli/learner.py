@@ -28,7 +28,7 @@ from askless.settings import Settings
 log = logging.getLogger(__name__)
 
 SERVICES = ("routing", "scoring", "trainer")
-_NICENESS = 5  # Where the cores are few, people go first.
+_NICENESS = 10  # Where the cores are few, people go first.
 
 
 @contextmanager

@@ -95,7 +95,7 @@ class Transport:
             with self._reaching(), self.http.stream("GET", f"/v1/jobs/{job.id}/file") as response:
                 _raise_problem(response)
                 with partial.open("wb") as file:
-                    file.writelines(response.iter_bytes(_CHUNK_BYTES))
+                    file.writelines(response.iter_bytes())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

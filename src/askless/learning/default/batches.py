@@ -1,5 +1,6 @@
 """Batches that do not repeat themselves: each pick lowers what its neighbours can still gain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,12 @@ class Gains:
     reached: NDArray[np.int64]
     gain: NDArray[np.float32]
     left: NDArray[np.float32]  # the share of that group's possible gain which the answer leaves
+
+    @classmethod
+    def joined(cls, parts: Sequence["Gains"]) -> "Gains":
+        return cls(
+            **{name: np.concatenate([vars(p)[name] for p in parts]) for name in vars(parts[0])}
+        )
 
     def scaled(self, own: np.ndarray | float, others: np.ndarray | float) -> "Gains":
         """Each factor is one number, or one for each candidate."""

@@ -1,5 +1,7 @@
 """The selection strategies. Each picks candidates among the groups in view and values them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 import torch
@@ -20,6 +22,7 @@ from askless.learning.snapshot import Snapshot
 
 CANDIDATES = 768
 MOST_CANDIDATES = 3000
+_CANDIDATES_AT_ONCE = 1536
 _POSTERIOR_DRAWS = 32
 
 
@@ -29,13 +32,16 @@ def value_candidates(model: Fitted, pool: Pool, snapshot: Snapshot, outlook: Out
     candidates = _most_promising(outlook.groups, promise, snapshot)
     if strategy in ("entropy", "margin", "random"):
         return _alone(candidates, promise[candidates])
-    moves = _influence(model, pool, outlook.groups, candidates)
-    if strategy == "bald":
-        own = moves.gather(1, candidates[:, None])[:, 0].clamp(0, 0.999)
-        scores = _disagreement(model, outlook.beliefs[candidates], own, snapshot.options.seed)
-        return _alone(candidates, scores * outlook.appeal[candidates])
     regret = Imagined.zero_one_regret if strategy == "expected-error-01" else Imagined.log_regret
-    return expected_gains(model, outlook, candidates, moves, regret)
+    parts = []
+    for part, moves in _influences(model, pool, outlook.groups, candidates):
+        if strategy == "bald":
+            own = moves.gather(1, part[:, None])[:, 0].clamp(0, 0.999)
+            scores = _disagreement(model, outlook.beliefs[part], own, snapshot.options.seed)
+            parts.append(_alone(part, scores * outlook.appeal[part]))
+        else:
+            parts.append(expected_gains(model, outlook, part, moves, regret))
+    return Gains.joined(parts)
 
 
 def _promise(strategy: str, model: Fitted, snapshot: Snapshot, outlook: Outlook) -> Tensor:
@@ -67,17 +73,18 @@ def _most_promising(groups: pl.DataFrame, promise: Tensor, snapshot: Snapshot) -
     return indices(pl.concat(parts)["index"].unique().sort())
 
 
-def _influence(model: Fitted, pool: Pool, groups: pl.DataFrame, candidates: Tensor) -> Tensor:
+def _influences(
+    model: Fitted, pool: Pool, groups: pl.DataFrame, candidates: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """For a part of the candidates at a time, so that a large batch needs no more memory."""
     frame, mix = features_for(pool, groups["group"]), model.mix
     in_view = Features.of(frame, mix)
     answered = Features.of(model.basis.head(len(model.answer_noise)), mix)
-    return influence(
-        factor(lower_gram(answered, mix), model.answer_noise),
-        kernel(in_view, answered, mix),
-        kernel(in_view, Features.of(frame[array(candidates)], mix), mix),
-        candidates,
-        mix.noise,
-    )
+    lower = factor(lower_gram(answered, mix), model.answer_noise)
+    to_basis = kernel(in_view, answered, mix)
+    for part in candidates.split(_CANDIDATES_AT_ONCE):
+        to_part = kernel(in_view, Features.of(frame[array(part)], mix), mix)
+        yield part, influence(lower, to_basis, to_part, part, mix.noise)
 
 
 def _disagreement(model: Fitted, beliefs: Tensor, own_influence: Tensor, seed: int) -> Tensor:
