@@ -66,10 +66,7 @@ def test_only_new_rows_are_written_with_their_own_columns(project):
     assert (summary.added, summary.known) == (2, 2)
     assert {path.name for path in project.folder.iterdir()} == {"items.parquet", "original.parquet"}
     items = pl.read_parquet(project.folder / "items.parquet")
-    assert items.select("item", "text", "occurrence", "line").rows() == [
-        (3, "Bus", 1, 3),
-        (4, "Coffee", 3, 5),
-    ]
+    assert items.select("item", "text", "line").rows() == [(3, "Bus", 3), (4, "Coffee", 5)]
     original = pl.read_parquet(project.folder / "original.parquet")
     assert original.select("amount", "item", ITEM_COLUMN).rows() == [
         ("-2.00", "x", 3),

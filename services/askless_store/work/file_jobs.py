@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
+from askless.files.importing import EarlierImport, stage_import
 from askless.files.options import ReadOptions
-from askless.files.staging import ITEMS_FILE, ORIGINAL_FILE, write_rows
+from askless.files.row_files import ITEMS_FILE, NUMBER_COLUMN, write_rows
 from askless.inspection import inspect_file
 from askless.jobs.runner import Handler, Work
 from askless.privacy.sharing import shareable_items
@@ -112,7 +112,7 @@ def _erase(work: Work) -> pb.JobOutput:
         if top_folder(row.folder) in doomed:
             items, folder = erased[row.id], work.out / str(row.id)
             folder.mkdir()
-            for name, column in ((ITEMS_FILE, "item"), (ORIGINAL_FILE, ITEM_COLUMN)):
+            for name, column in NUMBER_COLUMN.items():
                 rows = pl.scan_parquet(work.storage.read(row.folder) / name)
                 kept = rows.filter(~pl.col(column).is_in(items.implode()))
                 write_rows(kept, folder / name)

@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from askless.files.row_files import scan_item_files
+
 _PART_ROWS = 1_000_000  # Keys are joined in parts, to bound the memory that it takes.
 _ID, _CONTENT, _ACCOUNT = pl.col("id"), pl.col("content"), pl.col("account")
 
@@ -50,22 +52,13 @@ def repeated_ids(keys: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(repeats).select("row", "first", "differs").sort("row")
 
 
-def occurrences(keys: pl.DataFrame) -> pl.Series:
-    """For each row without an id, which of the file's identical rows it is, from 1."""
-    numbers = pl.repeat(None, keys.height, dtype=pl.UInt32, eager=True)
-    for (part,) in _parts(_CONTENT, keys.filter(_ID.is_null())):
-        counted = _counted(part, ["content", "account"])
-        numbers = numbers.scatter(counted["row"], counted["occurrence"])
-    return numbers
-
-
 def match(keys: pl.DataFrame, items: pl.LazyFrame, earlier: Sequence[Path]) -> Matches:
     """Compare a file's keys (with `row`) and items with the item files of earlier imports."""
     nothing = keys["row"].clear()
     known, changed, doubtful = [nothing], [nothing], [nothing]
     if earlier and keys.height:
         columns = ["item", "id", "text", "amount", "date", "account"]
-        stored = pl.concat(pl.scan_parquet(path, glob=False).select(columns) for path in earlier)
+        stored = scan_item_files(earlier).select(columns)
         paired = _by_id(keys, stored)
         known.append(paired.filter("same")["row"])
         changed.append(paired.filter(~pl.col("same"))["row"])

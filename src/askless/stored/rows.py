@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from askless.files.importing import ITEM_COLUMN
-from askless.files.staging import ITEMS_FILE, ORIGINAL_FILE
+from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files
 from askless.storage import Storage
 from askless.v1 import store_pb2 as pb
 
@@ -30,7 +30,7 @@ def imports_between(manifest: pb.Manifest, start: int, stop: int) -> list[pb.Imp
 
 
 def scan_items(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
-    return pl.scan_parquet([storage.read(row.folder) / ITEMS_FILE for row in imports], glob=False)
+    return scan_item_files([storage.read(row.folder) / ITEMS_FILE for row in imports])
 
 
 def scan_original(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
