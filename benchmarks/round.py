@@ -1,6 +1,6 @@
-"""The default method's speed: a round, labelling, one prediction and encoding.
+"""The default method's speed: a round, labelling and one prediction.
 
-python -m benchmarks.round small large encoding
+python -m benchmarks.round small large
 """
 
 import argparse
@@ -16,8 +16,7 @@ import polars as pl
 
 from askless import synthetic
 from askless.learning import default
-from askless.learning.default import encoder
-from askless.learning.groups import summarise_groups, with_groups
+from askless.learning.groups import with_groups
 from askless.learning.method import Pool
 from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator, RuleSystem, Snapshot
 from askless.money import UNIT
@@ -116,24 +115,8 @@ def _write_large_pool(folder: Path, count: int) -> None:
     pool.features.write_parquet(folder / "features.parquet")
 
 
-def encoding(options: argparse.Namespace) -> None:
-    """All features of groups that are not landmarks, against plain `encode` of their texts."""
-    from sentence_transformers import SentenceTransformer
-
-    task = load_task("toronto-large", options.data)
-    items = with_groups(task.pool).lazy()
-    groups = summarise_groups(items).tail(4000)
-    for name in (encoder.ENGLISH, encoder.MULTILINGUAL):
-        encoder.load_encoder(name)
-        learning = LearningOptions(encoder=name)
-        space = timed(name, lambda o=learning: default.build_space(items, task.classes, o))
-        plain = SentenceTransformer(name)
-        timed("  plain encode", lambda m=plain: m.encode(groups["text"].to_list()), groups.height)
-        timed("  askless", lambda s=space: s.encode(groups), groups.height)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (large, small, encoding)}
+    parts = {part.__name__: part for part in (large, small)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, default=DATA)

@@ -10,12 +10,17 @@ from askless.errors import UnavailableError
 T = TypeVar("T")
 
 
-async def poll(ask: Callable[[], Awaitable[T]], is_final: Callable[[T], bool], seconds: float) -> T:
+async def poll(
+    ask: Callable[[], Awaitable[T]],
+    is_final: Callable[[T], bool],
+    seconds: float,
+    longest_pause: float = 0.25,
+) -> T:
     """Ask until the answer is final or the time is up, often at first and then less so."""
     deadline, pause = time.monotonic() + seconds, 0.02
     while not is_final(answer := await ask()) and (left := deadline - time.monotonic()) > 0:
         await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.3, 0.25)
+        pause = min(pause * 1.3, longest_pause)
     return answer
 
 

@@ -9,6 +9,11 @@ _SETTINGS = {
     "GOMP_SPINCOUNT": "3000",
     # Each large tensor is fresh memory, which comes much quicker in huge pages.
     "THP_MEM_ALLOC_ENABLE": "1",
+    # For a child process, as glibc reads them at its start. What one thread frees, the next can
+    # use, and a block's scratch memory is not asked of the system again for every block.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 
 

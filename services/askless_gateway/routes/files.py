@@ -86,7 +86,8 @@ async def predict_file(call: Call, project: ProjectName, body: FilePredictionReq
 @router.get("/jobs/{id}", **_STAFF)
 async def get_job(call: Call, id: JobId, wait: Annotated[float, Query(ge=0, le=60)] = 0) -> Job:
     """Waits up to `wait` seconds for the job to end."""
-    job = await poll(partial(_own_job, call, id), lambda j: j.state in ("done", "failed"), wait)
+    ask = partial(_own_job, call, id)
+    job = await poll(ask, lambda job: job.state in ("done", "failed"), wait, longest_pause=0.1)
     return from_wire(Job, job)
 
 

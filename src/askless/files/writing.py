@@ -57,9 +57,15 @@ def restored(cells: pl.Series) -> pl.Series:
     return bare.zip_with(bare.str.contains(_FORMULA_START).fill_null(False), cells)
 
 
-def _defused(text: pl.Expr) -> pl.Expr:
-    formula = text.str.contains(_FORMULA_START) & ~text.str.contains(_SIGNED_NUMBER)
-    return pl.when(formula).then("'" + text).otherwise(text)
+def _defused(cells: pl.Series) -> pl.Series:
+    # Comparing is much quicker than matching, and no formula starts with a letter or a digit.
+    harmless = cells.is_between(pl.lit("A"), pl.lit("~")) | cells.is_between(
+        pl.lit("0"), pl.lit(":")
+    )
+    places = (~harmless).arg_true()
+    places = places.filter(~cells.gather(places).str.contains(_SIGNED_NUMBER))
+    places = places.filter(cells.gather(places).str.contains(_FORMULA_START))
+    return cells.clone().scatter(places, "'" + cells.gather(places)) if len(places) else cells
 
 
 def _flat(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -81,13 +87,12 @@ def _flat(frame: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _write_csv(frame: pl.LazyFrame, path: Path) -> None:
-    names = pl.DataFrame({"name": frame.collect_schema().names()})
-    header = names.select(_defused(pl.col("name"))).transpose()
+    header = _defused(pl.Series(frame.collect_schema().names())).to_frame().transpose()
     with path.open("wb") as file:
         header.write_csv(file, include_header=False)
         file.flush()
-        rows = _flat(frame).with_columns(_defused(pl.col(pl.String)).name.keep())
-        rows.sink_csv(file, include_header=False)
+        texts = pl.col(pl.String).map_batches(_defused, pl.String, is_elementwise=True)
+        _flat(frame).with_columns(texts).sink_csv(file, include_header=False)
 
 
 def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.classes import ClassInfo
+from askless.frames import places_of
 from askless.learning.default.repeats import sizes, variants
 from askless.learning.item_index import ItemIndex, with_values
 from askless.learning.method import Pool
@@ -73,9 +74,9 @@ def _votes(groups: pl.DataFrame, labels: pl.LazyFrame, classes: Sequence[ClassIn
 
 def features_for(pool: Pool, groups: pl.Series) -> pl.DataFrame:
     """The features of those groups that have some, in the order given."""
-    places = pool.features.select("group").with_row_index()
-    places = groups.alias("group").to_frame().join(places, on="group", maintain_order="left")
-    return pool.features[places.unique("group", keep="first", maintain_order=True)["index"]]
+    # Gathering from all the features at once would first copy them into one piece.
+    wanted = pool.features.filter(pl.col("group").is_in(groups.implode()))
+    return wanted[places_of(groups.unique(maintain_order=True), wanted["group"]).drop_nulls()]
 
 
 def with_group_facts(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:

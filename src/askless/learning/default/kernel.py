@@ -17,7 +17,9 @@ FEATURES = ["negative", "terms", "weights", "views"]
 SHARPNESS = 2.0
 SIGN = 0.25  # the length of the coordinate that tells credits from debits
 MOST_CENTRES = 2048
-_BLOCK = 1024
+_SCALE = math.exp(-SHARPNESS * (1 + SIGN**2))
+_BLOCK = 512  # of a triangle, whose diagonal blocks are worked out whole
+_POINTS_AT_ONCE = 2048
 _TERM_BLOCK = 128  # groups whose table of terms fits the processor's cache
 
 
@@ -68,7 +70,7 @@ class Features:
 
     def times(self, table: Tensor, slots: Tensor) -> Tensor:
         """The sparse matrix of terms times a table, in which `slots` gives each bucket's row."""
-        rows = slots.index_select(0, self.terms)
+        rows = slots.take(self.terms)
         starts = self.offsets[:-1].int()
         return embedding_bag(rows, table, starts, mode="sum", per_sample_weights=self.weights)
 
@@ -79,16 +81,16 @@ class Features:
         """
         slots = torch.zeros(buckets, dtype=torch.int32, device=self.terms.device)
         places = torch.arange(len(self.terms), dtype=torch.int32, device=slots.device)
-        slots.scatter_(0, self.terms.long(), places)  # Of a bucket's places, one is left standing.
+        slots.scatter_(0, self.terms, places)  # Of a bucket's places, one is left standing.
         used = self.terms.masked_select(slots.index_select(0, self.terms) == places)
-        slots.scatter_(0, used.long(), places[: len(used)] + 1)
+        slots.scatter_(0, used, places[: len(used)] + 1)
         return slots, len(used) + 1
 
 
 def shared_terms(left: Features, right: Features, *, lower: bool = False) -> Tensor:
     """The product of the term weights, left x right; or only as much as has its lower triangle."""
     slots, terms = right.vocabulary()
-    left, right = (replace(side, terms=slots.index_select(0, side.terms)) for side in (left, right))
+    left, right = (replace(side, terms=slots.take(side.terms).long()) for side in (left, right))
     cosines = left.dense.new_zeros(len(left), len(right))
     table = cosines.new_zeros(0, _TERM_BLOCK)
     for start in range(0, len(right), _TERM_BLOCK):
@@ -115,16 +117,20 @@ def dense_vectors(frame: pl.DataFrame, mix: Mix) -> Tensor:
 
 def closeness(left: Tensor, right: Tensor) -> Tensor:
     """A Gaussian kernel where the vectors have full length; shorter ones are close to nothing."""
-    rate = SHARPNESS / math.log(2)  # Powers of two are quicker than those of e.
-    return products(rate * left, right).sub_(rate * (1 + SIGN**2)).exp2_()
+    return _unscaled(left, right).mul_(_SCALE)
+
+
+def _unscaled(left: Tensor, right: Tensor) -> Tensor:
+    """Powers of two are quicker than those of e, and callers can often scale something smaller."""
+    return products(SHARPNESS / math.log(2) * left, right).exp2_()
 
 
 def kernel(left: Features, right: Features, mix: Mix, *, lower: bool = False) -> Tensor:
     values = shared_terms(left, right, lower=lower)
     for start in range(0, len(left), _BLOCK):
         stop = start + _BLOCK
-        close = closeness(left.dense[start:stop], right.dense[: stop if lower else None])
-        values[start:stop, : close.shape[1]].add_(close, alpha=mix.dense)
+        close = _unscaled(left.dense[start:stop], right.dense[: stop if lower else None])
+        values[start:stop, : close.shape[1]].add_(close, alpha=_SCALE * mix.dense)
     return values
 
 
@@ -140,7 +146,7 @@ class Expansion:
         self._centres, self._duals = basis.dense, mix.dense * duals
         if quick and len(basis) > 1.5 * MOST_CENTRES:
             self._centres, self._duals = _reduced(self._centres, self._duals)
-        self._duals = self._duals.T.contiguous()
+        self._duals = (_SCALE * self._duals).T.contiguous()
         # Shared terms are linear, so that part collapses into one weight for each term.
         self._slots, size = basis.vocabulary()
         by_term = self._slots[basis.terms].sort(stable=True)
@@ -155,9 +161,9 @@ class Expansion:
 
     def at(self, points: Features) -> Tensor:
         values = points.times(self._table, self._slots)
-        for start in range(0, len(points), _BLOCK):
-            block = points.dense[start : start + _BLOCK]
-            values[start : start + _BLOCK] += products(closeness(block, self._centres), self._duals)
+        blocks = (side.split(_POINTS_AT_ONCE) for side in (points.dense, values))
+        for dense, block in zip(*blocks, strict=True):
+            block.add_(products(_unscaled(dense, self._centres), self._duals))
         return values
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
@@ -163,9 +164,10 @@ class Fitted:
         """Each `group`'s `place` with its features: the pool's, or else computed now."""
         if pool is not None:
             places = wanted["place"].gather(places_of(pool.features["group"], wanted["group"]))
-            stored = pool.features.with_columns(places)
-            for part in places.is_not_null().arg_true().to_frame().iter_slices(_GROUPS_AT_ONCE):
-                yield stored[part.to_series()]
+            found = places.is_not_null()
+            for start, stop in pairwise([*found.arg_true()[::_GROUPS_AT_ONCE], len(found)]):
+                features = pool.features[start:stop].filter(found[start:stop])
+                yield features.with_columns(places[start:stop].drop_nulls())
             wanted = wanted.filter(~pl.col("place").is_in(places.implode()))
         if wanted.height:
             firsts = rows.join(wanted, on="group").unique("group")
