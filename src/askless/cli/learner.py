@@ -34,6 +34,7 @@ _NICENESS = 10  # Where the cores are few, people go first.
 @contextmanager
 def learner_process(settings: Settings) -> Iterator[None]:
     """If the child dies, as when memory runs out, another takes its place."""
+    child = _start(settings)
 
     def revive() -> None:
         nonlocal child
@@ -41,7 +42,6 @@ def learner_process(settings: Settings) -> Iterator[None]:
             log.error("The learning process ended with %s, and is started again", child.exitcode)
             child = _start(settings)
 
-    child = _start(settings)
     try:
         with repeating(revive, 1):
             yield

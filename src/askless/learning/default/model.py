@@ -31,7 +31,7 @@ from askless.learning.groups import describe_groups, with_groups
 from askless.learning.method import FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 
-VERSION = 1
+VERSION = 2  # The first lacks `repeats.own_text`, whose default is what it meant.
 _BARELY_TRIED = 100  # answers that its labels have met
 _SOUND = 0.5
 _GROUPS_AT_ONCE = 8192
@@ -195,7 +195,7 @@ def unclear(table: pl.DataFrame, scores: Tensor) -> Tensor:
 
 def load_model(folder: Path, space: FeatureSpace) -> Fitted:
     facts = json.loads((folder / "fitted.json").read_bytes())
-    if facts["version"] != VERSION:
+    if facts["version"] > VERSION:
         raise InvalidInputError("This model was written by a newer askless. Upgrade to use it.")
     tensors = load_file(folder / "fitted.safetensors", device=str(device()))
     frames = {n: pl.read_parquet(folder / f"{n}.parquet", glob=False) for n in facts["frames"]}
