@@ -51,7 +51,7 @@ class ItemIndex:
         places = places_of(groups, self.groups["group"]).to_numpy()
         taken = np.minimum(counts, starts[places + 1] - starts[places])
         offsets = np.repeat(starts[places] - taken.cumsum() + taken, taken)
-        return self.rows.select("item", "group", "shareable")[
+        return self.rows.select("item", "group", "text", "shareable")[
             order[offsets + np.arange(len(offsets))]
         ]
 

@@ -76,7 +76,8 @@ def expected_gains(
     # The asked row is settled, and the others in its group move a part of the way. Here the loss
     # is quadratic: the log loss would spend answers on heavy groups that are all but certain.
     part = 1 / (strength + answered[candidates] + 1)
-    own_gain = impurity(own) * (1 - OWN_DISCOUNT + (rows[candidates] - 1).clamp(min=0) * part**2)
+    reached = 1 - OWN_DISCOUNT + (rows[candidates] - 1).clamp(min=0) * part**2
+    own_gain = outlook.doubt()[candidates] * reached
     gain = torch.column_stack([own_gain, NEIGHBOURS_WEIGHT * gain * weight[near]])
     gain *= outlook.appeal[candidates, None]
     left = torch.column_stack([torch.zeros_like(part), (1 - pull) ** OVERLAP])

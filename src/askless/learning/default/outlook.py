@@ -12,7 +12,7 @@ from torch import Tensor
 from askless.learning import people
 from askless.learning.default.evidence import group_table, with_group_facts
 from askless.learning.default.model import Fitted, unclear
-from askless.learning.default.tensors import floats
+from askless.learning.default.tensors import floats, impurity
 from askless.learning.hashing import hash_items
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
@@ -20,6 +20,7 @@ from askless.learning.snapshot import Snapshot
 IN_VIEW = 4000
 MOST_SKIPS = 3
 SKIP_APPEAL = 0.25
+HIDDEN_MINORITY = 0.05  # the impurity that any group of several rows may have, until it is asked
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Outlook:
 
     def column(self, expression: str | pl.Expr) -> Tensor:
         return floats(self.groups.select(expression).to_series())
+
+    def doubt(self) -> Tensor:
+        """The beliefs' impurity, which one agreeing answer cannot remove from a heavy group."""
+        least = self.column(HIDDEN_MINORITY * (pl.col("rows") > 1) / (1 + pl.col("answered")))
+        return impurity(self.beliefs).maximum(least)
 
 
 def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFrame:

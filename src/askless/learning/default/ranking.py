@@ -27,6 +27,7 @@ PAYS = 3  # times an answer's value for money, from which lookups go before peop
 # transactions is left unseen, long before answers could show that the rules fail on the rest.
 TAIL = 0.3
 LEAST_WORTH_IN_TAIL = 0.25
+_TRIES_FOR_A_NEW_TEXT = 8  # for each row of the group that has been asked
 LOOKUP_OFFERS = pl.Schema(
     {"group": pl.UInt64, "item": pl.Int64, "gain": pl.Float64, "rule_system": pl.Int64}
 )
@@ -116,16 +117,24 @@ def _tasks(
     groups: pl.DataFrame,
     best: pl.DataFrame,
 ) -> pl.DataFrame:
-    # A group's asked rows may be the first in its order.
-    rows = pool.index.drawn(best["group"], best["used"].to_numpy() + 1, snapshot.options.seed)
-    rows = rows.filter(~pl.col("item").is_in(asked_items(snapshot).implode()))
-    rows = rows.filter("shareable") if only_outsiders(snapshot) else rows
-    first = rows.unique("group", keep="first")
-    questions = best.join(first, on="group", maintain_order="left")
+    questions = best.join(_row_to_ask(pool, snapshot, best), on="group", maintain_order="left")
     questions = questions.select("item", "value", "belief", "shareable")
     questions = pl.concat([questions, _second_opinions(pool, snapshot, crowd, groups)])
     tasks = people.assign(crowd, questions, snapshot)
     return tasks.join(pool.index.named(tasks["item"]), on="item", maintain_order="left")
+
+
+def _row_to_ask(pool: Pool, snapshot: Snapshot, groups: pl.DataFrame) -> pl.DataFrame:
+    """A random row of each group; if one is at hand, with a text that nobody has been asked."""
+    asked = pool.index.named(asked_items(snapshot), "text")
+    tries = 1 + _TRIES_FOR_A_NEW_TEXT * groups["used"].to_numpy()
+    rows = pool.index.drawn(groups["group"], tries, snapshot.options.seed)
+    rows = rows.join(asked, on="item", how="anti", maintain_order="left")
+    rows = rows.filter("shareable") if only_outsiders(snapshot) else rows
+    rows = rows.sort(
+        ~pl.col("shareable"), pl.col("text").is_in(asked["text"].implode()), maintain_order=True
+    )
+    return rows.unique("group", keep="first")
 
 
 def _second_opinions(

@@ -83,12 +83,19 @@ class Repeats:
         """`said` has a line for each pair."""
         discounts = said.new_tensor([self.other_text, self.other_size, self.other_rule])
         weights = pairs.certainty * (pairs.differences @ discounts.log()).exp()
+
+        def totals(values: Tensor) -> Tensor:
+            return priors.new_zeros(len(priors)).index_add_(0, pairs.row, values)
+
         levels = [weights / self.strength]
         if self.own_text:
-            levels.append(weights * self.own_text * (1 - pairs.differences[:, 0]))
+            # Where all of a group's answers are about this text, they have counted already.
+            differs = pairs.differences[:, 0]
+            others = totals(pairs.certainty * differs) / totals(pairs.certainty).clamp(min=1e-9)
+            levels.append(weights * self.own_text * (1 - differs) * others[pairs.row])
         for level in levels:
-            total = priors.new_ones(len(priors)).index_add_(0, pairs.row, level)
-            priors = priors.index_add(0, pairs.row, said * level[:, None]) / total[:, None]
+            priors = priors.index_add(0, pairs.row, said * level[:, None])
+            priors /= 1 + totals(level)[:, None]
         return priors
 
 
@@ -106,7 +113,7 @@ def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
     def merit(repeats: Repeats) -> float:
         chances = repeats._updated(expected, alike, others).clamp(min=1e-4)
         fit = float(chances.log().sum()) / 2  # each pair is seen from both of its ends
-        prior = math.log(repeats.other_text * repeats.other_size**2)
+        prior = math.log(repeats.other_text * repeats.other_size**2) + repeats.own_text
         return fit + prior - math.log(repeats.strength) ** 2 / 4
 
     # One after the other: ranking goes by `strength` alone, so that must hold for any text.

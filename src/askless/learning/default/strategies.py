@@ -16,7 +16,7 @@ from askless.learning.default.kernel import Features, kernel, lower_gram
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook, draws
 from askless.learning.default.posterior import factor, influence
-from askless.learning.default.tensors import array, floats, impurity, indices
+from askless.learning.default.tensors import array, floats, indices
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -58,7 +58,7 @@ def _promise(strategy: str, model: Fitted, snapshot: Snapshot, outlook: Outlook)
         return (1 - first + second) * fresh
     if strategy in ("entropy", "bald"):
         return entr(beliefs).sum(1) * fresh
-    return (rows * impurity(beliefs).square() * fresh + 1e-12) / wait
+    return (rows * outlook.doubt().square() * fresh + 1e-12) / wait
 
 
 def _most_promising(groups: pl.DataFrame, promise: Tensor, snapshot: Snapshot) -> Tensor:
