@@ -16,6 +16,7 @@ from askless_store.work.schedule import has_annotator, has_open_lookups
 _UNCLAIMED_SECONDS = 60
 # With the database's disk full, no job can record that as its error.
 _DISK_FULL = "The disk is full: nothing can be saved until there is space."
+_NO_ITEMS = "The project has no items: waiting for some to be imported."
 
 _WORK = {
     "prepare": "Building features",
@@ -43,6 +44,8 @@ def describe_activity(db: Db, project: Project) -> str:
         return "Paused: nothing is bought until it is started again."
     if job := pending_job(db, project, Job.kind.in_(_WORK.keys() - {"webhook"})):
         return f"{_WORK[job.kind]}{' failed' if job.state == 'failed' else ''}."
+    if not project.groups:
+        return _NO_ITEMS
     if not has_annotator(db, project):
         return "Waiting for an annotator to be added."
     if count_of(db, Task, project, tasks.IS_OPEN):
@@ -56,6 +59,8 @@ def why_waiting(db: Db, project: Project) -> tuple[str, float]:
         return "The project has not been started.", 5
     if not project.prepared:
         return "The items are being prepared.", 2
+    if not project.groups:
+        return _NO_ITEMS, 5
     if has_open_lookups(db, project):
         return "The next tasks depend on lookups that are still open.", 1
     if project.changes != project.planned_changes or project.refit_now:

@@ -8,10 +8,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
-from askless.files import identity
+from askless.files import delimited, identity, staging
 from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
 from askless.files.options import ReadOptions
+from askless.files.row_files import scan_item_files
 from askless.learning.groups import with_groups
+from askless.synthetic import generate
 
 _FOLDERS = count()
 
@@ -72,6 +74,40 @@ def test_only_new_rows_are_written_with_their_own_columns(project):
         ("-2.00", "x", 3),
         ("-3.00", "z", 4),
     ]
+
+
+def test_files_of_the_first_release_are_read_beside_new_ones(project):
+    project.add(export(f"A,{COFFEE}"))
+    first = project.earlier[0].items
+    old = pl.read_parquet(first)
+    old.insert_column(old.width - 1, pl.Series("occurrence", [1], pl.UInt32)).write_parquet(first)
+    assert project.add(export(f"A,{COFFEE}", f"A,{BUS}")).known == 1
+    assert project.add(export(f"A,{BUS}", f"A,{FEE}", f"A,{COFFEE}")).known == 2
+    items = scan_item_files([earlier.items for earlier in project.earlier]).collect()
+    assert items["text"].to_list() == ["Coffee", "Bus", "Fee"]
+
+
+def test_groups_are_the_same_however_few_wordings_are_remembered(project, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_CELLS", 60)
+    monkeypatch.setattr(staging, "_WORDINGS_KEPT", 25)
+    rows = generate(700, seed=2, merchants=30).select("id", "text", "amount")
+    project.add(rows.write_csv())
+    assert project.items()["group"].equals(with_groups(rows)["group"])
+
+
+@pytest.mark.parametrize("broken", ["_grouped", "with_groups"])
+def test_a_fault_while_writing_behind_is_raised_and_leaves_nothing(project, monkeypatch, broken):
+    def fail_at_once_or_later(rows):
+        if broken == "with_groups" and next(calls) < 2:
+            return with_groups(rows)
+        raise OSError(28, "No space left on device")
+
+    calls = count()
+    monkeypatch.setattr(delimited, "BATCH_CELLS", 60)
+    monkeypatch.setattr(staging, broken, fail_at_once_or_later)
+    with pytest.raises(Exception, match="No space left"):
+        project.add(generate(900, seed=2).select("id", "text", "amount").write_csv())
+    assert list(project.folder.iterdir()) == []
 
 
 def test_the_same_file_adds_nothing_even_after_an_erasure(project):

@@ -6,6 +6,8 @@ from datetime import date
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from askless.errors import InvalidInputError, TooLargeError
@@ -74,3 +76,15 @@ def test_options_and_limits_load_without_polars():
     subprocess.run(
         [sys.executable, "-c", f"{imports}; assert 'polars' not in sys.modules"], check=True
     )
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.none() | st.text("=+-@ \t\r\u00a0\u3000＝－09:;<A~é.", max_size=4)))
+def test_only_and_every_formula_is_marked_whatever_it_starts_with(texts):
+    cells = pl.Series(texts, dtype=pl.String)
+    formula = cells.str.contains(writing._FORMULA_START) & ~cells.str.contains(
+        writing._SIGNED_NUMBER
+    )
+    expected = [f"'{text}" if marked else text for text, marked in zip(texts, formula, strict=True)]
+    assert writing._defused(cells).to_list() == expected
+    assert cells.to_list() == texts

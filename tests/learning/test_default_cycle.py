@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from askless.learning import default
-from askless.learning.default import fitting, kernel, outlook
+from askless.learning.default import fitting, kernel, outlook, ranking
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem
 from askless.money import UNIT
 from askless.options import Strategy
@@ -52,6 +52,29 @@ def test_lookups_and_answers_share_the_budget(world, campaign):
     assert campaign.snapshot.lookups["item"].is_unique().all()
     assert 59 * UNIT < campaign.ledger["price"].sum() <= 60 * UNIT
     assert world.accuracy(campaign) > (world.rows["rule"] == world.rows["label"]).sum() / 600
+
+
+def test_a_heavy_group_is_asked_about_again_by_other_texts():
+    chain = pl.DataFrame({"text": [f"MART #{max(n % 40, 20)}" for n in range(4000)], "label": 0})
+    world = World(pl.concat([chain, transactions()], how="diagonal_relaxed"))
+    asked = world.run(128, batch_size=16).snapshot.answers["item"]
+    texts = world.rows["text"].gather(asked.filter(asked < 4000))
+    assert len(texts) >= 4
+    assert texts.is_first_distinct()[2:].all()  # Two answers show that groups hold one class.
+
+
+def test_a_lookup_is_worth_less_once_the_frequent_texts_are_known(monkeypatch):
+    world, rounds = World(transactions(6000, merchants=500), rule_systems=(PRICED,)), []
+    world.run(200, on_round=rounds.append)
+
+    def best_lookup(campaign):
+        offers = default.rank(campaign.model, world.pool, campaign.snapshot)["lookups"]
+        return offers.filter(pl.col("gain").is_finite())["gain"].max()
+
+    early, late = best_lookup(rounds[1]), best_lookup(rounds[-1])
+    monkeypatch.setattr(ranking, "LEAST_WORTH_IN_TAIL", 1)
+    assert early == best_lookup(rounds[1])
+    assert late < 0.8 * best_lookup(rounds[-1])
 
 
 def test_labels_of_unasked_rows_change_nothing(world, campaign):

@@ -122,6 +122,29 @@ def test_store_numbers_split_a_group():
     assert (beliefs.argmax(1) == rows["label"].to_numpy()).all()
 
 
+def test_one_shop_of_a_chain_keeps_its_own_answer_against_all_the_others():
+    shops = [(f"MART #{number}", int(number == 10)) for number in range(10, 30)]
+    others = [(name, place + 2) for place, name in enumerate(["qoph", "zayin", "waw", "teth"])]
+    rows = pl.DataFrame((shops + others * 2) * 3, ["text", "label"], orient="row")
+    world = World(rows.with_columns(amount=-9.0, rule=None))
+    answers = [(item, "class", rows["label"][item], "learn") for item in range(28)]
+    snapshot = with_answers(world.start(0), *answers)
+    model = default.fit(world.pool, snapshot)
+    unanswered = replace(world.pool, items=world.pool.items.slice(28))
+    for pool in (world.pool, unanswered):
+        labels = model.label(pool, snapshot).collect()["class_id"]
+        assert labels.to_list() == rows["label"].tail(len(labels)).to_list()
+    assert model.predict(pl.DataFrame({"text": ["MART #99"], "amount": -9.0})).argmax() == 0
+
+
+def test_a_model_of_the_first_format_opens(campaign, folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    facts = json.loads((file := tmp_path / "fitted" / "fitted.json").read_text())
+    del facts["repeats"]["own_text"]
+    file.write_text(json.dumps(facts | {"version": 1}))
+    assert load_bundle(tmp_path).repeats == replace(campaign.model.repeats, own_text=0)
+
+
 def test_class_ids_need_not_be_positions_and_classes_may_change(world):
     classes = (ClassInfo(40, "bakery"), ClassInfo(7, "airline", "flights"))
     snapshot = replace(world.start(0), classes=classes)

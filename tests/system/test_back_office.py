@@ -180,6 +180,24 @@ def test_an_erased_account_leaves_no_trace_but_the_ledgers_sums(system, tmp_path
         admin.correct(310, "Cash")
 
 
+def test_a_project_whose_only_account_is_erased_is_empty_and_takes_new_rows(system, tmp_path):
+    truth = generate(200, seed=1).with_columns(account=pl.lit("DE77"))
+    project = system.new_project(tmp_path, truth=truth, budget=60)
+    admin, ann = project.admin, project.annotator()
+    admin.start()
+    ann.answer(project.right_answers(project.tasks(ann, 5)))
+    assert admin.erase_account("DE77") == 200
+    status = project.settled()
+    assert (status.items, status.problems, status.model) == (0, [], None)
+    assert "no items" in status.activity
+
+    project.truth = generate(200, seed=2)
+    project.truth.drop("label").write_csv(tmp_path / "later.csv")
+    admin.import_files([tmp_path / "later.csv"])
+    assert len(project.work(ann)) == 55
+    assert (exported(project, tmp_path)["predicted_label"] == project.truth["label"]).mean() > 0.6
+
+
 def test_an_erased_project_keeps_its_bill_and_frees_its_name(system, tmp_path):
     truth = generate(100, seed=1).with_columns(text="VORTIGRAM " + pl.col("text"))
     project = system.new_project(tmp_path, truth=truth, budget=10)

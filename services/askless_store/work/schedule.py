@@ -24,7 +24,8 @@ def advance(db: Db, project: Project) -> None:
         return
     if not project.prepared:
         project.prepared = _prepare(db, project)
-    if project.prepared and _round_is_due(db, project):
+    # An erasure may have left no group to learn from.
+    if project.prepared and project.groups and _round_is_due(db, project):
         project.refit_now = False
         _resize_batch(project)
         enqueue(db, project, "fit", pb.JobParams(), lane="round")
@@ -105,7 +106,7 @@ def _prepare_features(db: Db, project: Project) -> bool:
         return project.encoded_groups > 0 or project.groups == 0
     params = pb.JobParams(stop=project.next_item)
     outgrown = project.next_item > _SPACE_OUTGROWN * project.space_items
-    if project.space_folder and not (outgrown and project.space_items < _SPACE_ENOUGH_ITEMS):
+    if project.groups and not (outgrown and project.space_items < _SPACE_ENOUGH_ITEMS):
         params.space_folder, params.start = project.space_folder, project.featured_items
     _ensure(db, project, "prepare", params, "prepare")
     return False

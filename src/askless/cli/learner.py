@@ -7,7 +7,6 @@ takes its jobs from the parent's in-memory queues, and hands its timings to the 
 import logging
 import multiprocessing
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -98,14 +97,14 @@ class _ParentsQueue(Queue[Any]):
 
 
 def _run(settings: Settings, level: str, pipes: dict[str, Connection], timings: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops it, while the store still runs.
+    os.setpgrp()  # Ctrl-C goes to the parent alone, which stops this while the store still runs.
     os.nice(_NICENESS)
     configure_logging(level)
     Channel.queues.update({name: _ParentsQueue(pipe) for name, pipe in pipes.items()})
     TIMINGS.record = _calling(timings)
     parent = cast(BaseProcess, multiprocessing.parent_process())
     threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
-    stop = stop_signal([signal.SIGTERM])
+    stop = stop_signal()
     with ExitStack() as stack:
         for name in SERVICES:
             stack.enter_context(service(name, settings))

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any, NoReturn
@@ -21,10 +20,11 @@ def service(name: str, settings: Settings) -> AbstractContextManager[Any]:
     return module.run(settings)
 
 
-def stop_signal(signals: Iterable[int] = (signal.SIGTERM, signal.SIGINT)) -> threading.Event:
+def stop_signal() -> threading.Event:
     """Set by SIGTERM or Ctrl-C."""
+    import_module("polars")  # It sets a handler of its own, under which no wait would ever end.
     stop = threading.Event()
-    for number in signals:
+    for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     return stop
 

@@ -60,7 +60,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
             left = np.minimum(left, 1 - min(share, 0.8) * unseen.to_series().to_numpy())
     spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
     best = _best(candidates, gains.scaled(left, left), pl.col("askable"), pl.col("open") > 0, spare)
-    tasks = _tasks(pool, snapshot, crowd, groups, best)
+    tasks = _tasks(pool, snapshot, crowd, groups, _with_rows(best, model, pool, snapshot))
     lookups = [LOOKUP_OFFERS.to_frame()]
     for system, share in shares.items():
         offers = [
@@ -117,24 +117,23 @@ def _tasks(
     groups: pl.DataFrame,
     best: pl.DataFrame,
 ) -> pl.DataFrame:
-    questions = best.join(_row_to_ask(pool, snapshot, best), on="group", maintain_order="left")
-    questions = questions.select("item", "value", "belief", "shareable")
+    questions = best.select("item", "value", "belief", "shareable")
     questions = pl.concat([questions, _second_opinions(pool, snapshot, crowd, groups)])
     tasks = people.assign(crowd, questions, snapshot)
     return tasks.join(pool.index.named(tasks["item"]), on="item", maintain_order="left")
 
 
-def _row_to_ask(pool: Pool, snapshot: Snapshot, groups: pl.DataFrame) -> pl.DataFrame:
-    """A random row of each group; if one is at hand, with a text that nobody has been asked."""
+def _with_rows(groups: pl.DataFrame, model: Fitted, pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+    """Add a random row of each group; where texts matter, one whose text has not been asked."""
     asked = pool.index.named(asked_items(snapshot), "text")
     tries = 1 + _TRIES_FOR_A_NEW_TEXT * groups["used"].to_numpy()
     rows = pool.index.drawn(groups["group"], tries, snapshot.options.seed)
     rows = rows.join(asked, on="item", how="anti", maintain_order="left")
     rows = rows.filter("shareable") if only_outsiders(snapshot) else rows
-    rows = rows.sort(
-        ~pl.col("shareable"), pl.col("text").is_in(asked["text"].implode()), maintain_order=True
-    )
-    return rows.unique("group", keep="first")
+    if model.repeats.texts_explain_exceptions:
+        known = pl.col("text").is_in(asked["text"].implode())
+        rows = rows.sort(~pl.col("shareable"), known, maintain_order=True)
+    return groups.join(rows.unique("group", keep="first"), on="group", maintain_order="left")
 
 
 def _second_opinions(

@@ -65,6 +65,11 @@ class Repeats:
     other_rule: float = OTHER_RULE[0]
     own_text: float = OWN_TEXT[0]  # an answer about the very text, against all else that is known
 
+    @property
+    def texts_explain_exceptions(self) -> bool:
+        """Most groups hold one class, and an exception is likely a text of its own."""
+        return self.strength < 1 and self.own_text > 0
+
     def update(self, priors: Tensor, rows: pl.DataFrame, answers: pl.DataFrame) -> Tensor:
         """`rows` have `group`, and may have `variant`, `size` and rule labels."""
         answers = answers.filter(answers["group"].is_in(rows["group"].implode()))
@@ -113,7 +118,8 @@ def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
     def merit(repeats: Repeats) -> float:
         chances = repeats._updated(expected, alike, others).clamp(min=1e-4)
         fit = float(chances.log().sum()) / 2  # each pair is seen from both of its ends
-        prior = math.log(repeats.other_text * repeats.other_size**2) + repeats.own_text
+        prior = math.log(repeats.other_text * repeats.other_size**2)
+        prior += repeats.own_text * repeats.texts_explain_exceptions
         return fit + prior - math.log(repeats.strength) ** 2 / 4
 
     # One after the other: ranking goes by `strength` alone, so that must hold for any text.
