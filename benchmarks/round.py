@@ -97,10 +97,11 @@ def large(options: argparse.Namespace) -> None:
         lookups=known.rename({FREE.column: "class_id"})[LOOKUPS.names()].cast(LOOKUPS),
     )
     evidence = f"{snapshot.answers.height:,} answers"
-    timed(f"A round, {evidence}, {known.height:,} lookups", lambda: one_round(pool, snapshot))
-    snapshot = replace(snapshot, rule_systems=(FREE,), lookups=snapshot.lookups.clear())
-    model = timed(f"A round, {evidence}, free rules", lambda: one_round(pool, snapshot))
-    timed("Labelling", lambda: model.label(pool, snapshot).collect(), options.rows)
+    for which in ("The first round, which indexes the pool", "A later round"):
+        timed(f"{which}, {evidence}, {known.height:,} lookups", lambda: one_round(pool, snapshot))
+    free = replace(snapshot, rule_systems=(FREE,), lookups=snapshot.lookups.clear())
+    model = timed(f"A round, {evidence}, free rules", lambda: one_round(pool, free))
+    timed("Labelling", lambda: model.label(pool, free).collect(), options.rows)
 
 
 def _write_large_pool(folder: Path, count: int) -> None:

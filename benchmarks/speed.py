@@ -142,7 +142,22 @@ def serving(project):
     latency("Status", call, 50, "GET", f"{project.path}/status")
     latency("Dashboard", call, 50, "GET", f"/projects/{NAME}")
     latency("Search", call, 5, "POST", f"{project.path}/items/search", lambda: {"query": "market"})
-    latency("One prediction", call, 300, "POST", f"{project.path}/predictions", unseen)
+    latency("One prediction", call, 500, "POST", f"{project.path}/predictions", unseen)
+
+
+def commands(project, scratch):
+    """With the time that it takes to start the command."""
+    system, out = project.system, scratch / "predicted.csv"
+    generate(MORE_ROWS, seed=2).write_csv(new := scratch / "new.csv")
+    project.admin.export_model(model := scratch / "model")
+    for name, arguments in {
+        "status": [NAME],
+        "inspect, the whole pool's file": [project.file],
+        f"predict, {MORE_ROWS:,} new rows, by the server": [NAME, new, "-o", out, "--model-only"],
+        f"predict, {MORE_ROWS:,} new rows, by a model folder": [model, new, "-o", out],
+    }.items():
+        with timed(f"askless {name}"):
+            system.cli(name.partition(",")[0], *arguments)
 
 
 def exporting(project, scratch):
@@ -193,6 +208,7 @@ def measure(options, scratch):
             annotating(project, lambda item_id: cell(item_id, "label"))
         serving(project)
         exporting(project, scratch)
+        commands(project, scratch)
     finally:
         system.__exit__()
         shutil.copy(system.log, CACHE / "server.log")

@@ -1,15 +1,20 @@
 """How a file would be read."""
 
 from pathlib import Path
+from typing import Any
 
 from askless.api.files import Inspection
 from askless.files.options import ReadOptions
-from askless.files.transactions import read_transactions
+from askless.files.transactions import TransactionReader
 
 
 def inspect_file(
     path: Path, options: ReadOptions, *, name: str | None = None, rows: int | None = None
 ) -> Inspection:
-    read = read_transactions(path, options, name=name)
-    shown = read.items.slice(0, rows).select("text", "amount", "date", "id", "account", "line")
-    return Inspection.model_validate(read.summary.model_dump() | {"rows": shown.to_dicts()})
+    """All of the file is checked, but only the rows to show are kept."""
+    reader = TransactionReader(path, options, name=name)
+    shown: list[dict[str, Any]] = []
+    for _, items in reader.batches():
+        wanted = items.slice(0, None if rows is None else rows - len(shown))
+        shown += wanted.select("text", "amount", "date", "id", "account", "line").to_dicts()
+    return Inspection.model_validate(reader.summary().model_dump() | {"rows": shown})

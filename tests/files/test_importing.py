@@ -12,6 +12,7 @@ from askless.files import delimited, identity, staging
 from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
 from askless.files.options import ReadOptions
 from askless.files.row_files import scan_item_files
+from askless.inspection import inspect_file
 from askless.learning.groups import with_groups
 from askless.synthetic import generate
 
@@ -108,6 +109,15 @@ def test_a_fault_while_writing_behind_is_raised_and_leaves_nothing(project, monk
     with pytest.raises(Exception, match="No space left"):
         project.add(generate(900, seed=2).select("id", "text", "amount").write_csv())
     assert list(project.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize(("rows", "shown"), [(0, 0), (45, 45), (None, 100)])
+def test_an_inspection_counts_every_row_and_keeps_the_first(tmp_path, monkeypatch, rows, shown):
+    monkeypatch.setattr(delimited, "BATCH_CELLS", 60)
+    truth = generate(100, seed=2).select("id", "text", "amount")
+    truth.write_csv(tmp_path / "mine.csv")
+    seen = inspect_file(tmp_path / "mine.csv", ReadOptions(), rows=rows)
+    assert (seen.taken, [row.id for row in seen.rows]) == (100, truth["id"][:shown].to_list())
 
 
 def test_the_same_file_adds_nothing_even_after_an_erasure(project):
