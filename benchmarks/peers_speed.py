@@ -34,7 +34,10 @@ def report(task: Task) -> None:
     torch.set_num_threads(1)
     with threadpool_limits(1):
         ours, theirs = _seconds_for_a_candidate(task)
-        our_round, paper_round = _our_round(task), _paper_round(task)
+        # In turns, and the least of each, as a shared machine's speed drifts.
+        our_round, paper_round = np.min(
+            [(_our_round(task), _paper_round(task)) for _ in range(3)], 0
+        )
     print(f"\nProcessor time on {task.name}, one thread")
     print(f"A candidate, at {ANSWERS} answers: askless {1000 * ours:.3f} ms,", end=" ")
     print(f"MonteCarloEER {theirs:.2f} s: 1/{theirs / ours:,.0f} of it (at most 1/1,000)")

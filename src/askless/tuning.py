@@ -6,7 +6,7 @@ _SETTINGS = {
     # torch does the algebra. NumPy's idle threads would spin beside it, and double a round's time.
     "OPENBLAS_NUM_THREADS": "1",
     # A waiting thread of torch's soon leaves its core to polars, or to a request.
-    "GOMP_SPINCOUNT": "3000",
+    "GOMP_SPINCOUNT": "30000",
     # Each large tensor is fresh memory, which comes much quicker in huge pages.
     "THP_MEM_ALLOC_ENABLE": "1",
     # For a child process, as glibc reads them at its start. What one thread frees, the next can

@@ -1,5 +1,6 @@
 """Groups: items whose text is the same once references and store numbers are set aside."""
 
+from functools import reduce
 from hashlib import blake2b
 
 import numpy as np
@@ -44,6 +45,9 @@ _REWRITES = (
     (rf"# +(?:{_SHORT_MONTHS}) | (?:{_SHORT_MONTHS}) +(?:#|$)", " "),
     (r"[# ]+", " "),
 )
+_WORDS = reduce(
+    lambda words, rewrite: words.str.replace_all(*rewrite), _REWRITES, " " + pl.col("shape") + " "
+).str.strip_chars()
 
 
 def normalise(texts: pl.Series) -> pl.Series:
@@ -53,15 +57,12 @@ def normalise(texts: pl.Series) -> pl.Series:
         plain = plain.scatter(odd, plain.gather(odd).str.normalize("NFKC"))
     plain = plain.str.to_lowercase()
     # The rewrites are blind to a long number's digits, so texts of one shape share their work.
-    shapes = plain.str.replace_all("[0-9]{2,}", "00").alias("shape").to_frame().lazy().cache()
-    words = " " + pl.col("shape") + " "
-    for pattern, replacement in _REWRITES:
-        words = words.str.replace_all(pattern, replacement)
-    rewritten = shapes.unique().with_columns(name=words.str.strip_chars())
-    found = shapes.join(rewritten, on="shape", how="left", maintain_order="left")
-    names = found.collect(engine="streaming" if len(texts) > 1000 else "in-memory")["name"]
-    short = (names.str.len_chars() < 2).arg_true()
-    return names.scatter(short, plain.gather(short).str.replace_all(r"\s+", " ").str.strip_chars())
+    shapes = plain.str.replace_all("[0-9]{2,}", "00").alias("shape")
+    distinct = shapes.unique()
+    names = distinct.to_frame().select(name=_WORDS)["name"].gather(places_of(shapes, distinct))
+    if len(short := (names.str.len_chars() < 2).arg_true()):
+        names.scatter(short, plain.gather(short).str.replace_all(r"\s+", " ").str.strip_chars())
+    return names
 
 
 def with_groups(rows: pl.DataFrame, *, named: bool = False) -> pl.DataFrame:

@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -77,7 +79,7 @@ def rule_rows(items: pl.DataFrame, original: pl.DataFrame, columns: Iterable[str
 def rows_from_messages(rows: Sequence[pb.Row], columns: Sequence[str] = ()) -> pl.DataFrame:
     """Like `rule_rows`, for rows that came in a request."""
 
-    def field(name: str) -> list[object]:
+    def field(name: str) -> list[Any]:
         return [getattr(row, name) if row.HasField(name) else None for row in rows]  # type: ignore[arg-type]
 
     items = pl.DataFrame(
@@ -85,7 +87,7 @@ def rows_from_messages(rows: Sequence[pb.Row], columns: Sequence[str] = ()) -> p
             pl.Series("id", field("id"), pl.String),
             pl.Series("text", [row.text for row in rows], pl.String),
             pl.Series("amount", field("amount"), pl.Float64),
-            pl.Series("date", field("date"), pl.String).str.to_date("%F"),
+            pl.Series("date", [day and date.fromisoformat(day) for day in field("date")], pl.Date),
         ]
     )
     original = {name: [row.columns.get(name) for row in rows] for name in columns}

@@ -35,7 +35,11 @@ class Encoder:
         from transformers.utils.logging import disable_progress_bar
 
         disable_progress_bar()  # It would write into the commands' output and the JSON logs.
-        self._model = cast(Any, SentenceTransformer(setting, device=str(device())))
+        # A saved encoder may be in half precision, about which the library would warn.
+        model = SentenceTransformer(
+            setting, device=str(device()), model_kwargs={"dtype": "float32"}
+        )
+        self._model = cast(Any, model)
         self._model.eval().to(_fastest_dtype())
         self._layered = hasattr(self._model[0], "auto_model")
         if self._layered:

@@ -36,13 +36,12 @@ def cells_of(model: "Fitted", rows: pl.DataFrame, texts: pl.Series) -> Cells:
     rules = [column for column in model.rule_columns if column in rows]
     keys = [pl.col("group", *rules)]
     # Text and amount matter only beside an answer, and only if the answers say that they do.
-    if model.repeats.other_text < 1 or model.repeats.own_text:
+    if len(texts) and (model.repeats.other_text < 1 or model.repeats.own_text):
         answered = pl.DataFrame({"text": texts, "variant": hash_texts(texts)})
         answered = answered.filter(pl.col("variant").is_in(model.answers["variant"].implode()))
         keys.append(pl.lit(answered["variant"].gather(places_of(rows["text"], answered["text"]))))
     if model.repeats.other_size < 1:
-        beside_answer = pl.col("group").is_in(model.answers["group"].implode())
-        keys.append(pl.when(beside_answer).then(sizes(rows["amount"])).alias("size"))
+        keys.append(pl.when(_beside_answer(model)).then(sizes(rows["amount"])).alias("size"))
     kinds = rows.select(keys)
     hashes = kinds.hash_rows().alias("hash")
     firsts = hashes.arg_unique()
@@ -73,16 +72,20 @@ def label_items(model: "Fitted", pool: Pool, snapshot: Snapshot) -> pl.LazyFrame
     return overwritten(labels, _given(model.crowd(snapshot))).lazy()
 
 
-def distinct_texts(rows: pl.DataFrame) -> pl.Series:
-    return rows["text"].drop_nulls().unique()
+def texts_beside_answers(model: "Fitted", rows: pl.DataFrame) -> pl.Series:
+    return rows.filter(_beside_answer(model))["text"].drop_nulls().unique()
+
+
+def _beside_answer(model: "Fitted") -> pl.Expr:
+    return pl.col("group").is_in(model.answers["group"].implode())
 
 
 def _answered_texts(model: "Fitted", index: ItemIndex) -> pl.Series:
     """A part of the pool may have an answered item's text, and not that item."""
     answered = index.named(model.answers["item"], "text")
-    if answered.height == model.answers.height:
-        return distinct_texts(answered)
-    return distinct_texts(index.rows.join(model.answers, on="group", how="semi"))
+    return texts_beside_answers(
+        model, answered if len(answered) == len(model.answers) else index.rows
+    )
 
 
 def _given(crowd: people.Crowd) -> pl.DataFrame:

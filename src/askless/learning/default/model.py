@@ -22,7 +22,7 @@ from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
 from askless.learning.default.evidence import with_group_facts
 from askless.learning.default.kernel import Expansion, Features, Mix
-from askless.learning.default.labelling import Cells, cells_of, distinct_texts, label_items
+from askless.learning.default.labelling import Cells, cells_of, label_items, texts_beside_answers
 from askless.learning.default.repeats import Repeats
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
@@ -73,7 +73,7 @@ class Fitted:
         if "amount" not in rows:
             rows = rows.with_columns(amount=pl.lit(None, pl.Float64))
         rows = with_groups(rows, named=True)
-        cells = cells_of(self, rows, distinct_texts(rows))
+        cells = cells_of(self, rows, texts_beside_answers(self, rows))
         beliefs = [array(part) for part, _ in self.beliefs(cells, rows, None)]
         return np.concatenate(beliefs)[cells.of_rows]
 
