@@ -19,6 +19,7 @@ import polars as pl
 
 from askless.api.projects import ProjectChange
 from askless.synthetic import generate, write_sample
+from askless.tuning import LIBRARY_SETTINGS
 from benchmarks import speed_peers
 from benchmarks.reading import write_pool
 from benchmarks.speed_load import ANNOTATORS, Caller, lease_and_answer, run_load
@@ -117,7 +118,7 @@ def annotating(project, label_of):
     callers = [Caller(system.port, f"Bearer {key}") for key in keys]
     load = run_load(callers, lease_and_answer(NAME, BATCH, label_of), 2 * LOAD_SECONDS)
     print(f"Lease and answer as fast as rounds choose: {load}", flush=True)
-    for count, seconds in ((1, LOAD_SECONDS), (BATCH, 3)):
+    for count, seconds in ((1, LOAD_SECONDS), (BATCH, 3), (32, 2)):
         admin.change(ProjectChange(buffer=QUEUE))
         queued = eventually(lambda: (now := admin.status()).jobs == [] and now, 900).queued_tasks
         admin.change(ProjectChange(buffer=10 * QUEUE))
@@ -192,7 +193,8 @@ def measure(options, scratch):
     with timed("askless --help"):
         run_cli("--help")
     system = Embedded(scratch / "data", encoder=options.encoder, log_level=options.log_level)
-    del system.env["OMP_NUM_THREADS"]
+    for name in ("OMP_NUM_THREADS", *LIBRARY_SETTINGS):  # As a user would start it.
+        del system.env[name]
     with timed("askless up, until it answers"):
         system.__enter__()
     try:

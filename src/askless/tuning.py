@@ -2,7 +2,7 @@
 
 import os
 
-_SETTINGS = {
+LIBRARY_SETTINGS = {
     # torch does the algebra. NumPy's idle threads would spin beside it, and double a round's time.
     "OPENBLAS_NUM_THREADS": "1",
     # A waiting thread of torch's soon leaves its core to polars, or to a request.
@@ -18,5 +18,5 @@ _SETTINGS = {
 
 
 def tune_libraries() -> None:
-    for name, value in _SETTINGS.items():
+    for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)
