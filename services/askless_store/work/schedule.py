@@ -106,7 +106,8 @@ def _prepare_features(db: Db, project: Project) -> bool:
         return project.encoded_groups > 0 or project.groups == 0
     params = pb.JobParams(stop=project.next_item)
     outgrown = project.next_item > _SPACE_OUTGROWN * project.space_items
-    if project.groups and not (outgrown and project.space_items < _SPACE_ENOUGH_ITEMS):
+    stale = not project.groups or (outgrown and project.space_items < _SPACE_ENOUGH_ITEMS)
+    if project.space_folder and not stale:
         params.space_folder, params.start = project.space_folder, project.featured_items
     _ensure(db, project, "prepare", params, "prepare")
     return False

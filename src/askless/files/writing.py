@@ -59,10 +59,9 @@ def restored(cells: pl.Series) -> pl.Series:
 
 def _defused(cells: pl.Series) -> pl.Series:
     # Comparing is much quicker than matching, and no formula starts with a letter or a digit.
-    harmless = cells.is_between(pl.lit("A"), pl.lit("~")) | cells.is_between(
-        pl.lit("0"), pl.lit(":")
-    )
-    places = (~harmless).arg_true()
+    text = pl.first()
+    harmless = ((text >= "A") & (text <= "~")) | ((text >= "0") & (text <= ":"))
+    places = cells.to_frame().select((~harmless).arg_true()).to_series()
     places = places.filter(~cells.gather(places).str.contains(_SIGNED_NUMBER))
     places = places.filter(cells.gather(places).str.contains(_FORMULA_START))
     return cells.clone().scatter(places, "'" + cells.gather(places)) if len(places) else cells

@@ -6,6 +6,7 @@ That belief is in turn the prior of the row's exact text, so that one shop of a 
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product, starmap
 
@@ -76,7 +77,7 @@ class Repeats:
         if answers.is_empty():
             return priors
         pairs = _Pairs.of(rows, answers)
-        return self._updated(priors, floats(answers["belief"])[pairs.answer], pairs)
+        return self._updated(priors, floats(answers["belief"])[pairs.answer], pairs, self.strength)
 
     def temper(self, beliefs: Tensor) -> Tensor:
         """Where groups hold many classes, no row is as sure as the hard cases suggest."""
@@ -84,23 +85,24 @@ class Repeats:
             return beliefs
         return normalize(beliefs ** (1 / (1 + _TEMPERING * math.log(self.strength))), p=1)
 
-    def _updated(self, priors: Tensor, said: Tensor, pairs: _Pairs) -> Tensor:
-        """`said` has a line for each pair."""
+    def _updated(
+        self, priors: Tensor, said: Tensor, pairs: _Pairs, strength: Tensor | float
+    ) -> Tensor:
+        """`said` has a line for each pair. Fitting tries a `strength` for each column."""
         discounts = said.new_tensor([self.other_text, self.other_size, self.other_rule])
-        weights = pairs.certainty * (pairs.differences @ discounts.log()).exp()
+        certainty, differs = pairs.certainty[:, None], pairs.differences[:, :1]
+        weights = certainty * (pairs.differences @ discounts.log()).exp()[:, None]
 
         def totals(values: Tensor) -> Tensor:
-            return priors.new_zeros(len(priors)).index_add_(0, pairs.row, values)
+            return priors.new_zeros(len(priors), values.shape[1]).index_add_(0, pairs.row, values)
 
-        levels = [weights / self.strength]
+        levels = [weights / strength]
         if self.own_text:
             # Where all of a group's answers are about this text, they have counted already.
-            differs = pairs.differences[:, 0]
-            others = totals(pairs.certainty * differs) / totals(pairs.certainty).clamp(min=1e-9)
+            others = totals(certainty * differs) / totals(certainty).clamp(min=1e-9)
             levels.append(weights * self.own_text * (1 - differs) * others[pairs.row])
         for level in levels:
-            priors = priors.index_add(0, pairs.row, said * level[:, None])
-            priors /= 1 + totals(level)[:, None]
+            priors = (priors + totals(said * level)) / (1 + totals(level))
         return priors
 
 
@@ -115,16 +117,25 @@ def fit_repeats(answers: pl.DataFrame, priors: Tensor) -> Repeats:
     expected = (priors[indices(kept["index"])] * said).sum(1, keepdim=True)
     alike = (said[pairs.answer] * said[pairs.row]).sum(1, keepdim=True)
 
-    def merit(repeats: Repeats) -> float:
-        chances = repeats._updated(expected, alike, others).clamp(min=1e-4)
-        fit = float(chances.log().sum()) / 2  # each pair is seen from both of its ends
-        prior = math.log(repeats.other_text * repeats.other_size**2)
-        prior += repeats.own_text * repeats.texts_explain_exceptions
-        return fit + prior - math.log(repeats.strength) ** 2 / 4
+    def best_of(settings: Iterable[Repeats], strengths: Sequence[float]) -> Repeats:
+        merits = {}
+        for setting in settings:
+            chances = setting._updated(expected, alike, others, priors.new_tensor(strengths))
+            fits = chances.clamp(min=1e-4).log().sum(0) / 2  # each pair is seen from both ends
+            for strength, fit in zip(strengths, fits.tolist(), strict=True):
+                tried = replace(setting, strength=strength)
+                merits[tried] = fit + _log_prior(tried)
+        return max(merits, key=merits.__getitem__)
 
     # One after the other: ranking goes by `strength` alone, so that must hold for any text.
-    best = max(starmap(Repeats, product(STRENGTHS, OTHER_TEXT, OTHER_SIZE, OTHER_RULE)), key=merit)
-    return max((replace(best, own_text=weight) for weight in OWN_TEXT), key=merit)
+    best = best_of(starmap(Repeats, product([1.0], OTHER_TEXT, OTHER_SIZE, OTHER_RULE)), STRENGTHS)
+    return best_of((replace(best, own_text=weight) for weight in OWN_TEXT), [best.strength])
+
+
+def _log_prior(repeats: Repeats) -> float:
+    discounts = math.log(repeats.other_text * repeats.other_size**2)
+    own_text = repeats.own_text * repeats.texts_explain_exceptions
+    return discounts + own_text - math.log(repeats.strength) ** 2 / 4
 
 
 def variants(texts: pl.Series) -> pl.Series:
