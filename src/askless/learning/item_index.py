@@ -35,11 +35,6 @@ class ItemIndex:
         totals = self.rows.lazy().group_by("group").agg(pl.sum("shareable"), rows=pl.len())
         return totals.sort("rows", "group", descending=[True, False]).collect()
 
-    @cached_property
-    def group_places(self) -> NDArray[np.uint32]:
-        """For each row, the place of its group in `groups`."""
-        return places_of(self.rows["group"], self.groups["group"]).to_numpy()
-
     def named(self, items: pl.Series, *columns: str | pl.Expr) -> pl.DataFrame:
         """`item`, `group` and the other columns of those items that are in the pool, by item."""
         places = np.unique(_find(self.rows, items))
@@ -80,6 +75,7 @@ def _shuffled(index: ItemIndex, seed: int) -> tuple[NDArray[np.uint32], NDArray[
     """The rows' places, group by group, and where each group starts."""
     keys = hash_items(index.rows["item"], seed, "row") >> np.uint64(33)
     keys |= (~index.rows["shareable"]).to_numpy().astype(np.uint64) << np.uint64(31)
-    keys |= index.group_places.astype(np.uint64) << np.uint64(32)
+    places = places_of(index.rows["group"], index.groups["group"]).to_numpy()
+    keys |= places.astype(np.uint64) << np.uint64(32)
     starts = np.concatenate([[0], index.groups["rows"].to_numpy().cumsum(dtype=np.int64)])
     return keys.argsort().astype(np.uint32), starts

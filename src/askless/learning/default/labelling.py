@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from askless.frames import places_of
 from askless.learning import people
 from askless.learning.default.evidence import position_of, with_lookups
-from askless.learning.default.repeats import sizes
+from askless.learning.default.repeats import sizes, variants
 from askless.learning.default.tensors import array
-from askless.learning.default.terms import hash_texts
 from askless.learning.item_index import ItemIndex
 from askless.learning.labels import SOURCE, overwritten
 from askless.learning.method import Pool
@@ -37,7 +36,7 @@ def cells_of(model: "Fitted", rows: pl.DataFrame, texts: pl.Series) -> Cells:
     keys = [pl.col("group", *rules)]
     # Text and amount matter only beside an answer, and only if the answers say that they do.
     if len(texts) and (model.repeats.other_text < 1 or model.repeats.own_text):
-        answered = pl.DataFrame({"text": texts, "variant": hash_texts(texts)})
+        answered = pl.DataFrame({"text": texts, "variant": variants(texts)})
         answered = answered.filter(pl.col("variant").is_in(model.answers["variant"].implode()))
         keys.append(pl.lit(answered["variant"].gather(places_of(rows["text"], answered["text"]))))
     if model.repeats.other_size < 1:
