@@ -153,3 +153,12 @@ def test_a_key_that_first_comes_late_is_read(read, tiny_batches):
 def test_broken_json_names_its_line(line, read):
     with pytest.raises(InvalidInputError, match="line 2: JSON Lines needs"):
         read('{"text": "A"}\n' + line)
+
+
+def test_every_row_is_taken_whatever_its_status_or_the_file_fails(read):
+    lines = '{"text": "Shop", "status": "pending"}\n{"text": "Inn", "status": "failed"}\n'
+    assert read(lines, every_row=True).items["text"].to_list() == ["Shop", "Inn"]
+    with pytest.raises(InvalidInputError, match=r"line 3: the row cannot be taken \(no text\)"):
+        read(lines + '{"text": " "}\n', every_row=True)
+    with pytest.raises(InvalidInputError, match="line 1: the row stands above"):
+        read("My export\ntext,amount\nShop,-1.00\n", every_row=True)

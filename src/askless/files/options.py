@@ -53,6 +53,9 @@ class ReadOptions(BaseModel):
         description="For rows with no id or account that match an earlier file: "
         "skip them as the same transactions, or keep them as other people's.",
     )
+    every_row: bool = Field(
+        False, description="Leave out no row, such as a pending one: take them all, or none."
+    )
 
 
 class LeftOut(BaseModel):

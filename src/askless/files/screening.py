@@ -29,10 +29,13 @@ _UNREAD = {
 class Screen:
     """Sees a table's batches in order, and keeps the count of what it leaves out."""
 
-    def __init__(self, table: Table, roles: Roles) -> None:
+    def __init__(self, table: Table, roles: Roles, *, every_row: bool = False) -> None:
         self.table = table
         self.roles = roles
+        self._every_row = every_row
         above = table.header.above if table.header else []
+        if above and every_row:
+            raise table.source.error("the row stands above the table", above[0].line)
         self.left_out = [LeftOut(line=row.line, reason="above the table") for row in above[:LISTED]]
         self.left_out_total = len(above)
         self.pending = 0
@@ -70,6 +73,8 @@ class Screen:
             raise self.table.source.error(cause, self._short_last_line)
 
     def _leave_out(self, reason: str, lines: pl.Series) -> None:
+        if self._every_row:
+            raise self.table.source.error(f"the row cannot be taken ({reason})", lines[0])
         self.left_out_total += len(lines)
         self.pending += len(lines) if reason == PENDING else 0
         listed = self.left_out + [LeftOut(line=line, reason=reason) for line in lines.head(LISTED)]
@@ -78,7 +83,7 @@ class Screen:
     def _reasons(
         self, batch: Batch, items: pl.DataFrame, unread: dict[str, pl.Series]
     ) -> Iterator[tuple[str, pl.Series]]:
-        for name in self.roles.status:
+        for name in () if self._every_row else self.roles.status:
             status = _words(batch, name)
             flag = word_key(name) in vocabulary.PENDING_FLAG
             yield PENDING, status.is_in(vocabulary.YES if flag else vocabulary.PENDING)

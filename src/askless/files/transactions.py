@@ -46,7 +46,7 @@ class TransactionReader:
         )
         self._roles = assign_roles(self._table, options)
         self._values = Values(self._table, self._roles, options)
-        self._screen = Screen(self._table, self._roles)
+        self._screen = Screen(self._table, self._roles, every_row=options.every_row)
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Original rows and their items, at least once. A fault may show only at the very end."""
