@@ -62,6 +62,12 @@ class Caller:
     def may_see(self, project: str | None) -> bool:
         return self.scope is None or self.scope == project
 
+    def own_project(self, named: str | None) -> str | None:
+        """The project that a request names, if the key may see it, or else the key's."""
+        if named is not None and not self.may_see(named):
+            raise ForbiddenError("This key is for another project.")
+        return named or self.scope
+
 
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -84,8 +90,7 @@ async def _authorise(request: Request, roles: list[str]) -> None:
     caller = request.state.caller = Caller(request, key)
     if not any(map(caller.has_role, roles)):
         raise ForbiddenError(f"This takes a key with the role {' or '.join(roles)}.")
-    if "project" in request.path_params and not caller.may_see(request.path_params["project"]):
-        raise ForbiddenError("This key is for another project.")
+    caller.own_project(request.path_params.get("project"))
     actor.set(f"{key.name} ({caller.key_id})")
 
 

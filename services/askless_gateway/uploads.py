@@ -15,8 +15,10 @@ from askless.v1 import store_pb2 as pb
 from askless_gateway.access import Caller
 
 
-async def store_upload(call: Caller, name: str, content: AsyncIterator[bytes]) -> pb.Upload:
-    upload = await call.store.CreateUpload(pb.Upload(name=name))
+async def store_upload(
+    call: Caller, name: str, content: AsyncIterator[bytes], project: str | None = None
+) -> pb.Upload:
+    upload = await call.store.CreateUpload(pb.Upload(name=name, project=call.own_project(project)))
     try:
         with ExitStack() as writing:
             folder = writing.enter_context(call.backend.storage.write(upload.folder))
@@ -45,6 +47,7 @@ async def submit(
         kind=kind,
         project=project,
         owner=call.key_id,
+        scope=call.scope,
         model_version=model_version,
         params=pb.JobParams(
             uploads=[pb.Upload(id=upload) for upload in uploads],

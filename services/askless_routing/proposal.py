@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from askless.accounts import account_key
 from askless.jobs.runner import Work
 from askless.learning import cycle
 from askless.storage import Storage
@@ -13,7 +14,6 @@ from askless.stored.rounds import load_ranking, load_snapshot
 from askless.stored.rows import (
     ITEM_ID,
     SHARING_FILE,
-    account_key,
     find_items,
     find_original,
     scan_items,

@@ -11,7 +11,7 @@ from askless_store.database import Db
 from askless_store.records import count_of, rule_systems_of
 from askless_store.tables import Job, Project, Task
 from askless_store.work.queue import REQUESTED_KINDS, is_due, params_of, pending_job
-from askless_store.work.schedule import has_annotator, has_open_lookups
+from askless_store.work.schedule import has_annotator, has_items, has_open_lookups
 
 _UNCLAIMED_SECONDS = 60
 # With the database's disk full, no job can record that as its error.
@@ -26,6 +26,7 @@ _WORK = {
     "fit": "Fitting the model",
     "rank": "Ranking the items",
     "route": "Choosing what to buy",
+    "measure": "Measuring the labels",
     "lookup": "Asking the rule system",
     "erase": "Erasing an account",
     "purge": "Deleting erased files",
@@ -37,14 +38,17 @@ def describe_activity(db: Db, project: Project) -> str:
     if project.state == "erased":
         return "Erased. Its ledger and log remain."
     if project.state == "finished":
+        pinned, latest = project.pinned_version, project.findings_version
+        if project.stop_reason == "target" and pinned not in (None, latest):
+            return f"Finished: version {latest} has met the target, but version {pinned} is pinned."
         return describe_stop(project.stop_reason)
     if project.state == "draft":
-        return "Not started yet." if project.next_item else "Waiting for items to be imported."
+        return "Not started yet." if has_items(db, project) else "Waiting for items to be imported."
     if project.state == "paused":
         return "Paused: nothing is bought until it is started again."
     if job := pending_job(db, project, Job.kind.in_(_WORK.keys() - {"webhook"})):
         return f"{_WORK[job.kind]}{' failed' if job.state == 'failed' else ''}."
-    if not project.groups:
+    if not has_items(db, project):
         return _NO_ITEMS
     if not has_annotator(db, project):
         return "Waiting for an annotator to be added."
@@ -58,9 +62,7 @@ def why_waiting(db: Db, project: Project) -> tuple[str, float]:
     if project.state == "draft":
         return "The project has not been started.", 5
     if not project.prepared:
-        return "The items are being prepared.", 2
-    if not project.groups:
-        return _NO_ITEMS, 5
+        return ("The items are being prepared.", 2) if has_items(db, project) else (_NO_ITEMS, 5)
     if has_open_lookups(db, project):
         return "The next tasks depend on lookups that are still open.", 1
     if project.changes != project.planned_changes or project.refit_now:
@@ -70,8 +72,15 @@ def why_waiting(db: Db, project: Project) -> tuple[str, float]:
 
 def find_problems(db: Db, project: Project) -> list[str]:
     own = select(Job).where(Job.project_id == project.id, Job.kind.not_in(REQUESTED_KINDS))
-    rule_names = {row.number: row.name for row in rule_systems_of(db, project)}
+    rule_systems = rule_systems_of(db, project)
+    rule_names = {row.number: row.name for row in rule_systems}
     problems = [_DISK_FULL] if db.storage.is_full() else []
+    problems += [
+        f"The rule system {row.name!r} no longer behaves as it was measured, so its labels are "
+        "left out until it does."
+        for row in rule_systems
+        if row.suspended
+    ]
     for job in db.scalars(own.where(Job.error.is_not(None), Job.state != "done")):
         work = _WORK[job.kind]
         if name := rule_names.get(params_of(job).rule_system):

@@ -14,12 +14,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, SecretStr, ValidationError
 from sqlalchemy import Connection, Table, func, insert, select, text
 
+from askless.drafts import removed_if_killed
 from askless.errors import ConflictError, InvalidInputError
 from askless.outputs import replacing
 from askless.settings import Settings
 from askless.storage import flush
 from askless.v1 import store_pb2 as pb
 from askless_store.database import DATABASE_FILE, Database, Db, take_time
+from askless_store.registry import advance_all
 from askless_store.tables import Base, Key, Project
 from askless_store.work.cleanup import lasting_folders
 
@@ -54,7 +56,7 @@ def back_up(settings: Settings, out: Path) -> Contents:
                 "The database is empty, or was last used by another release of askless. "
                 "Back it up with that release."
             )
-        with replacing(out) as draft:
+        with replacing(out) as draft, removed_if_killed(draft.parent):
             draft.chmod(0o700)
             contents = _write_backup(source, draft)
             flush(*draft.rglob("*"), draft)
@@ -65,7 +67,11 @@ def back_up(settings: Settings, out: Path) -> Contents:
 def restore(settings: Settings, backup: Path) -> list[str]:
     """Add a backup's projects beside any others, all or none, and return their names."""
     contents = _checked_contents(backup)
-    with tempfile.TemporaryDirectory() as scratch, _opened(settings) as target:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        removed_if_killed(Path(scratch)),
+        _opened(settings) as target,
+    ):
         # An earlier release's backup is migrated, and that must not change the backup.
         shutil.copyfile(backup / DATABASE_FILE, Path(scratch, DATABASE_FILE))
         with _opened(_of_folder(settings, Path(scratch))) as source:
@@ -78,6 +84,7 @@ def restore(settings: Settings, backup: Path) -> list[str]:
                     target.storage.copy_in(backup / _FILES / folder, folder)
                 with target.writing() as db:
                     _add_rows(old, db)
+        advance_all(target)
     return contents.projects
 
 

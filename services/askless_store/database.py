@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from sqlite3 import connect
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
@@ -97,9 +98,16 @@ class Database:
 
     def scrub(self) -> None:
         """Drop the old pages that SQLite's write-ahead log still holds."""
-        if self.engine.dialect.name == "sqlite":
-            with self._write_lock, closing(self.engine.raw_connection()) as connection:
-                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if self.engine.dialect.name != "sqlite":
+            return
+        # Every change waits behind this, so it gives a reader little time to finish.
+        with self._write_lock, closing(connect(self.engine.url.database or "", 0.5)) as connection:
+            is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise UnavailableError(
+                "Another program, such as a backup, is reading the database, which keeps its old "
+                "pages until that ends."
+            )
 
 
 def take_time(connection: Connection) -> None:

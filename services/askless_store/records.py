@@ -109,8 +109,9 @@ def find_annotator(db: Db, project: Project, which: int | str) -> Annotator:
 def note_evidence(project: Project) -> None:
     """An answer or a lookup came in; a finished project looks again."""
     project.changes += 1
+    project.stop_reason = None
     if project.state == "finished":
-        project.state, project.stop_reason = "running", None
+        project.state = "running"
 
 
 def note_change(project: Project, *, refit_now: bool = False) -> None:

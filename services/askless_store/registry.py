@@ -6,9 +6,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
+from sqlalchemy import select
 
 from askless_store.database import Database, Db
 from askless_store.group_commit import GroupCommit, Operation
+from askless_store.records import lock_project_by_id
+from askless_store.tables import Project
 from askless_store.work.schedule import advance
 
 F = TypeVar("F", bound=Operation)
@@ -41,6 +44,15 @@ def changing(database: Database) -> Iterator[Db]:
         yield db
         for project in db.locked.values():
             advance(db, project)
+
+
+def advance_all(database: Database) -> None:
+    """After a migration or a restore, a project may need work that no change has called for."""
+    with database.reading() as db:
+        projects = db.scalars(select(Project.id)).all()
+    for project_id in projects:
+        with changing(database) as db:
+            lock_project_by_id(db, project_id)
 
 
 def handlers(database: Database) -> dict[str, Callable[[Any], Message]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -16,7 +17,7 @@ from askless_store import operations, registry
 from askless_store.database import Database
 from askless_store.operations.keys import install_admin_key
 from askless_store.work import file_jobs
-from askless_store.work.cleanup import Sweeper
+from askless_store.work.cleanup import Sweeper, purge
 from askless_store.work.dispatch import Dispatcher
 
 for module in iter_modules(operations.__path__):
@@ -36,6 +37,7 @@ def run(settings: Settings) -> Iterator[None]:
     dispatcher = Dispatcher(database)
     if settings.is_embedded:
         dispatcher.restart_all()
+    registry.advance_all(database)
     dispatcher.note_outage()
     dispatcher.publish_metrics()
     address = settings.listen or settings.store_address
@@ -45,7 +47,7 @@ def run(settings: Settings) -> Iterator[None]:
         repeating(dispatcher.reclaim_lapsed, 1),
         repeating(dispatcher.publish_metrics, 5),
         repeating(Sweeper(database).sweep, 60),
-        working(settings, file_jobs.handlers(database)),
+        working(settings, file_jobs.HANDLERS | {"purge": partial(purge, database)}),
     ):
         yield
     database.engine.dispose()

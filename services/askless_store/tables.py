@@ -96,6 +96,7 @@ class Project(Row):
     encoded_groups: Mapped[int] = mapped_column(default=0)
     sharing_folder: Mapped[str | None]
     sharing_items: Mapped[int] = mapped_column(default=0)  # how many items that folder covers
+    sharing_fields: Mapped[list[str]] = mapped_column(default=list)  # and which further columns
     shareable_items: Mapped[int] = mapped_column(default=0)
 
     sequence: Mapped[int] = mapped_column(default=0)  # numbers answers and lookups
@@ -109,6 +110,7 @@ class Project(Row):
     memo: Mapped[str] = mapped_column(default="{}", deferred=True)
     findings: Mapped[str] = mapped_column(default="{}", deferred=True)
     findings_items: Mapped[int] = mapped_column(default=0)
+    findings_version: Mapped[int | None]  # the model that they are about
 
 
 class OfProject(Row):
@@ -139,6 +141,17 @@ class Import(OfProject):
     digest: Mapped[str]
     columns: Mapped[list[str]]
     has_accounts: Mapped[bool]
+    layout: Mapped[str] = mapped_column(default="")  # how it was read
+    removed: Mapped[bool] = mapped_column(default=False)  # kept for the rows that others hold too
+
+
+class ErasedAccount(OfProject):
+    """Enough to know the account when it comes again, and not to read it."""
+
+    __tablename__ = "erased_accounts"
+    __table_args__ = (UniqueConstraint("project_id", "digest"),)
+
+    digest: Mapped[str]
 
 
 class RuleSystem(OfProject):
@@ -158,6 +171,8 @@ class RuleSystem(OfProject):
     covered_items: Mapped[int] = mapped_column(default=0)
     code_counts: Mapped[dict[str, int]] = mapped_column(default=dict, deferred=True)
     live_lookups: Mapped[int] = mapped_column(default=0)
+    doubt: Mapped[float] = mapped_column(default=0)
+    suspended: Mapped[bool] = mapped_column(default=False)
 
     @property
     def covers_pool(self) -> bool:
@@ -200,6 +215,9 @@ class Annotator(OfProject):
         """Sees only texts that many account holders share."""
         return self.external and not self.show_all_texts
 
+    def is_blocked(self, worker: str) -> bool:
+        return self.blocked or worker in self.blocked_workers
+
 
 class Task(OfProject):
     """Its price is reserved while it is queued or leased, and spent while it is charged."""
@@ -224,11 +242,12 @@ class Task(OfProject):
     needs_expert: Mapped[bool]
     for_external: Mapped[bool]
     shareable: Mapped[bool]
+    shared_fields: Mapped[list[str]] = mapped_column(default=list)
 
     state: Mapped[str] = mapped_column(default="queued")  # leased, answered, withdrawn, erased
     open: Mapped[bool] = mapped_column(default=True)  # lets an index hold open tasks in order
     charged: Mapped[bool] = mapped_column(default=False)
-    answers: Mapped[int] = mapped_column(default=0)
+    answers: Mapped[int] = mapped_column(default=0)  # the latest lease's revision
     lease: Mapped[str | None]  # the latest; no other counts
     holder: Mapped[int | None]
     free_at: Mapped[float]  # when it was queued, or when its lease ends
@@ -351,6 +370,8 @@ class Model(OfProject):
     space_folder: Mapped[str]
     rule_epochs: Mapped[dict[str, int]]
     final: Mapped[bool] = mapped_column(default=False)  # the project finished with it
+    measurement: Mapped[str | None] = mapped_column(deferred=True)
+    measured_after: Mapped[int | None]  # the version of the last round before the measurement
 
 
 class Job(Row):
@@ -364,7 +385,7 @@ class Job(Row):
     params: Mapped[bytes]
     owner: Mapped[str | None]  # the key that asked; none for the store's own jobs
     request_id: Mapped[str]
-    state: Mapped[str] = mapped_column(default="queued")  # running, done, failed
+    state: Mapped[str] = mapped_column(default="queued")  # running, done, failed, cancelled
     attempt: Mapped[int] = mapped_column(default=0)
     crashes: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float] = mapped_column(default=0)  # while running: when the claim lapses
@@ -378,6 +399,7 @@ class Job(Row):
 class Upload(Row):
     __tablename__ = "uploads"
 
+    project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id"))
     token: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
 

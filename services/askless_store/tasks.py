@@ -15,6 +15,7 @@ from sqlalchemy import (
     literal,
     select,
     true,
+    update,
 )
 from sqlalchemy.orm import aliased
 
@@ -24,6 +25,8 @@ from askless_store.records import note_change, rows_of
 from askless_store.tables import Annotator, Lease, Project, Task
 
 IS_OPEN = Task.open == true()
+# Every item has these. A file's further columns may hold anything, such as a name.
+OWN_FIELDS = ("id", "amount", "date")
 
 # Leases and answers run statements that are built once, with these in place of the values.
 PROJECT: BindParameter[int] = bindparam("project")
@@ -121,3 +124,21 @@ def withdraw_free(db: Db, project: Project, *where: ColumnElement[bool]) -> None
     """Take back tasks that nobody holds, so that the next round plans afresh."""
     withdraw(project, rows_of(db, Task, project, is_free(time.time()), *where))
     note_change(project)
+
+
+def blank(db: Db, project: Project, *where: ColumnElement[bool]) -> None:
+    withdraw(project, rows_of(db, Task, project, IS_OPEN, *where))
+    db.execute(
+        update(Task)
+        .where(Task.project_id == project.id, *where)
+        .values(state="erased", text="", fields="{}", item_id="", account=None)
+    )
+
+
+def stop_sharing(db: Db, project: Project) -> None:
+    """Rows have gone, so fewer holders may share a text than when its task was planned."""
+    vendors = [row.number for row in rows_of(db, Annotator, project) if row.restricted]
+    theirs = Task.annotator.in_(vendors) | Task.holder.in_(vendors)
+    withdraw(project, rows_of(db, Task, project, IS_OPEN, theirs))
+    shared = update(Task).filter_by(project_id=project.id, shareable=True)
+    db.execute(shared.values(shareable=False, shared_fields=[]))

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, cast, get_args
 
+from askless.drafts import draft_in, drop_abandoned
 from askless.errors import InvalidInputError
 
 TableFormat = Literal["csv", "parquet", "xlsx"]
@@ -41,9 +41,8 @@ def replacing(folder: Path) -> Iterator[Path]:
     """Yield a draft that takes the folder's place once it is whole."""
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        draft = Path(scratch, "draft")
-        draft.mkdir()
+    drop_abandoned(folder.parent)
+    with draft_in(folder.parent) as draft:
         yield draft
         if folder.exists():
             shutil.rmtree(folder)

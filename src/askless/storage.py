@@ -1,7 +1,6 @@
 """Folders of immutable files, on a disk or in S3. A folder is written once, then only read."""
 
 import os
-import secrets
 import shutil
 import threading
 import time
@@ -12,10 +11,10 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 import obstore
-from filelock import FileLock, Timeout
 from obstore.exceptions import BaseError
 from obstore.store import from_url
 
+from askless.drafts import draft_in, drop_abandoned
 from askless.errors import InvalidInputError, UnavailableError
 from askless.settings import Settings
 
@@ -100,14 +99,14 @@ class ObjectStorage(Storage):
             try:
                 os.utime(copy)
             except FileNotFoundError:
-                with self._draft() as draft:
+                with draft_in(self._drafts) as draft:
                     self.copy_out(folder, draft)
                     _publish(draft, copy)
         return copy
 
     @contextmanager
     def write(self, folder: str) -> Iterator[Path]:
-        with self._draft() as draft:
+        with draft_in(self._drafts) as draft:
             yield draft
             if any(draft.iterdir()):
                 self.copy_in(draft, folder)
@@ -145,7 +144,8 @@ class ObjectStorage(Storage):
 
     def drop_stale_copies(self) -> None:
         """Drop the copies that lie idle, and those whose folders were deleted, as by an erasure."""
-        idle_before = min([time.time(), *self._starts_of_live_drafts()]) - _IDLE_SECONDS
+        # Each running job has a draft, and may still need whatever it has read since then.
+        idle_before = min([time.time(), *drop_abandoned(self._drafts)]) - _IDLE_SECONDS
         for folder in self._copied():
             with suppress(FileNotFoundError):
                 if self._copy_of(folder).stat().st_mtime < idle_before:
@@ -163,35 +163,13 @@ class ObjectStorage(Storage):
         return [unquote(copy.name) for copy in self._copies.iterdir()]
 
     def _drop_copy(self, folder: str) -> None:
-        with self._draft() as draft, suppress(FileNotFoundError):
+        with draft_in(self._drafts) as draft, suppress(FileNotFoundError):
             self._copy_of(folder).rename(draft / "dropped")
 
     def _sizes(self, folder: str) -> dict[str, int]:
         with _reaching_bucket():
             pages = obstore.list(self.bucket, folder)
             return {entry["path"]: entry["size"] for page in pages for entry in page}
-
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
-        """Locked while it is in use, which tells it from what a killed process left behind."""
-        home = self._drafts / f"{int(time.time())}-{secrets.token_hex(8)}"
-        try:
-            (home / "draft").mkdir(parents=True)
-            with FileLock(home / "lock", thread_local=False):
-                yield home / "draft"
-        finally:
-            shutil.rmtree(home, ignore_errors=True)
-
-    def _starts_of_live_drafts(self) -> Iterator[float]:
-        """Each running job has a draft, and may still need whatever it has read since then."""
-        for home in self._drafts.iterdir():
-            started = float(home.name.partition("-")[0])
-            try:
-                if started < time.time() - 10:  # A new one may not be locked yet.
-                    with FileLock(home / "lock", blocking=False):
-                        shutil.rmtree(home, ignore_errors=True)
-            except Timeout:
-                yield started
 
 
 def _copy_files(source: Path, target: Path) -> None:

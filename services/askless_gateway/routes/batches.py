@@ -1,6 +1,8 @@
 """Offline work: tasks go out as a spreadsheet, and come back filled in."""
 
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from askless.api.people import BatchRequest, TaskResults
@@ -44,9 +46,15 @@ async def download_batch(
 
 @router.post("/batches/answers", **allow(ANNOTATOR, body_bytes=LARGE_BODY_BYTES, **FILE_BODY))
 async def upload_batch(
-    call: Call, project: ProjectName, request: Request, name: FileName = "batch"
+    call: Call,
+    project: ProjectName,
+    request: Request,
+    name: FileName = "batch",
+    correction: Annotated[bool, Query(description="Go back to answers that you replaced.")] = False,
 ) -> TaskResults:
     """Rows with no label stay leased. The same file can be sent again, further filled in."""
     answers = await read_small_file(request, name, read_answers)
+    for answer in answers:
+        answer.correction = correction
     batch = pb.AnswersRequest(project=project, annotator=call.key.annotator, answers=answers)
     return from_wire(TaskResults, await call.store.RecordAnswers(batch))

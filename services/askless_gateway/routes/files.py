@@ -14,6 +14,7 @@ from askless.api.files import (
     InspectRequest,
     Job,
     ModelRequest,
+    RereadRequest,
     Upload,
 )
 from askless.api.wire import from_wire
@@ -25,6 +26,7 @@ from askless_gateway.access import (
     BACK_OFFICE,
     Call,
     Caller,
+    PathId,
     ProjectName,
     allow,
     guarded_router,
@@ -36,27 +38,47 @@ from askless_gateway.waiting import poll
 router = guarded_router("files")
 
 JobId = Annotated[str, Path(max_length=100)]
+UploadProject = Annotated[
+    str | None,
+    Query(min_length=1, max_length=100, description="Whose it is. Left out: the key's project."),
+]
 _STAFF = allow(ADMIN, BACK_OFFICE)
 
 
 @router.post(
     "/uploads", status_code=201, **allow(ADMIN, BACK_OFFICE, body_bytes=FILE_BYTES, **FILE_BODY)
 )
-async def upload_file(call: Call, request: Request, name: FileName = "upload") -> Upload:
+async def upload_file(
+    call: Call, request: Request, name: FileName = "upload", project: UploadProject = None
+) -> Upload:
     """An upload lasts an hour, or until it is imported."""
-    return from_wire(Upload, await store_upload(call, name, request.stream()))
+    return from_wire(Upload, await store_upload(call, name, request.stream(), project))
 
 
 @router.post("/inspections", status_code=202, **_STAFF)
 async def inspect_file(call: Call, body: InspectRequest) -> Job:
     """The result says how the file would be read, and has its first rows."""
-    return await submit(call, "inspect", None, uploads=[body.upload], options=body.options)
+    project = call.own_project(body.project)
+    return await submit(call, "inspect", project, uploads=[body.upload], options=body.options)
 
 
 @router.post("/projects/{project}/imports", status_code=202, **_STAFF)
 async def import_files(call: Call, project: ProjectName, body: ImportRequest) -> Job:
     """If one file is broken, none is imported."""
     return await submit(call, "import", project, uploads=body.uploads, options=body.options)
+
+
+@router.delete("/projects/{project}/imports/{id}", status_code=202, **allow(ADMIN))
+async def remove_import(call: Call, project: ProjectName, id: PathId) -> Job:
+    """Its rows go, with their answers, except those that another imported file also held."""
+    return await _rewrite(call, "remove", project, pb.JobParams(import_id=id))
+
+
+@router.post("/projects/{project}/imports/{id}/reread", status_code=202, **allow(ADMIN))
+async def reread_import(call: Call, project: ProjectName, id: PathId, body: RereadRequest) -> Job:
+    """Reads its stored rows with other columns. Answers about them stay."""
+    params = pb.JobParams(import_id=id, read_options=body.options.model_dump_json())
+    return await _rewrite(call, "reread", project, params)
 
 
 @router.post("/projects/{project}/exports", status_code=202, **allow(ADMIN))
@@ -102,6 +124,11 @@ async def download_file(call: Call, id: JobId) -> Response:
     )
     reply.chunk_size = 1 << 20
     return reply
+
+
+async def _rewrite(call: Caller, kind: str, project: str, params: pb.JobParams) -> Job:
+    request = pb.SubmitJobRequest(kind=kind, project=project, params=params, owner=call.key_id)
+    return from_wire(Job, await call.store.RewriteImport(request))
 
 
 async def _own_job(call: Caller, job_id: str) -> pb.Job:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Request
 
-from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, Rotation
+from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, NewLink, Rotation
 from askless.api.wire import from_wire, to_wire
 from askless.errors import ForbiddenError
 from askless.v1 import store_pb2 as pb
@@ -14,6 +14,7 @@ router = guarded_router("keys")
 
 KeyId = Annotated[str, Path(max_length=100)]
 _AT_ONCE = Rotation()
+_PLAIN = NewLink()
 
 
 @router.get("/me", **allow(*ANY_KEY))
@@ -49,8 +50,10 @@ async def revoke_key(call: Call, id: KeyId) -> None:
 
 
 @router.post("/keys/{id}/links", status_code=201, **allow(ADMIN))
-async def create_link(call: Call, id: KeyId, request: Request) -> Link:
-    link = await call.store.CreateLink(pb.KeyRef(id=id, project=call.scope))
+async def create_link(call: Call, id: KeyId, request: Request, body: NewLink = _PLAIN) -> Link:
+    """The key's earlier links stop working."""
+    link = await call.store.CreateLink(to_wire(pb.KeyRef, body, id=id, project=call.scope))
+    call.backend.gatekeeper.forget_keys()
     base = (call.backend.settings.public_url or str(request.base_url)).rstrip("/")
     # Browsers never send what follows the #, so no proxy logs it.
     return from_wire(Link, link, url=f"{base}/sign-in#{link.secret}")

@@ -1,19 +1,27 @@
 """Model versions."""
 
+from contextlib import suppress
+from functools import partial
+
 from askless.api.projects import ModelPin, ModelVersions
 from askless.api.wire import from_wire, to_wire
+from askless.errors import UnavailableError
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ADMIN,
     BACK_OFFICE,
     IN_PROJECT,
     Call,
+    Caller,
     ProjectName,
     allow,
     guarded_router,
 )
+from askless_gateway.waiting import poll
 
 router = guarded_router("models", IN_PROJECT)
+
+_MEASURING_SECONDS = 10
 
 
 @router.get("/models", **allow(ADMIN, BACK_OFFICE))
@@ -25,10 +33,19 @@ async def list_models(call: Call, project: ProjectName) -> ModelVersions:
 async def pin_model(call: Call, project: ProjectName, body: ModelPin) -> ModelVersions:
     """Predictions and exports use the pinned version. Learning goes on."""
     request = to_wire(pb.PinModelRequest, body, project=project)
-    return from_wire(ModelVersions, await call.store.PinModel(request))
+    return await _once_measured(call, project, await call.store.PinModel(request))
 
 
 @router.post("/models/rollback", **allow(ADMIN))
 async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
     """Pins the version before the one that predicts now."""
-    return from_wire(ModelVersions, await call.store.RollBackModel(pb.ProjectRef(project=project)))
+    versions = await call.store.RollBackModel(pb.ProjectRef(project=project))
+    return await _once_measured(call, project, versions)
+
+
+async def _once_measured(call: Caller, project: str, versions: pb.ModelVersions) -> ModelVersions:
+    """The pin holds already. This waits a little, so that the next status has its accuracy."""
+    ask = partial(call.store.GetStatus, pb.ProjectRef(project=project))
+    with suppress(UnavailableError):
+        await poll(ask, lambda status: not status.measuring, _MEASURING_SECONDS)
+    return from_wire(ModelVersions, versions)

@@ -70,10 +70,20 @@ async def get_status(call: Call, project: ProjectName) -> Status:
 
 @router.post("/{project}/erasures", status_code=202, **allow(ADMIN))
 async def erase_account(call: Call, project: ProjectName, body: ErasureRequest) -> Job:
-    """Hides the account's items at once. When the job is done, no file or model holds them."""
+    """Hides the account's items at once. When the job is done, no file or model holds them.
+
+    Later imports leave the account's rows out.
+    """
     params = pb.JobParams(account=body.account)
     request = pb.SubmitJobRequest(project=project, params=params, owner=call.key_id)
     return from_wire(Job, await call.store.EraseAccount(request))
+
+
+@router.post("/{project}/readmissions", status_code=204, **allow(ADMIN))
+async def readmit_account(call: Call, project: ProjectName, body: ErasureRequest) -> None:
+    """Later imports take an erased account's rows again. What was erased stays so."""
+    params = pb.JobParams(account=body.account)
+    await call.store.ReadmitAccount(pb.SubmitJobRequest(project=project, params=params))
 
 
 @router.delete("/{project}", status_code=202, **allow(ADMIN))

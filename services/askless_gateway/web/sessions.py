@@ -10,7 +10,6 @@ from pydantic import Field
 
 from askless.api import base
 from askless.errors import ForbiddenError, UnauthenticatedError
-from askless.rpc.wire import actor
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import ANY_KEY, NO_KEY, Backend, Call, allow
 from askless_gateway.gatekeeper import cookie_name, sessions_in
@@ -44,7 +43,7 @@ async def sign_in(request: Request, response: Response, body: SignIn) -> dict[st
             "Over a network, the pages need https. To accept plain http all the same, start "
             f"askless with ASKLESS_PUBLIC_URL={origin}."
         )
-    session = await _open_session(backend, body.secret)
+    session = await backend.clients.store.OpenSession(pb.Secret(secret=body.secret))
     response.set_cookie(
         cookie_name(session),
         session.secret,
@@ -78,15 +77,3 @@ def _is_secure(request: Request) -> bool:
 
 def _may_be_plain(origin: str, public_url: str | None) -> bool:
     return bool(_THIS_MACHINE.fullmatch(origin)) or origin == (public_url or "").rstrip("/")
-
-
-async def _open_session(backend: Backend, secret: str) -> pb.Key:
-    store = backend.clients.store
-    with suppress(UnauthenticatedError):
-        return await store.RedeemLink(pb.Secret(secret=secret))
-    key = await store.Authenticate(pb.Secret(secret=secret))
-    if key.kind != "api":  # Or a session could prolong itself for ever.
-        raise UnauthenticatedError("That is neither a sign-in link nor a key.")
-    actor.set(f"{key.name} ({key.id})")
-    link = await store.CreateLink(pb.KeyRef(id=key.id))
-    return await store.RedeemLink(pb.Secret(secret=link.secret))

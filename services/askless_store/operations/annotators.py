@@ -76,7 +76,12 @@ def update_annotator(db: Db, request: pb.UpdateAnnotatorRequest) -> pb.Annotator
     changes = given(request, "price", "expert", "fields", "max_open_leases", "active")
     for name, value in changes.items():
         setattr(annotator, name, value)
-    if changes.keys() & {"price", "expert", "active"}:
+    if not annotator.active:
+        held = (Task.state == "leased", Task.holder == annotator.number)
+        tasks.withdraw(project, rows_of(db, Task, project, *held))
+    if changes.keys() & {"price", "expert", "active"} or (
+        "fields" in changes and annotator.restricted
+    ):
         tasks.withdraw_free(db, project, Task.annotator == annotator.number)
         cancel_round(db, project)
         project.prepared = False

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from askless.errors import ForbiddenError, InvalidInputError, NotFoundError
 from askless.v1 import store_pb2 as pb
@@ -13,7 +13,7 @@ from askless_store import money
 from askless_store.class_list import ClassList, class_list
 from askless_store.database import Db
 from askless_store.operations.annotators import admin_annotator
-from askless_store.operations.leases import conflict, find_leases, refusal
+from askless_store.operations.leases import active_annotator, conflict, find_leases, refusal
 from askless_store.operations.snapshots import item_exists
 from askless_store.records import (
     find_annotator,
@@ -34,12 +34,12 @@ Columns = dict[str, Any]
 @writes_together
 def record_answers(db: Db, request: pb.AnswersRequest) -> pb.TaskResults:
     project = lock_project(db, request.project)
-    annotator = find_annotator(db, project, request.annotator)
+    annotator = active_annotator(db, project, request.annotator)
     held = find_leases(db, annotator, {answer.task for answer in request.answers})
     history = defaultdict(list)
     if answered := [task.id for _, task in held.values() if task.answers]:
-        earlier = select(Answer).where(Answer.task_id.in_(answered)).order_by(Answer.sequence)
-        for row in db.scalars(earlier):
+        own = select(Answer).filter_by(annotator=annotator.number).order_by(Answer.sequence)
+        for row in db.scalars(own.where(Answer.task_id.in_(answered))):
             history[row.task_id].append(vars(row))
     batch = _Batch(db, project, annotator, class_list(db, project))
     results = []
@@ -49,6 +49,7 @@ def record_answers(db: Db, request: pb.AnswersRequest) -> pb.TaskResults:
         else:
             lease, task = held[answer.task]
             results.append(batch.record(answer, lease, task, history[task.id]))
+            results[-1].revision = task.answers
     insert_all(db, Answer, batch.answers)
     insert_all(db, Charge, batch.charges)
     return pb.TaskResults(results=results)
@@ -70,8 +71,8 @@ class _Batch:
             class_id = self._class_of(new)
         except InvalidInputError as error:
             return pb.TaskResult(task=new.task, status="invalid", detail=str(error))
-        if self._is_repeat(new, class_id, task, history):
-            return pb.TaskResult(task=new.task, status="repeat")
+        if unchanged := self._without_effect(new, class_id, task, history):
+            return unchanged
         if task.state == "withdrawn" and self._was_planned_again(task):
             return conflict(new.task, "The lease ended, and the item went to someone else.")
         charged = self._settle(task, new.kind)
@@ -85,11 +86,13 @@ class _Batch:
             "price": task.price if task.charged else 0,
             "supersedes": history[-1]["sequence"] if history else None,
         }
+        if charged:
+            self._charge(lease, task, class_id if charged > 0 else history[-1]["class_id"], charged)
+        elif task.charged:
+            self._relabel_charge(lease, class_id)
         self.answers.append(answer)
         history.append(answer)
-        task.answers += 1
-        if charged:
-            self._charge(lease, task, class_id, charged)
+        task.answers = max(task.answers, new.replaces) + 1
         if new.kind == "undo":
             task.state, task.free_at = "leased", time.time() + self.project.lease_seconds
             return pb.TaskResult(
@@ -104,14 +107,29 @@ class _Batch:
             raise InvalidInputError("Give either a label, or a kind of skip, cannot_tell or undo.")
         return self.classes.id_of(new.label) if new.label else None
 
-    def _is_repeat(
+    def _without_effect(
         self, new: pb.NewAnswer, class_id: int | None, task: Task, history: list[Columns]
-    ) -> bool:
-        if new.kind == "undo" or task.state != "answered":
-            return new.kind == "undo" and task.state != "answered"
-        # A retry that arrives after a correction must not turn it back.
-        earlier = history[-1:] if new.correction else history
-        return any((row["kind"], row["class_id"]) == (new.kind, class_id) for row in earlier)
+    ) -> pb.TaskResult | None:
+        """The result, if this says what stands already, or comes after what has replaced it."""
+        # By name, so that a class is the same before and after a merge.
+        said = [(row["kind"], self._name(row["class_id"])) for row in history]
+        word, is_answered = (new.kind, self._name(class_id)), task.state == "answered"
+        names_revision = new.HasField("replaces")
+        if word == (said[-1] if is_answered else ("undo", None)):
+            if names_revision:  # Whatever it replaces may still be on its way.
+                task.answers = max(task.answers, new.replaces + 1)
+            return pb.TaskResult(task=new.task, status="repeat")
+        if names_revision:
+            is_late = new.replaces < task.answers
+        else:
+            is_late = is_answered and word in said and new.kind != "undo" and not new.correction
+        if not is_late:
+            return None
+        detail = (
+            f'You have changed this task since; to replace that, add "replaces": {task.answers}.'
+        )
+        status = "repeat" if word in said else "conflict"
+        return pb.TaskResult(task=new.task, status=status, detail=detail)
 
     def _was_planned_again(self, task: Task) -> bool:
         later = (Task.item == task.item) & (Task.id > task.id) & (Task.state != "withdrawn")
@@ -149,10 +167,23 @@ class _Batch:
                 "annotator": self.annotator.number,
                 "worker": lease.worker,
                 "task": lease.token,
-                "label": self.classes.names.by_id[class_id] if class_id else None,
+                "label": self._name(class_id),
                 "price": price,
             }
         )
+
+    def _relabel_charge(self, lease: Lease, class_id: int | None) -> None:
+        """A correction is free, so the line that was paid names the answer that stands."""
+        insert_all(self.db, Charge, self.charges)
+        self.charges.clear()
+        paid = select(func.max(Charge.id)).filter_by(
+            project_id=self.project.id, annotator=self.annotator.number, task=lease.token
+        )
+        line = update(Charge).where(Charge.id == paid.scalar_subquery())
+        self.db.execute(line.values(label=self._name(class_id)))
+
+    def _name(self, class_id: int | None) -> str | None:
+        return self.classes.names.by_id[class_id] if class_id else None
 
 
 @writes

@@ -1,9 +1,8 @@
 """Users ask for jobs; workers claim them, keep them and end them."""
 
-import secrets
 import time
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from askless.errors import ConflictError, NotFoundError
 from askless.stored.catalog import NO_MODEL_YET
@@ -11,6 +10,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.messages import model_message, serving_model
 from askless_store.operations.models import find_model
+from askless_store.operations.uploads import use_uploads
 from askless_store.records import (
     lock_project,
     lock_project_by_id,
@@ -19,9 +19,9 @@ from askless_store.records import (
     to_message,
 )
 from askless_store.registry import reads, writes
-from askless_store.tables import Job, Project, Upload
+from askless_store.tables import Job, Project
 from askless_store.work import queue
-from askless_store.work.cleanup import SCRATCH, upload_folder
+from askless_store.work.cleanup import SCRATCH
 from askless_store.work.outputs import APPLY
 
 _LONGEST_BACKOFF = 10
@@ -30,24 +30,11 @@ _WEBHOOK_GIVES_UP_AFTER = 86_400
 
 
 @writes
-def create_upload(db: Db, request: pb.Upload) -> pb.Upload:
-    token = secrets.token_hex(16)
-    db.add(Upload(token=token, name=request.name))
-    return pb.Upload(id=token, name=request.name, folder=upload_folder(token))
-
-
-@writes
 def submit_job(db: Db, request: pb.SubmitJobRequest) -> pb.Job:
     project = lock_project(db, request.project) if request.HasField("project") else None
     params = request.params
-    for upload in params.uploads:
-        row = db.scalar(select(Upload).filter_by(token=upload.id))
-        if row is None:
-            raise NotFoundError(
-                f"There is no upload {upload.id!r}; it lasts an hour, or one import."
-            )
-        upload.name, upload.folder = row.name, upload_folder(row.token)
-    if project and request.kind != "import":
+    use_uploads(db, project, request)
+    if project and request.kind in queue.MODEL_KINDS:
         named = request.HasField("model_version")
         model = (
             find_model(db, project, request.model_version) if named else serving_model(db, project)
@@ -57,14 +44,14 @@ def submit_job(db: Db, request: pb.SubmitJobRequest) -> pb.Job:
         params.model.CopyFrom(model_message(model, project, rule_systems_of(db, project)))
     lane = "files" if request.kind == "import" else None
     job = queue.enqueue(db, project, request.kind, params, lane=lane, owner=request.owner)
-    if project:
+    if project and request.kind != "inspect":
         log_event(db, project, f"{request.kind}.requested", job=job.token)
     return job_message(job, project)
 
 
 @reads
 def get_job(db: Db, request: pb.JobRef) -> pb.Job:
-    job = db.scalar(select(Job).filter_by(token=request.id))
+    job = db.scalar(select(Job).where(Job.token == request.id, Job.state != "cancelled"))
     if job is None:
         raise NotFoundError("There is no such job; results last a day, or until an erasure.")
     return job_message(job, _project_of(db, job))
@@ -86,7 +73,8 @@ def claim_job(db: Db, request: pb.JobRef) -> pb.Job:
 
 @writes
 def keep_job(db: Db, claim: pb.Claim) -> pb.Empty:
-    held = update(Job).filter_by(token=claim.id, attempt=claim.attempt, state="running")
+    held = update(Job).filter_by(token=claim.id, attempt=claim.attempt)
+    held = held.where(Job.state.in_(("running", "cancelled")))
     renewed = held.values(due_at=time.time() + db.settings.job_lease_seconds).returning(Job.id)
     if db.scalar(renewed) is None:
         raise ConflictError("The claim on this job is lost.")
@@ -109,6 +97,9 @@ def finish_job(db: Db, request: pb.FinishJobRequest) -> pb.Empty:
 
 @writes
 def fail_job(db: Db, request: pb.FailJobRequest) -> pb.Empty:
+    cancelled = delete(Job).filter_by(token=request.claim.id, attempt=request.claim.attempt)
+    if db.scalar(cancelled.filter_by(state="cancelled").returning(Job.id)):
+        return pb.Empty()
     job, _ = _claimed(db, request.claim)
     is_webhook = job.kind == "webhook"
     too_old = is_webhook and time.time() - job.created_at > _WEBHOOK_GIVES_UP_AFTER

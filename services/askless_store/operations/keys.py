@@ -4,9 +4,10 @@ import secrets
 import time
 from hashlib import sha256
 
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, delete, or_, select
 
 from askless.errors import ConflictError, InvalidInputError, NotFoundError, UnauthenticatedError
+from askless.rpc.wire import actor
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import find_annotator, find_project, log_event, to_message
@@ -101,16 +102,24 @@ def revoke_key(db: Db, request: pb.KeyRef) -> pb.Empty:
 
 @writes
 def create_link(db: Db, request: pb.KeyRef) -> pb.Key:
+    """The key's earlier links end, and on request the sessions that they opened."""
     key = _find(db, request, Key.kind == "api")
+    kinds = ("link", "session") if request.end_sessions else ("link",)
+    db.execute(delete(Key).where(Key.parent == key.token, Key.kind.in_(kinds)))
     log_event(db, _project_of(db, key), "link.created", id=key.token, name=key.name)
     return _stand_in(db, key, "link", key.token)
 
 
 @writes
-def redeem_link(db: Db, request: pb.Secret) -> pb.Key:
-    link = _valid(db, request.secret, Key.kind == "link", lock=True)
-    link.expires_at = 0
-    return _stand_in(db, link, "session", link.parent)
+def open_session(db: Db, request: pb.Secret) -> pb.Key:
+    """For a link, which it spends, or a key. Not for a session, which could then last for ever."""
+    key = _valid(db, request.secret, Key.kind != "session", lock=True)
+    if key.kind == "link":
+        key.expires_at = 0
+    else:
+        actor.set(f"{key.name} ({key.token})")
+        log_event(db, _project_of(db, key), "session.opened", id=key.token, name=key.name)
+    return _stand_in(db, key, "session", key.parent or key.token)
 
 
 def _stand_in(db: Db, key: Key, kind: str, parent: str | None) -> pb.Key:

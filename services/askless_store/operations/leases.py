@@ -26,7 +26,7 @@ from askless_store.records import (
 from askless_store.registry import reads, writes, writes_together
 from askless_store.tables import Annotator, Lease, Project, Task
 
-IN_HOUSE_FIELDS = ("id", "amount", "date")
+_BLOCKED = "No more tasks go to you, as your answers disagree with others'."
 
 Held = tuple[Lease, Task]
 Shown = tuple[dict[str, Any], Task]  # a lease's columns, and its task
@@ -44,17 +44,15 @@ _BY_KEY = _LEASES.where(
 @writes_together
 def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
     project = lock_project(db, request.project)
-    annotator = find_annotator(db, project, request.annotator)
-    if not annotator.active:
-        raise ForbiddenError("This annotator is switched off.")
+    annotator = active_annotator(db, project, request.annotator)
     now = time.time()
     if request.idempotency_key and (repeat := _repeat(db, project, annotator, request, now)):
         return repeat
     _note_presence(db, project, annotator, now)
     if project.state in ("paused", "finished"):
         return pb.Leases(state=project.state)
-    if annotator.blocked or request.worker in annotator.blocked_workers:
-        return _waiting("No more tasks go to you, as your answers disagree with others'.", 300)
+    if annotator.is_blocked(request.worker):
+        return _waiting(_BLOCKED, 300)
 
     room = tasks.room_for(db, annotator, now)
     if room <= 0:
@@ -79,28 +77,37 @@ def lease(db: Db, request: pb.LeaseRequest) -> pb.Leases:
 @reads
 def list_leases(db: Db, request: pb.LeaseIds) -> pb.Leases:
     project = find_project(db, request.project)
-    annotator = find_annotator(db, project, request.annotator)
+    annotator = active_annotator(db, project, request.annotator)
     held = db.execute(_HELD, tasks.values(annotator, time.time()))
     return _working(db, project, annotator, [(vars(row), task) for row, task in held])
 
 
 @writes
 def renew_leases(db: Db, request: pb.LeaseIds) -> pb.TaskResults:
-    def renew(project: Project, task: Task, token: str) -> pb.TaskResult:
+    def renew(project: Project, annotator: Annotator, lease: Lease, task: Task) -> pb.TaskResult:
+        if annotator.is_blocked(lease.worker):
+            return conflict(lease.token, _BLOCKED)
         task.state = "leased"
         task.free_at = time.time() + (request.lease_seconds or project.lease_seconds)
-        return pb.TaskResult(task=token, status="renewed", expires_at=task.free_at)
+        return pb.TaskResult(task=lease.token, status="renewed", expires_at=task.free_at)
 
     return _for_each_open(db, request, renew)
 
 
 @writes
 def release_leases(db: Db, request: pb.LeaseIds) -> pb.TaskResults:
-    def release(project: Project, task: Task, token: str) -> pb.TaskResult:
+    def release(project: Project, annotator: Annotator, lease: Lease, task: Task) -> pb.TaskResult:
         task.state, task.free_at = "queued", time.time()
-        return pb.TaskResult(task=token, status="released")
+        return pb.TaskResult(task=lease.token, status="released")
 
     return _for_each_open(db, request, release)
+
+
+def active_annotator(db: Db, project: Project, number: int) -> Annotator:
+    annotator = find_annotator(db, project, number)
+    if not annotator.active:
+        raise ForbiddenError("This annotator is switched off.")
+    return annotator
 
 
 def find_leases(db: Db, annotator: Annotator, tokens: Iterable[str]) -> dict[str, Held]:
@@ -126,10 +133,10 @@ def conflict(token: str, detail: str) -> pb.TaskResult:
 
 
 def _for_each_open(
-    db: Db, request: pb.LeaseIds, act: Callable[[Project, Task, str], pb.TaskResult]
+    db: Db, request: pb.LeaseIds, act: Callable[[Project, Annotator, Lease, Task], pb.TaskResult]
 ) -> pb.TaskResults:
     project = lock_project(db, request.project)
-    annotator = find_annotator(db, project, request.annotator)
+    annotator = active_annotator(db, project, request.annotator)
     now = time.time()
     by_token = find_leases(db, annotator, request.tasks)
     room = tasks.room_for(db, annotator, now)
@@ -142,7 +149,7 @@ def _for_each_open(
         elif task.free_at <= now and (room := room - 1) < 0:
             results.append(conflict(token, "The lease ended, and you hold your limit of tasks."))
         else:
-            results.append(act(project, task, token))
+            results.append(act(project, annotator, *by_token[token]))
     return pb.TaskResults(results=results)
 
 
@@ -180,10 +187,11 @@ def _more_is_coming(project: Project) -> bool:
 def _hand_out(
     project: Project, annotator: Annotator, task: Task, request: pb.LeaseRequest, now: float
 ) -> dict[str, Any]:
-    task.state, task.holder = "leased", annotator.number
+    task.state, task.holder, task.answers = "leased", annotator.number, 0
     task.lease = f"t{secrets.token_hex(12)}"  # The letter keeps a spreadsheet from seeing a number.
     task.free_at = now + (request.lease_seconds or project.lease_seconds)
-    shared = () if annotator.external else (*IN_HOUSE_FIELDS, *project.fields)
+    shared = () if annotator.external else (*tasks.OWN_FIELDS, *project.fields)
+    wanted = dict.fromkeys((*shared, *annotator.fields))
     return {
         "project_id": project.id,
         "created_at": now,
@@ -195,8 +203,12 @@ def _hand_out(
         "idempotency_key": request.idempotency_key or None,
         "count": request.count,
         "masked": annotator.external,
-        "fields": list(dict.fromkeys((*shared, *annotator.fields))),
+        "fields": [name for name in wanted if _may_see(annotator, task, name)],
     }
+
+
+def _may_see(annotator: Annotator, task: Task, field: str) -> bool:
+    return not annotator.restricted or field in (*tasks.OWN_FIELDS, *task.shared_fields)
 
 
 def _reassign_untaken(db: Db, project: Project, waiting: Annotator, now: float) -> None:
@@ -226,7 +238,11 @@ def _working(db: Db, project: Project, annotator: Annotator, held: Sequence[Show
         classes=class_list(db, project).as_json,
     )
     for row, task in held:
+        # Checked whenever a task goes out, since rows may have gone after it was leased.
+        if annotator.restricted and not task.shareable:
+            continue
         fields = json.loads(task.fields)
-        shown = json.dumps({name: fields[name] for name in row["fields"] if name in fields})
+        seen = (name for name in row["fields"] if _may_see(annotator, task, name))
+        shown = json.dumps({name: fields[name] for name in seen if name in fields})
         reply.tasks.add(id=row["token"], text=task.text, fields=shown, expires_at=task.free_at)
     return reply

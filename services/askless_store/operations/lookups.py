@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from askless.errors import InvalidInputError
 from askless.v1 import store_pb2 as pb
 from askless_store import money
 from askless_store.database import Db
+from askless_store.messages import rule_system_message
 from askless_store.records import (
     find_project,
     find_rule_system,
     insert_all,
     lock_project,
+    log_event,
     note_evidence,
     rows_of,
 )
@@ -82,6 +84,20 @@ def record_live_lookups(db: Db, request: pb.CachedCodes) -> pb.Empty:
     _remember(db, rules, request.codes)
     count_codes(rules, Counter(code.code for code in request.codes.values() if code.code))
     return pb.Empty()
+
+
+@writes
+def record_conduct(db: Db, request: pb.Conduct) -> pb.RuleSystem:
+    project = lock_project(db, request.project)
+    rules = find_rule_system(db, project, request.rule_system)
+    if request.revision == rules.revision:
+        rules.doubt = min(max(rules.doubt + request.change, 0), 1)
+        if rules.doubt == (0 if rules.suspended else 1):
+            rules.suspended = not rules.suspended
+            db.execute(delete(CachedCode).filter_by(rule_system_id=rules.id))
+            action = "suspended" if rules.suspended else "reinstated"
+            log_event(db, project, f"rule_system.{action}", name=rules.name)
+    return rule_system_message(rules)
 
 
 def _text(code: pb.Code) -> str | None:

@@ -28,7 +28,7 @@ from askless_store.records import (
 from askless_store.registry import reads, writes
 from askless_store.tables import Annotator, Job, Project
 from askless_store.work.queue import SIDE_KINDS, cancel, cancel_round, requeue
-from askless_store.work.schedule import send_lookups
+from askless_store.work.schedule import has_items, send_lookups
 
 
 @writes
@@ -123,7 +123,7 @@ def _set_options(db: Db, project: Project, changes: dict[str, object]) -> None:
 def start_project(db: Db, request: pb.ProjectRef) -> pb.Project:
     """Also resumes a paused project, and gives the jobs that gave up another try."""
     project = lock_project(db, request.project)
-    if project.next_item == 0:
+    if not has_items(db, project):
         raise ConflictError(f"The project has no items yet: `askless import {project.name} FILE`.")
     failed = select(Job).filter_by(project_id=project.id, state="failed")
     for job in db.scalars(failed.where(Job.kind.not_in(SIDE_KINDS))).all():

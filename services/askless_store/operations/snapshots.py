@@ -20,6 +20,7 @@ from askless_store.tables import (
     Annotator,
     Answer,
     Artifact,
+    ErasedAccount,
     Import,
     Job,
     Lookup,
@@ -27,9 +28,10 @@ from askless_store.tables import (
     Task,
 )
 from askless_store.tables import RuleSystem as Rules
-from askless_store.work.queue import pending_job
+from askless_store.work.queue import PREPARING_KINDS, pending_job
+from askless_store.work.schedule import has_items
 
-_PREPARING = Job.kind.in_(("prepare", "encode", "cover", "share"))
+_PREPARING = Job.kind.in_(PREPARING_KINDS)
 
 
 @reads
@@ -90,11 +92,13 @@ def manifest_of(db: Db, project: Project) -> pb.Manifest:
         ],
         sharing_folder=sharing or "",
         next_item=project.next_item,
+        account_salt=project.folder,
+        erased_accounts=[row.digest for row in rows_of(db, ErasedAccount, project)],
     )
 
 
 def item_exists(db: Db, project: Project, item: int) -> bool:
-    if item >= project.next_item:
+    if item >= project.next_item or not has_items(db, project):
         return False
     return not find_items(db.storage, manifest_of(db, project), [item]).collect().is_empty()
 
@@ -104,6 +108,8 @@ def _require_prepared(db: Db, project: Project, *, all_features: bool) -> None:
         raise ConflictError("The project has not been started.")
     if project.prepared and not (all_features and project.encoded_groups < project.groups):
         return
+    if not has_items(db, project):
+        raise ConflictError("The project has no items.")
     if all_features and (job := pending_job(db, project, _PREPARING, Job.state == "failed")):
         raise ConflictError(f"The items could not be prepared: {job.error}")
     raise UnavailableError("The project's items are still being prepared.")

@@ -4,6 +4,10 @@ import time
 
 from sqlalchemy import delete, select
 
+from askless.drafts import drop_abandoned_temporary_files
+from askless.errors import RateLimitedError
+from askless.jobs.runner import Work
+from askless.v1 import store_pb2 as pb
 from askless_store.database import Database, Db
 from askless_store.tables import Artifact, Import, Job, Model, Project, Upload
 from askless_store.work.queue import IS_LIVE, SIDE_KINDS, params_of
@@ -59,6 +63,20 @@ def find_orphans(database: Database) -> set[str]:
     present = {folder for parent in parents for folder in database.storage.folders(parent)}
     with database.reading() as db:
         return present - folders_in_use(db)
+
+
+def purge(database: Database, work: Work) -> pb.JobOutput:
+    """The last step of an erasure: it is done only once no copy is left."""
+    own = work.job.folder.rpartition("/")[0] + "/"
+    cancelled = select(Job.id).where(Job.state == "cancelled", Job.folder.startswith(own))
+    with database.reading() as db:
+        if db.scalar(cancelled.limit(1)):
+            raise RateLimitedError("A job that had read the rows has yet to stop.", 0.5)
+    for folder in find_orphans(database):
+        database.storage.delete(folder)
+    drop_abandoned_temporary_files()
+    database.scrub()
+    return pb.JobOutput()
 
 
 class Sweeper:

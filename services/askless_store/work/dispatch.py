@@ -8,7 +8,7 @@ from typing import Any
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, select, update
 
 from askless.errors import UnavailableError
 from askless.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
@@ -44,7 +44,9 @@ class Dispatcher:
 
     def reclaim_lapsed(self) -> None:
         """A worker that stops renewing its claim has died."""
-        lapsed = select(Job).where(Job.state == "running", Job.due_at < time.time())
+        lapsed = select(Job).where(
+            Job.state.in_(("running", "cancelled")), Job.due_at < time.time()
+        )
         try:
             with self.database.reading() as db:
                 if db.scalar(lapsed.limit(1)) is None:
@@ -56,11 +58,15 @@ class Dispatcher:
             return
         with self.database.writing() as db:
             for job in db.scalars(lapsed.with_for_update(skip_locked=True)).all():
-                count_crash(db, job, "Its worker died or lost touch")
+                if job.state == "cancelled":
+                    db.delete(job)
+                else:
+                    count_crash(db, job, "Its worker died or lost touch")
 
     def restart_all(self) -> None:
         """After a restart of the embedded system, no worker or message is left."""
         with self.database.writing() as db:
+            db.execute(delete(Job).filter_by(state="cancelled"))
             for job in db.scalars(select(Job).where(Job.state.in_(("queued", "running")))).all():
                 if job.state == "running":
                     count_crash(db, job, "askless stopped while it ran")

@@ -1,44 +1,26 @@
 """The jobs of the `files` queue."""
 
 import json
-from collections.abc import Mapping
 
 import polars as pl
 
+from askless.accounts import account_key
 from askless.files.importing import EarlierImport, stage_import
 from askless.files.options import ReadOptions
 from askless.files.row_files import ITEMS_FILE, NUMBER_COLUMN, write_rows
 from askless.inspection import inspect_file
-from askless.jobs.runner import Handler, Work
+from askless.jobs.runner import Work
 from askless.privacy.sharing import shareable_items
 from askless.stored.catalog import needed_columns, require_columns
 from askless.stored.rows import (
     SHARING_FILE,
-    account_key,
     imports_between,
     scan_items,
 )
 from askless.v1 import store_pb2 as pb
-from askless_store.database import Database
-from askless_store.work.cleanup import find_orphans, top_folder
+from askless_store.work.cleanup import top_folder
 
 _PREVIEW_ROWS = 20
-
-
-def handlers(database: Database) -> Mapping[str, Handler]:
-    def purge(work: Work) -> pb.JobOutput:
-        for folder in find_orphans(database):
-            work.storage.delete(folder)
-        database.scrub()
-        return pb.JobOutput()
-
-    return {
-        "inspect": _inspect,
-        "import": _import,
-        "share": _share,
-        "erase": _erase,
-        "purge": purge,
-    }
 
 
 def _inspect(work: Work) -> pb.JobOutput:
@@ -120,3 +102,6 @@ def _erase(work: Work) -> pb.JobOutput:
             output.erased_items.extend(items)
     output.result = json.dumps({"erased": len(output.erased_items)})
     return output
+
+
+HANDLERS = {"inspect": _inspect, "import": _import, "share": _share, "erase": _erase}

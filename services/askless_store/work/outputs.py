@@ -2,25 +2,19 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import select
-
-from askless.errors import ConflictError
-from askless.rules.specs import ColumnRules
-from askless.stored.rows import IMPORTED_LABELS
 from askless.v1 import store_pb2 as pb
 from askless_store import erasure
 from askless_store.database import Db
 from askless_store.messages import model_message
 from askless_store.records import (
-    count_of,
     delete_of,
     find_rule_system,
     note_change,
-    row_of,
     rule_systems_of,
 )
-from askless_store.specs import count_codes, set_spec
-from askless_store.tables import Artifact, Import, Job, Model, Project, RuleSystem, Upload
+from askless_store.specs import count_codes
+from askless_store.tables import Artifact, Job, Model, Project
+from askless_store.work import imports, measuring
 from askless_store.work.notices import announce
 from askless_store.work.queue import cancel, cancel_round, continue_as, enqueue, params_of
 from askless_store.work.rounds import accept_round
@@ -29,46 +23,6 @@ from askless_store.work.schedule import send_lookups
 # Rounds start after the first block, which holds the heaviest groups.
 _BLOCK_GROUPS = 5_000
 _MODELS_KEPT = 10
-
-
-def _imported(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
-    for staged in output.imports:
-        if staged.first_item != project.next_item:
-            raise ConflictError("Another import came first; import the file again.")
-        db.add(
-            Import(
-                project_id=project.id,
-                name=staged.name,
-                folder=f"{job.folder}/{staged.subfolder}",
-                first_item=staged.first_item,
-                items=staged.items,
-                digest=staged.digest,
-                columns=list(staged.columns),
-                has_accounts=staged.has_accounts,
-            )
-        )
-        project.next_item += staged.items
-        project.prepared = False
-        note_change(project, refit_now=True)
-        if staged.has_labels:
-            _add_imported_labels(db, project)
-    for upload in params_of(job).uploads:
-        if row := db.scalar(select(Upload).filter_by(token=upload.id)):
-            db.delete(row)
-
-
-def _add_imported_labels(db: Db, project: Project) -> None:
-    if row_of(db, RuleSystem, project, RuleSystem.imported_labels & ~RuleSystem.removed) is None:
-        number = count_of(db, RuleSystem, project) + 1
-        rules = RuleSystem(
-            project_id=project.id,
-            number=number,
-            name="imported labels",
-            price=0,
-            imported_labels=True,
-        )
-        set_spec(rules, ColumnRules(column=IMPORTED_LABELS))
-        db.add(rules)
 
 
 def _prepared(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
@@ -111,7 +65,7 @@ def _covered(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
 def _shared(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     cancel_round(db, project)
     project.sharing_folder, project.sharing_items = job.folder, params_of(job).stop
-    project.shareable_items = output.count
+    project.sharing_fields, project.shareable_items = list(params_of(job).fields), output.count
 
 
 def _looked_up(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
@@ -149,11 +103,13 @@ def _ranked(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
 
 
 def _routed(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
-    accept_round(db, project, output.proposal)
+    accept_round(db, project, output.proposal, params_of(job).model.version)
 
 
 APPLY: dict[str, Callable[[Db, Project, Job, pb.JobOutput], None]] = {
-    "import": _imported,
+    "import": imports.imported,
+    "remove": imports.removed,
+    "reread": imports.read_again,
     "prepare": _prepared,
     "encode": _encoded,
     "cover": _covered,
@@ -162,5 +118,6 @@ APPLY: dict[str, Callable[[Db, Project, Job, pb.JobOutput], None]] = {
     "fit": _fitted,
     "rank": _ranked,
     "route": _routed,
-    "erase": erasure.forget_items,
+    "erase": erasure.erased,
+    "measure": measuring.measured,
 }

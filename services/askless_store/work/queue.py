@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from sqlalchemy import ColumnElement, and_, delete, exists, select
+from sqlalchemy import ColumnElement, and_, delete, exists, select, update
 from sqlalchemy.orm import aliased
 
 from askless.logs import request_id
@@ -12,7 +12,9 @@ from askless_store.database import Db
 from askless_store.tables import Job, Project
 
 MAX_CRASHES = 5
-REQUESTED_KINDS = ("inspect", "import", "export", "predict", "bundle", "rule_errors")
+PREPARING_KINDS = ("prepare", "encode", "cover", "share")
+MODEL_KINDS = ("export", "predict", "bundle", "rule_errors")
+REQUESTED_KINDS = ("inspect", "import", "remove", "reread", *MODEL_KINDS)
 # When one of these fails, the project goes on. Any other kind holds it up until `start`.
 SIDE_KINDS = (*REQUESTED_KINDS, "webhook")
 IS_LIVE = Job.state.in_(("queued", "running"))
@@ -62,8 +64,11 @@ def pending_job(db: Db, project: Project, *where: ColumnElement[bool]) -> Job | 
 
 
 def cancel(db: Db, project: Project, *where: ColumnElement[bool]) -> None:
-    """A worker that is running one of these will find its claim gone."""
-    db.execute(delete(Job).where(Job.project_id == project.id, *where))
+    """A running job leaves the project at once, and the table when its worker has let go of it."""
+    chosen = (Job.project_id == project.id, *where)
+    running = update(Job).where(*chosen, Job.state == "running")
+    db.execute(running.values(state="cancelled", project_id=None, params=b"", result=None))
+    db.execute(delete(Job).where(*chosen))
 
 
 def cancel_round(db: Db, project: Project) -> None:

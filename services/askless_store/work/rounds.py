@@ -14,7 +14,7 @@ from askless_store import money, tasks
 from askless_store.database import Db
 from askless_store.records import count_of, insert_all, row_of, rows_of, rule_systems_of
 from askless_store.specs import spec_of
-from askless_store.tables import Annotator, Job, Lookup, Model, Project, Round, RuleSystem, Task
+from askless_store.tables import Annotator, Job, Lookup, Project, Round, RuleSystem, Task
 from askless_store.work.notices import announce
 from askless_store.work.queue import pending_job
 from askless_store.work.schedule import has_room, send_lookups
@@ -22,9 +22,10 @@ from askless_store.work.schedule import has_room, send_lookups
 _LOCAL_BATCH = 10_000
 
 
-def accept_round(db: Db, project: Project, proposal: pb.Proposal) -> None:
+def accept_round(db: Db, project: Project, proposal: pb.Proposal, version: int) -> None:
     findings = Findings.model_validate_json(proposal.findings)
     project.findings, project.findings_items = proposal.findings, proposal.next_item
+    project.findings_version = version
     annotators = {row.number: row for row in rows_of(db, Annotator, project)}
     _block_workers(db, project, annotators, findings)
 
@@ -44,7 +45,7 @@ def accept_round(db: Db, project: Project, proposal: pb.Proposal) -> None:
     db.add(Round(project_id=project.id, number=project.round, spent=project.spent, **interval))
 
     if proposal.stop and unchanged and _nothing_is_awaited(db, project, proposal.stop):
-        _finish(db, project, proposal.stop)
+        project.stop_reason = proposal.stop  # It finishes once its labels are measured.
 
 
 def _block_workers(
@@ -123,10 +124,3 @@ def _nothing_is_awaited(db: Db, project: Project, stop: str) -> bool:
 
 def _affords(project: Project, annotator: Annotator) -> bool:
     return project.spent + annotator.price <= project.budget
-
-
-def _finish(db: Db, project: Project, stop: str) -> None:
-    project.state, project.stop_reason, project.demand = "finished", stop, 0
-    if model := row_of(db, Model, project, Model.version == project.last_version):
-        model.final = True
-    announce(db, project, "project.stopped", reason=project.stop_reason)

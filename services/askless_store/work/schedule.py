@@ -5,9 +5,22 @@ from sqlalchemy import select
 from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
-from askless_store.records import count_of, row_of, rule_systems_of
-from askless_store.tables import LOOKUP_IS_OPEN, Annotator, Job, Lookup, Project, RuleSystem, Task
-from askless_store.tasks import IS_OPEN, PROJECT, has_free
+from askless_store.messages import model_message
+from askless_store.records import count_of, row_of, rows_of, rule_systems_of
+from askless_store.tables import (
+    LOOKUP_IS_OPEN,
+    Annotator,
+    Import,
+    Job,
+    Lookup,
+    Model,
+    Project,
+    RuleSystem,
+    Task,
+)
+from askless_store.tasks import IS_OPEN, OWN_FIELDS, PROJECT, has_free
+from askless_store.work.measuring import model_to_measure
+from askless_store.work.notices import announce
 from askless_store.work.queue import enqueue, pending_job
 
 # A feature space describes the texts that it was built on. Past this growth it is built again.
@@ -23,12 +36,23 @@ def advance(db: Db, project: Project) -> None:
     if project.state == "erased" or project.erasing or project.next_item == 0:
         return
     if not project.prepared:
-        project.prepared = _prepare(db, project)
-    # An erasure may have left no group to learn from.
-    if project.prepared and project.groups and _round_is_due(db, project):
+        project.prepared = has_items(db, project) and _prepare(db, project)
+    if not project.prepared:
+        return
+    if _round_is_due(db, project):
         project.refit_now = False
         _resize_batch(project)
         enqueue(db, project, "fit", pb.JobParams(), lane="round")
+    if model := model_to_measure(db, project):
+        version = model_message(model, project, rule_systems_of(db, project))
+        params = pb.JobParams(model=version, stop=project.findings_version or 0)
+        _ensure(db, project, "measure", params, "measure")
+    elif project.state == "running" and project.stop_reason:
+        _finish(db, project)
+
+
+def has_items(db: Db, project: Project) -> bool:
+    return row_of(db, Import, project, Import.items > 0) is not None
 
 
 def has_room(db: Db, project: Project) -> bool:
@@ -57,6 +81,13 @@ def send_lookups(db: Db, project: Project) -> None:
     waiting = select(Lookup.rule_system_id).where(Lookup.project_id == project.id, LOOKUP_IS_OPEN)
     for number in db.scalars(select(RuleSystem.number).where(RuleSystem.id.in_(waiting))).all():
         _ensure(db, project, "lookup", pb.JobParams(rule_system=number), f"lookup:{number}")
+
+
+def _finish(db: Db, project: Project) -> None:
+    project.state, project.demand = "finished", 0
+    if model := row_of(db, Model, project, Model.version == project.last_version):
+        model.final = True
+    announce(db, project, "project.stopped", reason=project.stop_reason)
 
 
 def _round_is_due(db: Db, project: Project) -> bool:
@@ -94,16 +125,19 @@ def _prepare(db: Db, project: Project) -> bool:
 
 
 def _share(db: Db, project: Project) -> bool:
-    restricted = Annotator.active & Annotator.external & ~Annotator.show_all_texts
-    if project.sharing_items == project.next_item or not row_of(db, Annotator, project, restricted):
+    vendors = [row for row in rows_of(db, Annotator, project) if row.active and row.restricted]
+    fields = {name for vendor in vendors for name in vendor.fields} - set(OWN_FIELDS)
+    known = project.sharing_items == project.next_item and fields <= set(project.sharing_fields)
+    if known or not vendors:
         return True
-    _ensure(db, project, "share", pb.JobParams(stop=project.next_item), "share")
+    params = pb.JobParams(stop=project.next_item, fields=sorted(fields))
+    _ensure(db, project, "share", params, "share")
     return False
 
 
 def _prepare_features(db: Db, project: Project) -> bool:
     if project.featured_items == project.next_item:
-        return project.encoded_groups > 0 or project.groups == 0
+        return project.encoded_groups > 0
     params = pb.JobParams(stop=project.next_item)
     outgrown = project.next_item > _SPACE_OUTGROWN * project.space_items
     stale = not project.groups or (outgrown and project.space_items < _SPACE_ENOUGH_ITEMS)

@@ -43,6 +43,12 @@ class Keys(Reply):
     keys: list[Key]
 
 
+class NewLink(Request):
+    model_config = example({"end_sessions": True})
+
+    end_sessions: bool = Field(False, description="Also sign out every browser that has this key.")
+
+
 class Link(Reply):
     url: str = Field(description="Signs a browser in, once.")
     expires_at: datetime

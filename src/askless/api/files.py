@@ -22,6 +22,9 @@ class InspectRequest(Request):
 
     upload: Token
     options: ReadOptions = ReadOptions()
+    project: Label | None = Field(
+        None, description="Read it as this project would. Left out: the key's project."
+    )
 
 
 class ImportRequest(Request):
@@ -29,6 +32,12 @@ class ImportRequest(Request):
 
     uploads: list[Token] = Field(min_length=1, max_length=1_000)
     options: ReadOptions = ReadOptions()
+
+
+class RereadRequest(Request):
+    model_config = example({"options": {"text": ["Purpose"]}})
+
+    options: ReadOptions = Field(description="What is left out stays as it was.")
 
 
 class ModelRequest(Request):

@@ -139,8 +139,15 @@ class NewAnswer(Request):
     task: Token
     label: str | None = Field(None, max_length=2_000, description="For the kind `class` alone.")
     kind: Literal["class", "skip", "cannot_tell", "undo"] = "class"
+    replaces: int | None = Field(
+        None,
+        ge=0,
+        le=1_000_000,
+        description="How many answers and undos you have sent for this task before: 0 at first, "
+        "then the last result's `revision`. With it, no late retry can replace a newer answer.",
+    )
     correction: bool = Field(
-        False, description="Needed only to go back to an answer that you already replaced."
+        False, description="Without `replaces`: go back to an answer that you already replaced."
     )
 
 
@@ -166,6 +173,7 @@ class TaskResult(Reply):
     detail: str | None
     charged: Money = Field(description="What this request added to the bill; negative if refunded.")
     expires_at: datetime | None
+    revision: int | None = Field(None, description="The `replaces` of your next answer to it.")
 
 
 class TaskResults(Reply):

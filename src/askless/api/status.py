@@ -1,6 +1,7 @@
 """Where a project stands: what the status command, the dashboard and the report show."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
@@ -24,7 +25,8 @@ class WorkerStatus(Quality):
 
 
 class AnnotatorStatus(Annotator):
-    answers: int
+    answers: int = Field(description="Those that stand and are paid; skips are not among them.")
+    skips: int
     spent: Money
     seconds_per_answer: float | None
     quality: Quality | None
@@ -36,13 +38,31 @@ class RuleSystemStatus(RuleSystem):
     spent: Money
     live_lookups: int = Field(description="Made for predictions, outside the budget.")
     unknown_codes: dict[str, int] = Field(description="They count as abstentions until mapped.")
+    suspended: bool = Field(description="It has stopped behaving as measured, and is left out.")
     accuracy: Interval | None = None
     gain_shown: bool = Field(False, description="The audit shows our labels to be better.")
 
 
+class Purchase(Reply):
+    """The ledger's lines of one source at one price, less those that were refunded."""
+
+    source: str
+    noun: Literal["answer", "lookup"]
+    price: Money
+    count: int
+    total: Money
+
+
+class LatestVersion(Reply):
+    version: int
+    accuracy: Interval | None
+
+
 class ImportStatus(Reply):
+    id: int
     name: str
     items: int
+    removed: bool = Field(description="It has only the rows that other imported files held too.")
     created_at: datetime
     unfamiliar: float | None = Field(description="The share of it unlike anything labelled.")
 
@@ -82,6 +102,8 @@ class Status(Reply):
     reserved: Money = Field(description="Promised to open tasks and lookups.")
 
     accuracy: Interval | None = Field(description="Of the delivered labels, from the audit alone.")
+    accuracy_version: int | None = Field(description="The model version that it measures.")
+    latest: LatestVersion | None = Field(description="Set while another version is pinned.")
     provisional: bool = Field(description="The labels, and so the interval, may still change.")
     audit_answers: int
     measured_against: list[str]
@@ -96,6 +118,7 @@ class Status(Reply):
     leased_tasks: int
     model: ModelVersion | None
 
+    purchases: list[Purchase] = Field(description="They add up to `spent`.")
     annotators: list[AnnotatorStatus]
     rule_systems: list[RuleSystemStatus]
     imports: list[ImportStatus]

@@ -13,21 +13,21 @@ _OLD_POOL = "The accuracy does not yet describe the pool with its latest import.
 
 def status_from(message: pb.Status) -> Status:
     project = message.project
-    findings = Findings.model_validate_json(message.findings)
-    if findings.accuracy and not message.findings_cover_pool:
-        outdated = {
-            "accuracy": None,
-            "rule_accuracy": [],
-            "notes": [_OLD_POOL],
-            "provisional": True,
-        }
-        findings = findings.model_copy(update=outdated)
+    findings, version, latest = _of_last_round(message), message.findings_version or None, None
+    measured = Findings.model_validate_json(message.measurement or "{}")
+    if project.model.pinned and project.model.version != version:
+        latest = {"version": version, "accuracy": findings.accuracy} if version else None
+        findings, version = _of_pinned(message, measured, findings), project.model.version
+    elif measured.classes and not message.measuring and project.model.version == version:
+        findings = findings.model_copy(update={"classes": measured.classes})
     unfamiliar = {found.first_item: found.unfamiliar for found in findings.imports}
     names = {row.id: row.name for row in project.classes if not row.merged_into}
     return from_wire(
         Status,
         message,
         **findings.model_dump(include={"accuracy", "audit_answers", "measured_against", "notes"}),
+        accuracy_version=version,
+        latest=latest,
         provisional=findings.provisional or project.state != "finished",
         project=project.name,
         state=project.state,
@@ -45,6 +45,24 @@ def status_from(message: pb.Status) -> Status:
             if found.class_id in names
         ],
     )
+
+
+def _of_last_round(message: pb.Status) -> Findings:
+    findings = Findings.model_validate_json(message.findings)
+    if message.findings_cover_pool or not findings.accuracy:
+        return findings
+    outdated = {"accuracy": None, "rule_accuracy": [], "notes": [_OLD_POOL], "provisional": True}
+    return findings.model_copy(update=outdated)
+
+
+def _of_pinned(message: pb.Status, measured: Findings, last_round: Findings) -> Findings:
+    """The labels' figures are the pinned version's; those of people and imports are the round's."""
+    notes = [] if message.measurement else ["The pinned version has yet to be measured."]
+    notes += measured.notes
+    notes += [f"Latest version: {note}" for note in last_round.notes if note not in notes]
+    kept = {name: getattr(last_round, name) for name in ("workers", "imports")}
+    provisional = last_round.provisional or message.measuring
+    return measured.model_copy(update=kept | {"notes": notes, "provisional": provisional})
 
 
 def _annotator(row: pb.AnnotatorStatus, findings: Findings) -> dict[str, Any]:

@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Protocol
 from typer import Argument, Option, Typer, confirm
 
 from askless.classes import class_key
-from askless.cli.flags import AsJson, Project, client, new_rule_systems, project_client, set_only
-from askless.cli.output import progress, say, table
+from askless.cli.flags import (
+    AsJson,
+    Project,
+    ReadFlags,
+    client,
+    new_rule_systems,
+    project_client,
+    set_only,
+    with_flags,
+)
+from askless.cli.output import progress, say, say_read, table
 from askless.errors import NotFoundError
 from askless.money import money
 
@@ -30,10 +39,13 @@ classes = _group("class", "Add, rename and merge classes.")
 rule_systems = _group("rules", "Add, change and remove rule systems.")
 models = _group("model", "List, pin, roll back and export model versions.")
 keys = _group("key", "Create, rotate and revoke keys.")
+imports = _group("imports", "List and remove imports, or read one again.")
 erasure = _group("erase", "Erase an account's items, or a project.")
 
 Fields = Annotated[list[str] | None, Option(help="A further field that this annotator sees.")]
 OpenLeases = Annotated[int | None, Option(help="Tasks that it may hold at once. At first, 256.")]
+ImportId = Annotated[int, Argument(metavar="ID", help="From `askless imports list`.")]
+_KEPT = "removed; other files hold these rows too"
 Sure = Annotated[bool, Option("--yes", help="Do not ask.")]
 
 
@@ -256,10 +268,15 @@ def revoke_key(key_id: str) -> None:
 
 
 @keys.command("link")
-def link_key(key_id: Annotated[str | None, Argument(help="Default: your own.")] = None) -> None:
-    """Print a link that signs a browser in as this key, once."""
+def link_key(
+    key_id: Annotated[str | None, Argument(help="Default: your own.")] = None,
+    end_sessions: Annotated[
+        bool, Option("--end-sessions", help="Also sign out the browsers that have this key.")
+    ] = False,
+) -> None:
+    """Print a link that signs a browser in as this key, once. Earlier links stop working."""
     admin = client()
-    say(admin.sign_in_link(key_id or admin.own_key().id).url)
+    say(admin.sign_in_link(key_id or admin.own_key().id, end_sessions=end_sessions).url)
 
 
 def _say_key(key: "IssuedKey", as_json: bool) -> None:
@@ -268,13 +285,57 @@ def _say_key(key: "IssuedKey", as_json: bool) -> None:
     )
 
 
+@imports.command("list")
+def list_imports(project: Project) -> None:
+    """List the imports, with their ids."""
+    rows = (
+        (
+            one.id,
+            one.name,
+            f"{one.items:,}",
+            f"{one.created_at:%Y-%m-%d %H:%M}",
+            _KEPT * one.removed,
+        )
+        for one in project_client(project).imports()
+    )
+    table(["id", "file", "items", "imported (UTC)", ""], rows)
+
+
+@imports.command("remove")
+def remove_import(project: Project, import_id: ImportId, yes: Sure = False) -> None:
+    """Take an import back. Rows that another imported file also held stay, with their answers."""
+    if not yes:
+        confirm("Remove this import's rows, and the answers about them, for good?", abort=True)
+    own = project_client(project)
+    before = own.status().items
+    with progress("Removing"):
+        own.remove_import(import_id)
+    say(f"Removed the import. The project had {before:,} items, and has {own.status().items:,}.")
+
+
+@imports.command("reread")
+@with_flags
+def reread_import(project: Project, import_id: ImportId, reading: ReadFlags) -> None:
+    """Read an import's rows again with other columns, keeping the answers about them."""
+    with progress("Reading"):
+        file = project_client(project).reread_import(import_id, reading.options())
+    say_read(file.name, file)
+
+
+@erasure.command("readmit")
+def readmit_account(project: Project, account: str) -> None:
+    """Let later imports bring an erased account's rows again."""
+    project_client(project).readmit_account(account)
+    say("Later imports will take this account's rows.")
+
+
 @erasure.command("account")
 def erase_account(project: Project, account: str, yes: Sure = False) -> None:
     """Erase an account's items from rows, tasks, features and models."""
     if not yes:
         confirm("Erase this account's items, and every stored model, for good?", abort=True)
     with progress("Erasing"):
-        erased = project_client(project).erase_account(account)
+        erased = project_client(project).erase_account(account, _say_delay)
     say(f"Erased {erased:,} items. The model is being fitted again without them.")
 
 
@@ -284,5 +345,9 @@ def erase_project(project: Project, yes: Sure = False) -> None:
     if not yes:
         confirm(f"Erase {project!r} for good?", abort=True)
     with progress("Erasing"):
-        remains = project_client(project).erase()
+        remains = project_client(project).erase(_say_delay)
     say(f"Erased. The ledger and the log remain as {remains!r}.")
+
+
+def _say_delay(cause: str) -> None:
+    say(f"Not done yet: {cause}")

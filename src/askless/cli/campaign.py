@@ -154,14 +154,19 @@ def say_status(status: "Status") -> None:
         f"{status.items:,} items; round {status.round}; "
         f"{status.queued_tasks:,} tasks queued and {status.leased_tasks:,} leased."
     )
+    if status.model and status.model.pinned:
+        say(f"Model version {status.model.version} is pinned: exports and predictions use it.")
     if status.accuracy:
         say(
             f"Accuracy: {_span(status.accuracy)} (95% interval"
             f"{', provisional' if status.provisional else ''}), against {status.audit_answers:,} "
-            f"audit answers by {', '.join(status.measured_against)}."
+            f"audit answers by {', '.join(status.measured_against)}, "
+            f"for model version {status.accuracy_version}."
         )
     else:
         say("Accuracy: not measured.")
+    if status.latest and status.latest.accuracy:
+        say(f"The latest version, {status.latest.version}: {_span(status.latest.accuracy)}.")
     if status.shareable is not None:
         say(f"Vendors may see {status.shareable:.0%} of the items.")
     _say_sources(status)
@@ -175,17 +180,22 @@ def say_status(status: "Status") -> None:
 
 
 def _say_sources(status: "Status") -> None:
-    rows: list[tuple[object, ...]] = []
+    if status.purchases:
+        table(
+            ["source", "bought", "price", "spent"],
+            ((x.source, x.count, money(x.price), money(x.total)) for x in status.purchases),
+        )
+    rows: list[tuple[str, str]] = []
     for person in status.annotators:
-        remark = _quality(person.quality) or ("expert" if person.expert else "")
-        remark += "; away" if person.away else ""
-        rows.append((person.name, money(person.price), person.answers, money(person.spent), remark))
-        rows += [(f"  {w.worker}", "", w.answers, "", _quality(w)) for w in person.workers]
+        remarks = [_quality(person.quality) or ("expert" if person.expert else "")]
+        remarks += ["away" * person.away, "switched off" * (not person.active)]
+        rows.append((person.name, "; ".join(filter(None, remarks))))
+        rows += [(f"  {w.worker}", f"{w.answers:,} answers, {_quality(w)}") for w in person.workers]
     for rules in status.rule_systems:
         measured = f"{_span(rules.accuracy)} right, by the audit" if rules.accuracy else ""
-        rows.append((rules.name, money(rules.price), rules.lookups, money(rules.spent), measured))
+        rows.append((rules.name, measured))
     if rows:
-        table(["source", "price", "bought", "spent", "quality"], rows)
+        table(["source", "quality"], rows)
     for rules in status.rule_systems:
         if rules.live_lookups:
             say(

@@ -12,6 +12,7 @@ from askless.cli.learner import learner_process
 from askless.cli.processes import service
 from askless.client import Client
 from askless.client.connection import Connection
+from askless.drafts import own_temporary_folder
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
 from askless.probes import probing
 from askless.rpc.clients import store_client
@@ -35,6 +36,7 @@ def embedded_system(settings: Settings) -> Iterator[Connection]:
         key = earlier.key if earlier else _new_key()
         # The sockets' folder is open to this user alone.
         sockets = stack.enter_context(tempfile.TemporaryDirectory(prefix="askless-"))
+        stack.enter_context(own_temporary_folder())
         addresses = {f"{n}_address": f"unix:{sockets}/{n}" for n in ("store", "scoring", "rules")}
         private = dict.fromkeys(("listen", "queues", "tls_ca", "tls_certificate", "tls_key"))
         settings = settings.model_copy(update={**addresses, **private, "admin_key": SecretStr(key)})

@@ -19,6 +19,7 @@ from kombu.transport.memory import Channel
 
 from askless.background import repeating
 from askless.cli.processes import leave, service, stop_signal
+from askless.drafts import own_temporary_folder
 from askless.jobs.queues import QUEUE_OF
 from askless.logs import configure_logging
 from askless.metrics import TIMINGS
@@ -105,7 +106,7 @@ def _run(settings: Settings, level: str, pipes: dict[str, Connection], timings: 
     parent = cast(BaseProcess, multiprocessing.parent_process())
     threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
     stop = stop_signal()
-    with ExitStack() as stack:
+    with own_temporary_folder(), ExitStack() as stack:
         for name in SERVICES:
             stack.enter_context(service(name, settings))
         stop.wait()

@@ -31,6 +31,7 @@ def serve(
     from contextlib import ExitStack
 
     from askless.cli.processes import SERVICES, leave, service, stop_signal
+    from askless.drafts import own_temporary_folder
     from askless.logs import configure_logging
     from askless.probes import probing
     from askless.rpc.clients import check_store, store_client
@@ -44,6 +45,7 @@ def serve(
     require_token(settings, settings.host)
     configure_logging(settings.log_level)
     with probing(settings, lambda: started.is_set() and not stop.is_set()), ExitStack() as stack:
+        stack.enter_context(own_temporary_folder())
         _persist(lambda: stack.enter_context(service(name, settings)), stop)
         if name != "store":
             store = store_client(settings)

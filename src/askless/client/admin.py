@@ -3,7 +3,7 @@
 from typing import Self
 from urllib.parse import quote
 
-from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, Rotation
+from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, NewLink, Rotation
 from askless.api.projects import CreatedProject, NewProject, Project, Projects
 from askless.client.connection import Connection
 from askless.client.project import ProjectClient
@@ -51,8 +51,10 @@ class Client:
     def revoke_key(self, key_id: str) -> None:
         self._transport.send("DELETE", _key_path(key_id))
 
-    def sign_in_link(self, key_id: str) -> Link:
-        return self._call(Link, "POST", f"{_key_path(key_id)}/links")
+    def sign_in_link(self, key_id: str, *, end_sessions: bool = False) -> Link:
+        """The key's earlier links stop working."""
+        link = NewLink(end_sessions=end_sessions)
+        return self._call(Link, "POST", f"{_key_path(key_id)}/links", link)
 
 
 def _key_path(key_id: str) -> str:

@@ -12,8 +12,8 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from askless.api import access, files, people, predictions, projects
-from askless.api.status import Status
-from askless.client.transport import OnBytes, Transport
+from askless.api.status import ImportStatus, Status
+from askless.client.transport import OnBytes, OnDelay, Transport
 from askless.errors import NotFoundError
 from askless.files.options import ReadOptions, ReadSummary
 from askless.outputs import check_model_folder, check_output, replacing
@@ -46,14 +46,31 @@ class ProjectClient:
     def status(self) -> Status:
         return self._call(Status, "GET", "/status")
 
-    def erase(self) -> str | None:
+    def erase(self, on_delay: OnDelay | None = None) -> str | None:
         """Returns the name under which the ledger and the log remain."""
-        return self._job("DELETE", "").project
+        return self._job("DELETE", "", on_delay=on_delay).project
 
-    def erase_account(self, account: str) -> int:
+    def erase_account(self, account: str, on_delay: OnDelay | None = None) -> int:
         """Returns how many items were erased."""
-        job = self._job("POST", "/erasures", files.ErasureRequest(account=account))
+        job = self._job("POST", "/erasures", files.ErasureRequest(account=account), on_delay)
         return (job.result or {})["erased"]
+
+    def readmit_account(self, account: str) -> None:
+        """Let later imports bring an erased account's rows again."""
+        request = files.ErasureRequest(account=account)
+        self._transport.send("POST", f"{self._path}/readmissions", request)
+
+    def imports(self) -> list[ImportStatus]:
+        return self.status().imports
+
+    def remove_import(self, import_id: int) -> None:
+        self._job("DELETE", f"/imports/{import_id}")
+
+    def reread_import(self, import_id: int, options: ReadOptions) -> files.ImportedFile:
+        job = self._job(
+            "POST", f"/imports/{import_id}/reread", files.RereadRequest(options=options)
+        )
+        return files.ImportResult.model_validate(job.result).files[0]
 
     def import_files(
         self,
@@ -61,7 +78,7 @@ class ProjectClient:
         options: ReadOptions = _NO_OPTIONS,
         on_bytes: OnBytes | None = None,
     ) -> list[files.ImportedFile]:
-        uploads = [self._transport.upload(path, on_bytes).id for path in paths]
+        uploads = [self._transport.upload(path, self.name, on_bytes).id for path in paths]
         job = self._job("POST", "/imports", files.ImportRequest(uploads=uploads, options=options))
         return files.ImportResult.model_validate(job.result).files
 
@@ -88,7 +105,7 @@ class ProjectClient:
     ) -> ReadSummary:
         request = files.FilePredictionRequest(
             format=check_output(out),
-            upload=self._transport.upload(path).id,
+            upload=self._transport.upload(path, self.name).id,
             options=options,
             model_only=model_only,
         )
@@ -210,8 +227,10 @@ class ProjectClient:
     ) -> B:
         return self._transport.call(kind, method, self._path + path, body, **options)
 
-    def _job(self, method: str, path: str, body: BaseModel | None = None) -> files.Job:
-        return self._transport.wait(self._call(files.Job, method, path, body))
+    def _job(
+        self, method: str, path: str, body: BaseModel | None = None, on_delay: OnDelay | None = None
+    ) -> files.Job:
+        return self._transport.wait(self._call(files.Job, method, path, body), on_delay)
 
     def _fetch(self, kind: type[B], path: str, body: BaseModel, out: Path | None) -> B:
         job = self._job("POST", path, body)

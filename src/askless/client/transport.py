@@ -18,6 +18,7 @@ from askless.network import is_private
 B = TypeVar("B", bound=BaseModel)
 
 OnBytes = Callable[[int], object]
+OnDelay = Callable[[str], object]  # hears why a job is being retried
 
 _ERRORS = {status: kind for kind, status in STATUSES.items()}
 _CHUNK_BYTES = 1 << 20
@@ -57,7 +58,7 @@ class Transport:
                 time.sleep(error.retry_after)
         return self._send(method, path, **options)
 
-    def upload(self, path: Path, on_bytes: OnBytes | None = None) -> Upload:
+    def upload(self, path: Path, project: str, on_bytes: OnBytes | None = None) -> Upload:
         def chunks() -> Iterator[bytes]:
             with path.open("rb") as file:
                 while chunk := file.read(_CHUNK_BYTES):
@@ -68,18 +69,19 @@ class Transport:
         if not path.is_file():
             raise InvalidInputError(f"There is no file {path}.")
         size = {"Content-Length": str(path.stat().st_size)}
-        reply = self._send(
-            "POST", "/v1/uploads", params={"name": path.name}, content=chunks(), headers=size
-        )
+        query = {"name": path.name, "project": project}
+        reply = self._send("POST", "/v1/uploads", params=query, content=chunks(), headers=size)
         return Upload.model_validate_json(reply.content)
 
-    def wait(self, job: Job) -> Job:
+    def wait(self, job: Job, on_delay: OnDelay | None = None) -> Job:
         """The job once it is done. It outlives a restart of the server, so this does too."""
         last_heard = time.monotonic()
         while job.state in ("queued", "running"):
             try:
                 job = self.call(Job, "GET", f"/v1/jobs/{job.id}", params={"wait": 10})
                 last_heard = time.monotonic()
+                if on_delay and job.error and job.state != "failed":
+                    on_delay(job.error)
             except UnavailableError:
                 if time.monotonic() - last_heard > _OUTAGE_SECONDS:
                     raise

@@ -1,26 +1,13 @@
 """What the report works out from a status."""
 
-from dataclasses import dataclass
-
 from askless.api.status import ClassStatus, Status
 
 THIN_ANSWERS = 3
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str
-    noun: str
-    bought: int
-    price: float
-    spent: float
-    before: float  # what the sources before it spent: where its part of the bar starts
-
-
-def sources(status: Status) -> list[Source]:
-    rows = [(a.name, "answer", a.answers, a.price, a.spent) for a in status.annotators]
-    rows += [(r.name, "lookup", r.lookups, r.price, r.spent) for r in status.rule_systems]
-    return [Source(*row, sum(other[-1] for other in rows[:n])) for n, row in enumerate(rows)]
+def spent_before(status: Status, line: int) -> float:
+    """Where a purchase's part of the bar starts."""
+    return sum(purchase.total for purchase in status.purchases[:line])
 
 
 def is_thin(found: ClassStatus) -> bool:

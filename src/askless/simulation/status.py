@@ -57,10 +57,19 @@ def status_of(
             external=person.external,
             active=True,
         )
+        _add_purchase(status, person.name, "answer", person.price, len(prices))
         status.annotators.add(annotator=annotator, answers=len(prices), spent=int(prices.sum()))
     for system, new in zip(snapshot.rule_systems, project.rule_systems, strict=True):
         prices = campaign.ledger.filter(rule_system=system.id)["price"]
         spec = json.dumps(new.spec.public())
         rules = pb.RuleSystem(id=system.id, name=system.name, price=system.price, spec=spec)
+        _add_purchase(status, system.name, "lookup", system.price, len(prices))
         status.rule_systems.add(rule_system=rules, lookups=len(prices), spent=int(prices.sum()))
     return status_from(status)
+
+
+def _add_purchase(status: pb.Status, source: str, noun: str, price: int, count: int) -> None:
+    if count:
+        status.purchases.add(
+            source=source, noun=noun, price=price, count=count, total=price * count
+        )

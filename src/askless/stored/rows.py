@@ -22,11 +22,6 @@ IMPORTED_LABELS = "__askless_label__"
 ITEM_ID = pl.coalesce(pl.col("id"), pl.col("item").cast(pl.String)).alias("id")
 
 
-def account_key(account: pl.Expr) -> pl.Expr:
-    """An IBAN is the same account with or without its spaces."""
-    return account.str.replace_all(r"\s", "").str.to_uppercase()
-
-
 def imports_between(manifest: pb.Manifest, start: int, stop: int) -> list[pb.Import]:
     return [row for row in manifest.imports if start <= row.first_item < stop]
 

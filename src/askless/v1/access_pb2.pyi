@@ -189,20 +189,23 @@ class KeyRef(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
     GRACE_SECONDS_FIELD_NUMBER: _builtins.int
+    END_SESSIONS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     project: _builtins.str
     """where given, the key must belong to it"""
     grace_seconds: _builtins.int
+    end_sessions: _builtins.bool
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         project: _builtins.str | None = ...,
         grace_seconds: _builtins.int = ...,
+        end_sessions: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "grace_seconds", b"grace_seconds", "id", b"id", "project", b"project"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "end_sessions", b"end_sessions", "grace_seconds", b"grace_seconds", "id", b"id", "project", b"project"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__project: _TypeAlias = _typing.Literal["project"]  # noqa: Y015
     _WhichOneofArgType__project: _TypeAlias = _typing.Literal["_project", b"_project"]  # noqa: Y015

@@ -29,21 +29,27 @@ class Upload(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     folder: _builtins.str
+    project: _builtins.str
+    """absent: it belongs to none yet"""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         name: _builtins.str = ...,
         folder: _builtins.str = ...,
+        project: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "id", b"id", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "folder", b"folder", "id", b"id", "name", b"name", "project", b"project"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__project: _TypeAlias = _typing.Literal["project"]  # noqa: Y015
+    _WhichOneofArgType__project: _TypeAlias = _typing.Literal["_project", b"_project"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__project) -> _WhichOneofReturnType__project | None: ...
 
 Global___Upload: _TypeAlias = Upload  # noqa: Y015
 
@@ -66,6 +72,8 @@ class JobParams(_message.Message):
     ACCOUNT_FIELD_NUMBER: _builtins.int
     WEBHOOK_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
+    IMPORT_ID_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     read_options: _builtins.str
     """JSON: ReadOptions"""
     start: _builtins.int
@@ -80,10 +88,15 @@ class JobParams(_message.Message):
     account: _builtins.str
     webhook: _builtins.int
     body: _builtins.str
+    import_id: _builtins.int
     @_builtins.property
     def uploads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Upload]: ...
     @_builtins.property
     def model(self) -> _project_pb2.ModelVersion: ...
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the further columns that vendors are to see"""
+
     def __init__(
         self,
         *,
@@ -100,10 +113,12 @@ class JobParams(_message.Message):
         account: _builtins.str = ...,
         webhook: _builtins.int = ...,
         body: _builtins.str = ...,
+        import_id: _builtins.int = ...,
+        fields: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body", b"body", "format", b"format", "input_folder", b"input_folder", "model", b"model", "model_only", b"model_only", "read_options", b"read_options", "rule_system", b"rule_system", "space_folder", b"space_folder", "start", b"start", "stop", b"stop", "uploads", b"uploads", "webhook", b"webhook"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body", b"body", "fields", b"fields", "format", b"format", "import_id", b"import_id", "input_folder", b"input_folder", "model", b"model", "model_only", b"model_only", "read_options", b"read_options", "rule_system", b"rule_system", "space_folder", b"space_folder", "start", b"start", "stop", b"stop", "uploads", b"uploads", "webhook", b"webhook"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -210,10 +225,13 @@ class SubmitJobRequest(_message.Message):
     PARAMS_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     project: _builtins.str
     owner: _builtins.str
     model_version: _builtins.int
+    scope: _builtins.str
+    """the project that the asking key is limited to"""
     @_builtins.property
     def params(self) -> Global___JobParams: ...
     def __init__(
@@ -224,19 +242,24 @@ class SubmitJobRequest(_message.Message):
         params: Global___JobParams | None = ...,
         owner: _builtins.str = ...,
         model_version: _builtins.int | None = ...,
+        scope: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "model_version", b"model_version", "params", b"params", "project", b"project"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "_scope", b"_scope", "model_version", b"model_version", "params", b"params", "project", b"project", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "kind", b"kind", "model_version", b"model_version", "owner", b"owner", "params", b"params", "project", b"project"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "_scope", b"_scope", "kind", b"kind", "model_version", b"model_version", "owner", b"owner", "params", b"params", "project", b"project", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__model_version: _TypeAlias = _typing.Literal["model_version"]  # noqa: Y015
     _WhichOneofArgType__model_version: _TypeAlias = _typing.Literal["_model_version", b"_model_version"]  # noqa: Y015
     _WhichOneofReturnType__project: _TypeAlias = _typing.Literal["project"]  # noqa: Y015
     _WhichOneofArgType__project: _TypeAlias = _typing.Literal["_project", b"_project"]  # noqa: Y015
+    _WhichOneofReturnType__scope: _TypeAlias = _typing.Literal["scope"]  # noqa: Y015
+    _WhichOneofArgType__scope: _TypeAlias = _typing.Literal["_scope", b"_scope"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model_version) -> _WhichOneofReturnType__model_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__project) -> _WhichOneofReturnType__project | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__scope) -> _WhichOneofReturnType__scope | None: ...
 
 Global___SubmitJobRequest: _TypeAlias = SubmitJobRequest  # noqa: Y015
 
@@ -327,6 +350,8 @@ class StagedImport(_message.Message):
     HAS_ACCOUNTS_FIELD_NUMBER: _builtins.int
     HAS_LABELS_FIELD_NUMBER: _builtins.int
     REPLACES_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    HELD_ERASED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     subfolder: _builtins.str
     first_item: _builtins.int
@@ -335,7 +360,11 @@ class StagedImport(_message.Message):
     has_accounts: _builtins.bool
     has_labels: _builtins.bool
     replaces: _builtins.int
-    """the import that an erasure rewrote"""
+    """the import that this is a rewriting of"""
+    layout: _builtins.str
+    """JSON: Layout; empty in a rewriting that read nothing anew"""
+    held_erased: _builtins.bool
+    """the file had rows of an erased account, so its name must not be kept"""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -350,10 +379,12 @@ class StagedImport(_message.Message):
         has_accounts: _builtins.bool = ...,
         has_labels: _builtins.bool = ...,
         replaces: _builtins.int = ...,
+        layout: _builtins.str = ...,
+        held_erased: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "digest", b"digest", "first_item", b"first_item", "has_accounts", b"has_accounts", "has_labels", b"has_labels", "items", b"items", "name", b"name", "replaces", b"replaces", "subfolder", b"subfolder"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "digest", b"digest", "first_item", b"first_item", "has_accounts", b"has_accounts", "has_labels", b"has_labels", "held_erased", b"held_erased", "items", b"items", "layout", b"layout", "name", b"name", "replaces", b"replaces", "subfolder", b"subfolder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -371,6 +402,7 @@ class ProposedTask(_message.Message):
     FIELDS_FIELD_NUMBER: _builtins.int
     ACCOUNT_FIELD_NUMBER: _builtins.int
     SHAREABLE_FIELD_NUMBER: _builtins.int
+    SHARED_FIELDS_FIELD_NUMBER: _builtins.int
     item: _builtins.int
     annotator: _builtins.int
     purpose: _builtins.str
@@ -380,6 +412,10 @@ class ProposedTask(_message.Message):
     """JSON: all that the item has"""
     account: _builtins.str
     shareable: _builtins.bool
+    @_builtins.property
+    def shared_fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the further columns whose values a vendor may see"""
+
     def __init__(
         self,
         *,
@@ -391,10 +427,11 @@ class ProposedTask(_message.Message):
         fields: _builtins.str = ...,
         account: _builtins.str = ...,
         shareable: _builtins.bool = ...,
+        shared_fields: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "annotator", b"annotator", "fields", b"fields", "item", b"item", "item_id", b"item_id", "purpose", b"purpose", "shareable", b"shareable", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "annotator", b"annotator", "fields", b"fields", "item", b"item", "item_id", b"item_id", "purpose", b"purpose", "shareable", b"shareable", "shared_fields", b"shared_fields", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -504,6 +541,7 @@ class JobOutput(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     PROPOSAL_FIELD_NUMBER: _builtins.int
     ERASED_ITEMS_FIELD_NUMBER: _builtins.int
+    ERASED_UPLOADS_FIELD_NUMBER: _builtins.int
     result: _builtins.str
     """JSON"""
     file: _builtins.str
@@ -518,7 +556,11 @@ class JobOutput(_message.Message):
     @_builtins.property
     def proposal(self) -> Global___Proposal: ...
     @_builtins.property
-    def erased_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def erased_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """all that the rewritten imports no longer have"""
+
+    @_builtins.property
+    def erased_uploads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -530,10 +572,11 @@ class JobOutput(_message.Message):
         model: _project_pb2.ModelVersion | None = ...,
         proposal: Global___Proposal | None = ...,
         erased_items: _abc.Iterable[_builtins.int] | None = ...,
+        erased_uploads: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "file", b"file", "model", b"model", "proposal", b"proposal", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "code_counts", b"code_counts", "count", b"count", "erased_items", b"erased_items", "file", b"file", "imports", b"imports", "model", b"model", "proposal", b"proposal", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "code_counts", b"code_counts", "count", b"count", "erased_items", b"erased_items", "erased_uploads", b"erased_uploads", "file", b"file", "imports", b"imports", "model", b"model", "proposal", b"proposal", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__file: _TypeAlias = _typing.Literal["file"]  # noqa: Y015
     _WhichOneofArgType__file: _TypeAlias = _typing.Literal["_file", b"_file"]  # noqa: Y015
@@ -606,9 +649,12 @@ class Manifest(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     SHARING_FOLDER_FIELD_NUMBER: _builtins.int
     NEXT_ITEM_FIELD_NUMBER: _builtins.int
+    ACCOUNT_SALT_FIELD_NUMBER: _builtins.int
+    ERASED_ACCOUNTS_FIELD_NUMBER: _builtins.int
     space_folder: _builtins.str
     sharing_folder: _builtins.str
     next_item: _builtins.int
+    account_salt: _builtins.str
     @_builtins.property
     def project(self) -> _project_pb2.Project: ...
     @_builtins.property
@@ -617,6 +663,10 @@ class Manifest(_message.Message):
     def feature_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def coverage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Coverage]: ...
+    @_builtins.property
+    def erased_accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """salted digests of their keys"""
+
     def __init__(
         self,
         *,
@@ -627,10 +677,12 @@ class Manifest(_message.Message):
         coverage: _abc.Iterable[Global___Coverage] | None = ...,
         sharing_folder: _builtins.str = ...,
         next_item: _builtins.int = ...,
+        account_salt: _builtins.str = ...,
+        erased_accounts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "feature_folders", b"feature_folders", "imports", b"imports", "next_item", b"next_item", "project", b"project", "sharing_folder", b"sharing_folder", "space_folder", b"space_folder"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_salt", b"account_salt", "coverage", b"coverage", "erased_accounts", b"erased_accounts", "feature_folders", b"feature_folders", "imports", b"imports", "next_item", b"next_item", "project", b"project", "sharing_folder", b"sharing_folder", "space_folder", b"space_folder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -836,3 +888,33 @@ class CacheKeys(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CacheKeys: _TypeAlias = CacheKeys  # noqa: Y015
+
+@_typing.final
+class Conduct(_message.Message):
+    """How a rule system's latest labels change the doubt in it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    RULE_SYSTEM_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    rule_system: _builtins.int
+    revision: _builtins.int
+    change: _builtins.float
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        rule_system: _builtins.int = ...,
+        revision: _builtins.int = ...,
+        change: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "project", b"project", "revision", b"revision", "rule_system", b"rule_system"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Conduct: _TypeAlias = Conduct  # noqa: Y015

@@ -370,11 +370,14 @@ class NewAnswer(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     CORRECTION_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     kind: _builtins.str
     """class, skip, cannot_tell or undo"""
     label: _builtins.str
     correction: _builtins.bool
+    replaces: _builtins.int
+    """the lease's revision that its sender knows"""
     def __init__(
         self,
         *,
@@ -382,12 +385,15 @@ class NewAnswer(_message.Message):
         kind: _builtins.str = ...,
         label: _builtins.str = ...,
         correction: _builtins.bool = ...,
+        replaces: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_replaces", b"_replaces", "replaces", b"replaces"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["correction", b"correction", "kind", b"kind", "label", b"label", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_replaces", b"_replaces", "correction", b"correction", "kind", b"kind", "label", b"label", "replaces", b"replaces", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__replaces: _TypeAlias = _typing.Literal["replaces"]  # noqa: Y015
+    _WhichOneofArgType__replaces: _TypeAlias = _typing.Literal["_replaces", b"_replaces"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__replaces) -> _WhichOneofReturnType__replaces | None: ...
 
 Global___NewAnswer: _TypeAlias = NewAnswer  # noqa: Y015
 
@@ -426,11 +432,14 @@ class TaskResult(_message.Message):
     DETAIL_FIELD_NUMBER: _builtins.int
     CHARGED_FIELD_NUMBER: _builtins.int
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     status: _builtins.str
     detail: _builtins.str
     charged: _builtins.int
     expires_at: _builtins.float
+    revision: _builtins.int
+    """how many answers and undos the lease has had"""
     def __init__(
         self,
         *,
@@ -439,19 +448,24 @@ class TaskResult(_message.Message):
         detail: _builtins.str | None = ...,
         charged: _builtins.int = ...,
         expires_at: _builtins.float | None = ...,
+        revision: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_detail", b"_detail", "_expires_at", b"_expires_at", "detail", b"detail", "expires_at", b"expires_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_detail", b"_detail", "_expires_at", b"_expires_at", "_revision", b"_revision", "detail", b"detail", "expires_at", b"expires_at", "revision", b"revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detail", b"_detail", "_expires_at", b"_expires_at", "charged", b"charged", "detail", b"detail", "expires_at", b"expires_at", "status", b"status", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detail", b"_detail", "_expires_at", b"_expires_at", "_revision", b"_revision", "charged", b"charged", "detail", b"detail", "expires_at", b"expires_at", "revision", b"revision", "status", b"status", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__detail: _TypeAlias = _typing.Literal["detail"]  # noqa: Y015
     _WhichOneofArgType__detail: _TypeAlias = _typing.Literal["_detail", b"_detail"]  # noqa: Y015
     _WhichOneofReturnType__expires_at: _TypeAlias = _typing.Literal["expires_at"]  # noqa: Y015
     _WhichOneofArgType__expires_at: _TypeAlias = _typing.Literal["_expires_at", b"_expires_at"]  # noqa: Y015
+    _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
+    _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__detail) -> _WhichOneofReturnType__detail | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__expires_at) -> _WhichOneofReturnType__expires_at | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
 
 Global___TaskResult: _TypeAlias = TaskResult  # noqa: Y015
 

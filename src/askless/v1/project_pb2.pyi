@@ -99,6 +99,8 @@ class RuleSystem(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     COVERS_POOL_FIELD_NUMBER: _builtins.int
     IMPORTED_LABELS_FIELD_NUMBER: _builtins.int
+    DOUBT_FIELD_NUMBER: _builtins.int
+    SUSPENDED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     name: _builtins.str
     price: _builtins.int
@@ -108,6 +110,10 @@ class RuleSystem(_message.Message):
     """rises whenever the spec changes"""
     covers_pool: _builtins.bool
     imported_labels: _builtins.bool
+    doubt: _builtins.float
+    """from 0 to 1: the evidence that it no longer behaves as it was measured"""
+    suspended: _builtins.bool
+    """since its doubt reached 1, and until that is back at 0"""
     def __init__(
         self,
         *,
@@ -118,10 +124,12 @@ class RuleSystem(_message.Message):
         revision: _builtins.int = ...,
         covers_pool: _builtins.bool = ...,
         imported_labels: _builtins.bool = ...,
+        doubt: _builtins.float = ...,
+        suspended: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers_pool", b"covers_pool", "id", b"id", "imported_labels", b"imported_labels", "name", b"name", "price", b"price", "revision", b"revision", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers_pool", b"covers_pool", "doubt", b"doubt", "id", b"id", "imported_labels", b"imported_labels", "name", b"name", "price", b"price", "revision", b"revision", "spec", b"spec", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

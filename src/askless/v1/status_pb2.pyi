@@ -28,9 +28,11 @@ class AnnotatorStatus(_message.Message):
     ANSWERS_FIELD_NUMBER: _builtins.int
     SPENT_FIELD_NUMBER: _builtins.int
     SECONDS_PER_ANSWER_FIELD_NUMBER: _builtins.int
+    SKIPS_FIELD_NUMBER: _builtins.int
     answers: _builtins.int
     spent: _builtins.int
     seconds_per_answer: _builtins.float
+    skips: _builtins.int
     @_builtins.property
     def annotator(self) -> _people_pb2.Annotator: ...
     def __init__(
@@ -40,10 +42,11 @@ class AnnotatorStatus(_message.Message):
         answers: _builtins.int = ...,
         spent: _builtins.int = ...,
         seconds_per_answer: _builtins.float | None = ...,
+        skips: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_per_answer", b"_seconds_per_answer", "annotator", b"annotator", "seconds_per_answer", b"seconds_per_answer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_per_answer", b"_seconds_per_answer", "annotator", b"annotator", "answers", b"answers", "seconds_per_answer", b"seconds_per_answer", "spent", b"spent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_per_answer", b"_seconds_per_answer", "annotator", b"annotator", "answers", b"answers", "seconds_per_answer", b"seconds_per_answer", "skips", b"skips", "spent", b"spent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_per_answer: _TypeAlias = _typing.Literal["seconds_per_answer"]  # noqa: Y015
     _WhichOneofArgType__seconds_per_answer: _TypeAlias = _typing.Literal["_seconds_per_answer", b"_seconds_per_answer"]  # noqa: Y015
@@ -116,6 +119,8 @@ class Import(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     name: _builtins.str
     first_item: _builtins.int
@@ -123,6 +128,10 @@ class Import(_message.Message):
     created_at: _builtins.float
     folder: _builtins.str
     digest: _builtins.str
+    layout: _builtins.str
+    """JSON: Layout; empty if release 0.1.0 imported it"""
+    removed: _builtins.bool
+    """it has only the rows that other imports hold too"""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -136,10 +145,12 @@ class Import(_message.Message):
         folder: _builtins.str = ...,
         digest: _builtins.str = ...,
         columns: _abc.Iterable[_builtins.str] | None = ...,
+        layout: _builtins.str = ...,
+        removed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "created_at", b"created_at", "digest", b"digest", "first_item", b"first_item", "folder", b"folder", "id", b"id", "items", b"items", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "created_at", b"created_at", "digest", b"digest", "first_item", b"first_item", "folder", b"folder", "id", b"id", "items", b"items", "layout", b"layout", "name", b"name", "removed", b"removed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -182,6 +193,40 @@ class RoundStatus(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
 
 Global___RoundStatus: _TypeAlias = RoundStatus  # noqa: Y015
+
+@_typing.final
+class Purchase(_message.Message):
+    """The ledger's lines of one source at one price, less those that were refunded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    NOUN_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    noun: _builtins.str
+    """answer or lookup"""
+    price: _builtins.int
+    count: _builtins.int
+    total: _builtins.int
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        noun: _builtins.str = ...,
+        price: _builtins.int = ...,
+        count: _builtins.int = ...,
+        total: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "noun", b"noun", "price", b"price", "source", b"source", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Purchase: _TypeAlias = Purchase  # noqa: Y015
 
 @_typing.final
 class Activity(_message.Message):
@@ -233,6 +278,10 @@ class Status(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     ENCODED_GROUPS_FIELD_NUMBER: _builtins.int
     STUCK_FIELD_NUMBER: _builtins.int
+    PURCHASES_FIELD_NUMBER: _builtins.int
+    MEASUREMENT_FIELD_NUMBER: _builtins.int
+    MEASURING_FIELD_NUMBER: _builtins.int
+    FINDINGS_VERSION_FIELD_NUMBER: _builtins.int
     stop_reason: _builtins.str
     activity: _builtins.str
     spent: _builtins.int
@@ -249,6 +298,11 @@ class Status(_message.Message):
     encoded_groups: _builtins.int
     stuck: _builtins.bool
     """a job has given up, and waits for `start`"""
+    measurement: _builtins.str
+    """JSON: Findings, of the version that predicts"""
+    measuring: _builtins.bool
+    """that is still to be brought up to date"""
+    findings_version: _builtins.int
     @_builtins.property
     def project(self) -> _project_pb2.Project: ...
     @_builtins.property
@@ -263,6 +317,8 @@ class Status(_message.Message):
     def rounds(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoundStatus]: ...
     @_builtins.property
     def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Activity]: ...
+    @_builtins.property
+    def purchases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Purchase]: ...
     def __init__(
         self,
         *,
@@ -287,15 +343,27 @@ class Status(_message.Message):
         groups: _builtins.int = ...,
         encoded_groups: _builtins.int = ...,
         stuck: _builtins.bool = ...,
+        purchases: _abc.Iterable[Global___Purchase] | None = ...,
+        measurement: _builtins.str | None = ...,
+        measuring: _builtins.bool = ...,
+        findings_version: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_shareable", b"_shareable", "_stop_reason", b"_stop_reason", "project", b"project", "shareable", b"shareable", "stop_reason", b"stop_reason"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_findings_version", b"_findings_version", "_measurement", b"_measurement", "_shareable", b"_shareable", "_stop_reason", b"_stop_reason", "findings_version", b"findings_version", "measurement", b"measurement", "project", b"project", "shareable", b"shareable", "stop_reason", b"stop_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shareable", b"_shareable", "_stop_reason", b"_stop_reason", "activity", b"activity", "annotators", b"annotators", "encoded_groups", b"encoded_groups", "findings", b"findings", "findings_cover_pool", b"findings_cover_pool", "groups", b"groups", "imports", b"imports", "items", b"items", "jobs", b"jobs", "leased_tasks", b"leased_tasks", "problems", b"problems", "project", b"project", "queued_tasks", b"queued_tasks", "reserved", b"reserved", "round", b"round", "rounds", b"rounds", "rule_systems", b"rule_systems", "shareable", b"shareable", "spent", b"spent", "stop_reason", b"stop_reason", "stuck", b"stuck"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_findings_version", b"_findings_version", "_measurement", b"_measurement", "_shareable", b"_shareable", "_stop_reason", b"_stop_reason", "activity", b"activity", "annotators", b"annotators", "encoded_groups", b"encoded_groups", "findings", b"findings", "findings_cover_pool", b"findings_cover_pool", "findings_version", b"findings_version", "groups", b"groups", "imports", b"imports", "items", b"items", "jobs", b"jobs", "leased_tasks", b"leased_tasks", "measurement", b"measurement", "measuring", b"measuring", "problems", b"problems", "project", b"project", "purchases", b"purchases", "queued_tasks", b"queued_tasks", "reserved", b"reserved", "round", b"round", "rounds", b"rounds", "rule_systems", b"rule_systems", "shareable", b"shareable", "spent", b"spent", "stop_reason", b"stop_reason", "stuck", b"stuck"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__findings_version: _TypeAlias = _typing.Literal["findings_version"]  # noqa: Y015
+    _WhichOneofArgType__findings_version: _TypeAlias = _typing.Literal["_findings_version", b"_findings_version"]  # noqa: Y015
+    _WhichOneofReturnType__measurement: _TypeAlias = _typing.Literal["measurement"]  # noqa: Y015
+    _WhichOneofArgType__measurement: _TypeAlias = _typing.Literal["_measurement", b"_measurement"]  # noqa: Y015
     _WhichOneofReturnType__shareable: _TypeAlias = _typing.Literal["shareable"]  # noqa: Y015
     _WhichOneofArgType__shareable: _TypeAlias = _typing.Literal["_shareable", b"_shareable"]  # noqa: Y015
     _WhichOneofReturnType__stop_reason: _TypeAlias = _typing.Literal["stop_reason"]  # noqa: Y015
     _WhichOneofArgType__stop_reason: _TypeAlias = _typing.Literal["_stop_reason", b"_stop_reason"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__findings_version) -> _WhichOneofReturnType__findings_version | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__measurement) -> _WhichOneofReturnType__measurement | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shareable) -> _WhichOneofReturnType__shareable | None: ...
     @_typing.overload

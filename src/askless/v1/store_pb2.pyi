@@ -21,6 +21,7 @@ from askless.v1.access_pb2 import Webhooks as Webhooks
 from askless.v1.jobs_pb2 import CacheKeys as CacheKeys
 from askless.v1.jobs_pb2 import CachedCodes as CachedCodes
 from askless.v1.jobs_pb2 import Claim as Claim
+from askless.v1.jobs_pb2 import Conduct as Conduct
 from askless.v1.jobs_pb2 import Coverage as Coverage
 from askless.v1.jobs_pb2 import FailJobRequest as FailJobRequest
 from askless.v1.jobs_pb2 import FinishJobRequest as FinishJobRequest
@@ -79,6 +80,7 @@ from askless.v1.status_pb2 import AnnotatorStatus as AnnotatorStatus
 from askless.v1.status_pb2 import Charge as Charge
 from askless.v1.status_pb2 import Charges as Charges
 from askless.v1.status_pb2 import Import as Import
+from askless.v1.status_pb2 import Purchase as Purchase
 from askless.v1.status_pb2 import RoundStatus as RoundStatus
 from askless.v1.status_pb2 import RuleSystemStatus as RuleSystemStatus
 from askless.v1.status_pb2 import Statement as Statement

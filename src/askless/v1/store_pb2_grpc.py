@@ -189,6 +189,11 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_jobs__pb2.CachedCodes.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
                 _registered_method=True)
+        self.RecordConduct = channel.unary_unary(
+                '/askless.v1.Store/RecordConduct',
+                request_serializer=askless_dot_v1_dot_jobs__pb2.Conduct.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+                _registered_method=True)
         self.ListCharges = channel.unary_unary(
                 '/askless.v1.Store/ListCharges',
                 request_serializer=askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
@@ -239,8 +244,8 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
                 _registered_method=True)
-        self.RedeemLink = channel.unary_unary(
-                '/askless.v1.Store/RedeemLink',
+        self.OpenSession = channel.unary_unary(
+                '/askless.v1.Store/OpenSession',
                 request_serializer=askless_dot_v1_dot_access__pb2.Secret.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
                 _registered_method=True)
@@ -271,6 +276,11 @@ class StoreStub:
                 _registered_method=True)
         self.SubmitJob = channel.unary_unary(
                 '/askless.v1.Store/SubmitJob',
+                request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.RewriteImport = channel.unary_unary(
+                '/askless.v1.Store/RewriteImport',
                 request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
                 _registered_method=True)
@@ -313,6 +323,11 @@ class StoreStub:
                 '/askless.v1.Store/EraseAccount',
                 request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.ReadmitAccount = channel.unary_unary(
+                '/askless.v1.Store/ReadmitAccount',
+                request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
                 _registered_method=True)
         self.EraseProject = channel.unary_unary(
                 '/askless.v1.Store/EraseProject',
@@ -505,6 +520,12 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RecordConduct(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListCharges(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -566,7 +587,7 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def RedeemLink(self, request, context):
+    def OpenSession(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -603,6 +624,12 @@ class StoreServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SubmitJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RewriteImport(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -651,6 +678,12 @@ class StoreServicer:
         raise NotImplementedError('Method not implemented!')
 
     def EraseAccount(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadmitAccount(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -815,6 +848,11 @@ def add_StoreServicer_to_server(servicer, server):
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.CachedCodes.FromString,
                     response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
             ),
+            'RecordConduct': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordConduct,
+                    request_deserializer=askless_dot_v1_dot_jobs__pb2.Conduct.FromString,
+                    response_serializer=askless_dot_v1_dot_project__pb2.RuleSystem.SerializeToString,
+            ),
             'ListCharges': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCharges,
                     request_deserializer=askless_dot_v1_dot_access__pb2.PageRequest.FromString,
@@ -865,8 +903,8 @@ def add_StoreServicer_to_server(servicer, server):
                     request_deserializer=askless_dot_v1_dot_access__pb2.KeyRef.FromString,
                     response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
             ),
-            'RedeemLink': grpc.unary_unary_rpc_method_handler(
-                    servicer.RedeemLink,
+            'OpenSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenSession,
                     request_deserializer=askless_dot_v1_dot_access__pb2.Secret.FromString,
                     response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
             ),
@@ -897,6 +935,11 @@ def add_StoreServicer_to_server(servicer, server):
             ),
             'SubmitJob': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitJob,
+                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
+                    response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'RewriteImport': grpc.unary_unary_rpc_method_handler(
+                    servicer.RewriteImport,
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
                     response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
             ),
@@ -939,6 +982,11 @@ def add_StoreServicer_to_server(servicer, server):
                     servicer.EraseAccount,
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
                     response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'ReadmitAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadmitAccount,
+                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
+                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
             ),
             'EraseProject': grpc.unary_unary_rpc_method_handler(
                     servicer.EraseProject,
@@ -1768,6 +1816,33 @@ class Store:
             _registered_method=True)
 
     @staticmethod
+    def RecordConduct(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RecordConduct',
+            askless_dot_v1_dot_jobs__pb2.Conduct.SerializeToString,
+            askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListCharges(request,
             target,
             options=(),
@@ -2038,7 +2113,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def RedeemLink(request,
+    def OpenSession(request,
             target,
             options=(),
             channel_credentials=None,
@@ -2051,7 +2126,7 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/RedeemLink',
+            '/askless.v1.Store/OpenSession',
             askless_dot_v1_dot_access__pb2.Secret.SerializeToString,
             askless_dot_v1_dot_access__pb2.Key.FromString,
             options,
@@ -2214,6 +2289,33 @@ class Store:
             request,
             target,
             '/askless.v1.Store/SubmitJob',
+            askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
+            askless_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RewriteImport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RewriteImport',
             askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
             askless_dot_v1_dot_jobs__pb2.Job.FromString,
             options,
@@ -2432,6 +2534,33 @@ class Store:
             '/askless.v1.Store/EraseAccount',
             askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
             askless_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadmitAccount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ReadmitAccount',
+            askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
+            askless_dot_v1_dot_project__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,

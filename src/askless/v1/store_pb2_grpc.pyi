@@ -26,6 +26,7 @@ from askless.v1.access_pb2 import Webhooks as Webhooks
 from askless.v1.jobs_pb2 import CacheKeys as CacheKeys
 from askless.v1.jobs_pb2 import CachedCodes as CachedCodes
 from askless.v1.jobs_pb2 import Claim as Claim
+from askless.v1.jobs_pb2 import Conduct as Conduct
 from askless.v1.jobs_pb2 import Coverage as Coverage
 from askless.v1.jobs_pb2 import FailJobRequest as FailJobRequest
 from askless.v1.jobs_pb2 import FinishJobRequest as FinishJobRequest
@@ -84,6 +85,7 @@ from askless.v1.status_pb2 import AnnotatorStatus as AnnotatorStatus
 from askless.v1.status_pb2 import Charge as Charge
 from askless.v1.status_pb2 import Charges as Charges
 from askless.v1.status_pb2 import Import as Import
+from askless.v1.status_pb2 import Purchase as Purchase
 from askless.v1.status_pb2 import RoundStatus as RoundStatus
 from askless.v1.status_pb2 import RuleSystemStatus as RuleSystemStatus
 from askless.v1.status_pb2 import Statement as Statement
@@ -148,6 +150,7 @@ class StoreStub:
     RecordLookups: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.LookupBatch, _project_pb2.Empty]
     GetCachedCodes: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.CacheKeys, _jobs_pb2.CachedCodes]
     RecordLiveLookups: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.CachedCodes, _project_pb2.Empty]
+    RecordConduct: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Conduct, _project_pb2.RuleSystem]
     ListCharges: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Charges]
     GetStatement: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Statement]
     ListEvents: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _access_pb2.Events]
@@ -159,13 +162,14 @@ class StoreStub:
     RevokeKey: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _project_pb2.Empty]
     CreateLink: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _access_pb2.Key]
     """A link signs in once, in place of the key named, and becomes a session."""
-    RedeemLink: _grpc.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]
+    OpenSession: _grpc.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]
     AddWebhook: _grpc.UnaryUnaryMultiCallable[_access_pb2.AddWebhookRequest, _access_pb2.Webhook]
     GetWebhook: _grpc.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _access_pb2.Webhook]
     ListWebhooks: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _access_pb2.Webhooks]
     RemoveWebhook: _grpc.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _project_pb2.Empty]
     CreateUpload: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Upload, _jobs_pb2.Upload]
     SubmitJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
+    RewriteImport: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
     GetJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]
     ClaimJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]
     KeepJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Claim, _project_pb2.Empty]
@@ -174,6 +178,7 @@ class StoreStub:
     GetManifest: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _jobs_pb2.Manifest]
     GetSnapshot: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SnapshotRequest, _jobs_pb2.Snapshot]
     EraseAccount: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
+    ReadmitAccount: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _project_pb2.Empty]
     EraseProject: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
 
 @_typing.type_check_only
@@ -211,6 +216,7 @@ class StoreAsyncStub(StoreStub):
     RecordLookups: _aio.UnaryUnaryMultiCallable[_jobs_pb2.LookupBatch, _project_pb2.Empty]  # type: ignore[assignment]
     GetCachedCodes: _aio.UnaryUnaryMultiCallable[_jobs_pb2.CacheKeys, _jobs_pb2.CachedCodes]  # type: ignore[assignment]
     RecordLiveLookups: _aio.UnaryUnaryMultiCallable[_jobs_pb2.CachedCodes, _project_pb2.Empty]  # type: ignore[assignment]
+    RecordConduct: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Conduct, _project_pb2.RuleSystem]  # type: ignore[assignment]
     ListCharges: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Charges]  # type: ignore[assignment]
     GetStatement: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Statement]  # type: ignore[assignment]
     ListEvents: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _access_pb2.Events]  # type: ignore[assignment]
@@ -222,13 +228,14 @@ class StoreAsyncStub(StoreStub):
     RevokeKey: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _project_pb2.Empty]  # type: ignore[assignment]
     CreateLink: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _access_pb2.Key]  # type: ignore[assignment]
     """A link signs in once, in place of the key named, and becomes a session."""
-    RedeemLink: _aio.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]  # type: ignore[assignment]
+    OpenSession: _aio.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]  # type: ignore[assignment]
     AddWebhook: _aio.UnaryUnaryMultiCallable[_access_pb2.AddWebhookRequest, _access_pb2.Webhook]  # type: ignore[assignment]
     GetWebhook: _aio.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _access_pb2.Webhook]  # type: ignore[assignment]
     ListWebhooks: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _access_pb2.Webhooks]  # type: ignore[assignment]
     RemoveWebhook: _aio.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _project_pb2.Empty]  # type: ignore[assignment]
     CreateUpload: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Upload, _jobs_pb2.Upload]  # type: ignore[assignment]
     SubmitJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    RewriteImport: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
     GetJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]  # type: ignore[assignment]
     ClaimJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]  # type: ignore[assignment]
     KeepJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Claim, _project_pb2.Empty]  # type: ignore[assignment]
@@ -237,6 +244,7 @@ class StoreAsyncStub(StoreStub):
     GetManifest: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _jobs_pb2.Manifest]  # type: ignore[assignment]
     GetSnapshot: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SnapshotRequest, _jobs_pb2.Snapshot]  # type: ignore[assignment]
     EraseAccount: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    ReadmitAccount: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _project_pb2.Empty]  # type: ignore[assignment]
     EraseProject: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
 
 class StoreServicer(metaclass=_abc_1.ABCMeta):
@@ -453,6 +461,13 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
+    def RecordConduct(
+        self,
+        request: _jobs_pb2.Conduct,
+        context: _ServicerContext,
+    ) -> _typing.Union[_project_pb2.RuleSystem, _abc.Awaitable[_project_pb2.RuleSystem]]: ...
+
+    @_abc_1.abstractmethod
     def ListCharges(
         self,
         request: _access_pb2.PageRequest,
@@ -524,7 +539,7 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         """A link signs in once, in place of the key named, and becomes a session."""
 
     @_abc_1.abstractmethod
-    def RedeemLink(
+    def OpenSession(
         self,
         request: _access_pb2.Secret,
         context: _ServicerContext,
@@ -567,6 +582,13 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
 
     @_abc_1.abstractmethod
     def SubmitJob(
+        self,
+        request: _jobs_pb2.SubmitJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+
+    @_abc_1.abstractmethod
+    def RewriteImport(
         self,
         request: _jobs_pb2.SubmitJobRequest,
         context: _ServicerContext,
@@ -627,6 +649,13 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         request: _jobs_pb2.SubmitJobRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+
+    @_abc_1.abstractmethod
+    def ReadmitAccount(
+        self,
+        request: _jobs_pb2.SubmitJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def EraseProject(

@@ -8,7 +8,7 @@ const [newcomer, known] = [$("#new-annotator"), $("#new-link")];
 const showKind = showChosen(newcomer);
 
 const listAnnotators = async () => (await call("GET", `${apiOf()}/annotators`)).annotators;
-const linkFor = (keyId) => post(`/v1/keys/${keyId}/links`);
+const linkFor = (keyId, options) => post(`/v1/keys/${keyId}/links`, options);
 
 async function keyIdOf(name) {
   const wanted = { name, role: "annotator", project };
@@ -70,7 +70,8 @@ onSubmit(newcomer, async (fields) => {
 });
 
 onSubmit(known, async ({ annotator: { value: name } }) => {
-  showInvitation(await linkFor(await keyIdOf(name)), { name });
+  // Whoever found the lost link may have opened it already.
+  showInvitation(await linkFor(await keyIdOf(name), { end_sessions: true }), { name });
 });
 
 for (const button of document.querySelectorAll("[data-copy]")) {

@@ -50,7 +50,8 @@ export const post = (path, body = {}, options = {}) => call("POST", path, body, 
 /** Options for a call that is better tried again than waited for. */
 export const inTime = () => ({ signal: AbortSignal.timeout(15000) });
 
-export const postFile = (path, file) => post(`${path}?name=${encodeURIComponent(file.name)}`, file);
+export const postFile = (path, file, query = {}) =>
+  post(`${path}?${new URLSearchParams({ name: file.name, ...query })}`, file);
 
 /** Markup that the server has rendered, and so escaped. */
 export async function getMarkup(path) {

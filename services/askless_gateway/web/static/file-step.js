@@ -1,10 +1,11 @@
 // Choosing a file of transactions, seeing how it is read, and putting that right.
 
-import { apiOf, postFile, runJob } from "./api.js";
+import { apiOf, postFile, project as pageProject, runJob } from "./api.js";
 import { $, el, latestOnly, say } from "./dom.js";
 import { amount, count } from "./formats.js";
 
 const PREVIEW_ROWS = 5;
+const WHOSE = pageProject ? { project: pageProject } : {}; // A new project has no name yet.
 const NAMES_ONLY = { text: ["1"], amount: "none", date: "none", id: "none", account: "none" };
 
 export class FileStep {
@@ -82,7 +83,7 @@ export class FileStep {
   async #withUpload(use) {
     const isOld = Boolean(this.#upload);
     try {
-      this.#upload ??= postFile("/v1/uploads", this.file);
+      this.#upload ??= postFile("/v1/uploads", this.file, WHOSE);
       return await use((await this.#upload).id);
     } catch (error) {
       if (error.status === undefined) throw error; // The job ran, so the upload is sound.
@@ -102,7 +103,8 @@ export class FileStep {
   #inspectLatest = latestOnly(
     async (options) => {
       const inspect = async (options) =>
-        (await this.#withUpload((upload) => runJob("/v1/inspections", { upload, options }))).result;
+        (await this.#withUpload((upload) => runJob("/v1/inspections", { upload, options, ...WHOSE })))
+          .result;
       try {
         return { summary: await inspect(options) };
       } catch (error) {

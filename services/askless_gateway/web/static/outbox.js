@@ -33,6 +33,7 @@ export class Outbox {
   problem = null;
   #sending = null;
   #retry;
+  #words = new Map();
 
   constructor(annotator, { onChange, onRefused }) {
     this.answers = new Shelf(project, annotator, "answer");
@@ -47,9 +48,11 @@ export class Outbox {
 
   has = (task) => this.answers.get(task) !== null;
 
-  /** Only the last word on a task is sent, so it is marked as replacing any earlier one. */
+  /** Only the last word on a task is sent. It counts those before it, so none overtakes it. */
   answer(task, answer) {
-    this.answers.set(task, JSON.stringify({ task, ...answer, correction: true }));
+    const replaces = this.#words.get(task) ?? 0;
+    this.#words.set(task, replaces + 1);
+    this.answers.set(task, JSON.stringify({ task, ...answer, replaces }));
     this.flush();
   }
 
