@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from askless import synthetic
-from askless.learning import default
+from askless.learning import cycle, default
 from askless.learning.groups import with_groups
 from askless.learning.method import Pool
 from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator, RuleSystem, Snapshot
@@ -101,7 +101,7 @@ def large(options: argparse.Namespace) -> None:
         timed(f"{which}, {evidence}, {known.height:,} lookups", lambda: one_round(pool, snapshot))
     free = replace(snapshot, rule_systems=(FREE,), lookups=snapshot.lookups.clear())
     model = timed(f"A round, {evidence}, free rules", lambda: one_round(pool, free))
-    timed("Labelling", lambda: model.label(pool, free).collect(), options.rows)
+    timed("Labelling", lambda: cycle.label(model, pool, free), options.rows)
 
 
 def _write_large_pool(folder: Path, count: int) -> None:

@@ -1,4 +1,4 @@
-"""The labelled pool, and the report of where the rules are wrong."""
+"""The labelled pool, its measurement, and the report of where the rules are wrong."""
 
 import json
 
@@ -7,7 +7,10 @@ import polars as pl
 from askless.files.importing import ITEM_COLUMN
 from askless.files.writing import with_labels, write_table
 from askless.jobs.runner import Work
+from askless.learning import cycle
 from askless.report.rule_errors import first_rule_errors, rule_error_table
+from askless.stored.evidence import to_snapshot
+from askless.stored.learning import load_pool
 from askless.stored.rows import scan_original
 from askless.v1 import store_pb2 as pb
 from askless_scoring.labelling import Labelling
@@ -15,7 +18,7 @@ from askless_scoring.labelling import Labelling
 
 def export_labels(work: Work) -> pb.JobOutput:
     stored = _snapshot(work)
-    labels = Labelling.of(work.storage, stored, work.params.model).labels()
+    labels = Labelling.of(work.storage, stored, work.params.model).labels().lazy()
     sources = labels.group_by("source").len().sort("len", descending=True).collect()
     original = scan_original(work.storage, stored.manifest.imports).drop(ITEM_COLUMN)
     file = f"labels.{work.params.format}"
@@ -26,6 +29,20 @@ def export_labels(work: Work) -> pb.JobOutput:
         "model_version": work.params.model.version,
     }
     return pb.JobOutput(file=file, result=json.dumps(result))
+
+
+def measure_labels(work: Work) -> pb.JobOutput:
+    """Findings about the labels that an export with this model version delivers."""
+    version = work.params.model
+    stored = work.store.GetSnapshot(pb.SnapshotRequest(project=work.job.project))
+    view, snapshot = Labelling.of(work.storage, stored, version), to_snapshot(stored)
+    findings = cycle.measure(view.model, view.pool, snapshot, version.rule_systems)
+    findings.provisional = not snapshot.open_tasks.is_empty()
+    # Labelling a pool that is still being encoded would do the trainer's work again.
+    encoded = load_pool(work.storage, stored.manifest).features["group"]
+    if view.pool.index.groups["group"].is_in(encoded.implode()).all():
+        findings.classes = cycle.count_classes(view.model, view.pool, view.snapshot)
+    return pb.JobOutput(result=findings.model_dump_json())
 
 
 def export_rule_errors(work: Work) -> pb.JobOutput:

@@ -1,6 +1,6 @@
 """A model version applied to the pool as it is now, which may be newer than the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from askless.classifier import ROUNDED_CONFIDENCE
 from askless.frames import named
 from askless.learning import cycle
 from askless.learning.groups import summarise_groups
+from askless.learning.labels import UNCLASSIFIABLE
 from askless.learning.method import Model, Pool
 from askless.learning.snapshot import Snapshot
 from askless.storage import Storage
@@ -16,8 +17,6 @@ from askless.stored.catalog import class_names
 from askless.stored.evidence import to_snapshot
 from askless.stored.learning import load_model, load_pool, load_space
 from askless.v1 import store_pb2 as pb
-
-UNCLASSIFIABLE = "unclassifiable"
 
 
 @dataclass(frozen=True)
@@ -34,22 +33,14 @@ class Labelling:
             # The stored features are of a later space; the model encodes what it is not given.
             space = load_space(storage, version.method, version.space_folder)
             pool = Pool.of(pool.index, space, space.encode(summarise_groups(pool.items.head(1))))
-        snapshot = to_snapshot(stored)
-        trusted = [rules for rules in snapshot.rule_systems if rules.id in version.rule_systems]
-        untrusted = [rules.column for rules in snapshot.rule_systems if rules not in trusted]
-        if untrusted:
-            pool = replace(pool, items=pool.items.drop(untrusted, strict=False))
-            lookups = snapshot.lookups.filter(
-                pl.col("rule_system").is_in(list(version.rule_systems))
-            )
-            snapshot = replace(snapshot, rule_systems=tuple(trusted), lookups=lookups)
+        snapshot = to_snapshot(stored).with_only(version.rule_systems)
         return cls(
             load_model(storage, version), pool, snapshot, class_names(stored.manifest.project)
         )
 
-    def labels(self) -> pl.LazyFrame:
-        """`predicted_label`, `confidence` and `source` for each item of the pool, in order."""
+    def labels(self, items: pl.Series | None = None) -> pl.DataFrame:
+        """`predicted_label`, `confidence` and `source` for some items or for all, in order."""
         name = named("class_id", self.names.by_id, otherwise=UNCLASSIFIABLE)
-        return cycle.label(self.model, self.pool, self.snapshot).select(
+        return cycle.label(self.model, self.pool, self.snapshot, items).select(
             name.alias("predicted_label"), ROUNDED_CONFIDENCE, "source"
         )

@@ -1,7 +1,5 @@
 """Finding items, and saying why each has its label."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from askless.classifier import Classifier
@@ -39,15 +37,14 @@ def search_items(
         return reply
 
     view = Labelling.of(storage, stored, project.model)
+    labels = view.labels(found["item"]).rename({"predicted_label": "label"})
     # Whole groups, since what people said about one item speaks for its neighbours too.
     kin = view.pool.items.filter(pl.col("group").is_in(found["group"].implode())).collect()
-    view = replace(view, pool=replace(view.pool, items=kin.lazy()))
-    labels = view.labels().collect().with_columns(kin["item"]).rename({"predicted_label": "label"})
     said = _evidence(view.snapshot, kin, found["item"]).with_columns(
         label=named("class_id", view.names.by_id)
     )
     alone = Classifier(view.model, view.names).predict_rows(found, alternatives=2)
-    rows = found.join(labels, on="item", how="left", maintain_order="left").to_dicts()
+    rows = found.hstack(labels).to_dicts()
     for row, guess in zip(rows, alone, strict=True):
         about = said.filter(group=row.pop("group")).with_columns(
             same_item=pl.col("item") == row["item"]

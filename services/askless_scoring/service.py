@@ -20,6 +20,7 @@ SCORING = scoring_pb2.DESCRIPTOR.services_by_name["Scoring"]
 HANDLERS = {
     "rank": ranking.rank,
     "export": exports.export_labels,
+    "measure": exports.measure_labels,
     "rule_errors": exports.export_rule_errors,
     "bundle": predictions.export_model,
     "predict": predictions.predict_file,

@@ -2,6 +2,7 @@
 
 from askless.jobs.runner import Work
 from askless.learning import cycle
+from askless.learning.snapshot import IS_ANSWER
 from askless.stored.evidence import to_snapshot
 from askless.stored.learning import MODEL_FOLDER, load_pool
 from askless.stored.rounds import save_snapshot
@@ -19,7 +20,7 @@ def fit(work: Work) -> pb.JobOutput:
     version = pb.ModelVersion(
         method=snapshot.options.method,
         sequence=stored.sequence,
-        answers=learned_from.answers.height,
+        answers=learned_from.answers.filter(IS_ANSWER).height,
         lookups=learned_from.lookups.height,
         space_folder=stored.manifest.space_folder,
         rule_systems=[rules.id for rules in snapshot.rule_systems],

@@ -4,11 +4,14 @@ import json
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
+from numbers import Real
 from pathlib import Path
+from types import UnionType
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from askless.api.predictions import Alternative, Prediction
 from askless.classes import ClassNames
@@ -16,9 +19,9 @@ from askless.errors import InvalidInputError
 from askless.files.options import ReadOptions, ReadSummary
 from askless.files.transactions import read_transactions
 from askless.files.writing import with_labels, write_table
-from askless.frames import named
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.groups import with_groups
+from askless.learning.labels import UNCLASSIFIABLE, decide
 from askless.learning.method import FeatureSpace, Model
 from askless.learning.snapshot import RuleSystem
 from askless.outputs import check_output
@@ -31,6 +34,7 @@ ROUNDED_CONFIDENCE = pl.col("confidence").cast(pl.Float64).round(4)
 
 _PROJECT_FILE = "project.json"
 _ROWS_AT_ONCE = 200_000
+_AMOUNT = Real | Decimal | None
 
 
 @dataclass(frozen=True)
@@ -105,25 +109,33 @@ class Classifier:
         alternatives: int = 2,
     ) -> list[Prediction]:
         """Label some texts. Amounts, signed as in the imported files, tell credits from debits."""
-        if isinstance(texts, str) or (amounts is not None and len(amounts) != len(texts)):
-            raise InvalidInputError("Give a list of texts and, if any, as many amounts.")
-        given = {"text": texts, "amount": [None] * len(texts) if amounts is None else amounts}
-        items = pl.DataFrame(given, {"text": pl.String, "amount": pl.Float64}, strict=False)
+        texts = _listed(texts, str, "text")
+        numbers = [None] * len(texts) if amounts is None else _listed(amounts, _AMOUNT, "amount")
+        if len(numbers) != len(texts):
+            raise InvalidInputError("Give as many amounts as texts, or none.")
+        given = {"text": texts, "amount": [None if n is None else float(n) for n in numbers]}
+        items = pl.DataFrame(given, {"text": pl.String, "amount": pl.Float64}).fill_nan(None)
         items = items.with_columns(id=pl.lit(None, pl.String), date=pl.lit(None, pl.Date))
         return self.predict_rows(rule_rows(items, pl.DataFrame(), ()), alternatives)
 
     def predict_rows(self, rows: pl.DataFrame, alternatives: int) -> list[Prediction]:
         if rows.is_empty():
             return []
-        evidence = self._with_rule_labels(rows)
-        labels, probabilities = self._probabilities(evidence)
-        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : alternatives + 1]
-        sources = self._sources(evidence, labels.gather(ranked[:, 0]))
-        names = labels.to_list()
         predictions = []
-        for order, row, source in zip(ranked, probabilities, sources, strict=True):
-            best, *rest = (Alternative(label=names[i], confidence=row[i]) for i in order)
-            predictions.append(Prediction(**dict(best), source=source, alternatives=rest))
+        for row in self._decide(self._with_rule_labels(rows), alternatives).iter_rows(named=True):
+            rest = [
+                Alternative(label=label, confidence=row[f"confidence_{rank}"])
+                for rank in range(1, alternatives + 1)
+                if (label := row[f"label_{rank}"])
+            ]
+            predictions.append(
+                Prediction(
+                    label=row["label"],
+                    confidence=row["confidence"],
+                    source=row["source"],
+                    alternatives=rest,
+                )
+            )
         return predictions
 
     def label_file(
@@ -151,37 +163,36 @@ class Classifier:
         evidence = self._with_rule_labels(rows).with_row_index("row")
         if len(evidence) > _ROWS_AT_ONCE:  # Keep each group in one part, to be encoded once.
             evidence = with_groups(evidence).sort("group")
-        parts = []
-        for part in evidence.iter_slices(_ROWS_AT_ONCE):
-            labels, probabilities = self._probabilities(part)
-            best = labels.gather(probabilities.argmax(axis=1))
-            parts.append(
-                part.select(
-                    "row",
-                    predicted_label=best,
-                    confidence=probabilities.max(axis=1),
-                    source=self._sources(part, best),
-                )
-            )
-        return pl.concat(parts).sort("row").drop("row").with_columns(ROUNDED_CONFIDENCE)
+        parts = [
+            self._decide(part).with_columns(part["row"])
+            for part in evidence.iter_slices(_ROWS_AT_ONCE)
+        ]
+        labels = pl.concat(parts).sort("row")
+        return labels.select(
+            pl.col("label").alias("predicted_label"),
+            ROUNDED_CONFIDENCE,
+            pl.col("source").cast(pl.String),
+        )
 
     def _with_rule_labels(self, rows: pl.DataFrame) -> pl.DataFrame:
         labels = [rules.class_ids(rows, self.names) for rules in self.rules]
         return rows.select("text", "amount").with_columns(labels)
 
-    def _probabilities(self, evidence: pl.DataFrame) -> tuple[pl.Series, NDArray[np.float32]]:
-        """Classes that were merged since the fit share one column."""
-        fitted = [self.names.by_id[info.id] for info in self.model.classes]
-        labels = list(dict.fromkeys(fitted))
-        probabilities = self.model.predict(evidence)
-        if len(labels) < len(fitted):
-            probabilities = probabilities @ np.equal.outer(fitted, labels).astype(np.float32)
-        return pl.Series(labels), probabilities
+    def _decide(self, evidence: pl.DataFrame, alternatives: int = 0) -> pl.DataFrame:
+        names = [self.names.by_id[info.id] for info in self.model.classes]
+        labels = decide(self.model, evidence, names, alternatives=alternatives)
+        return labels.with_columns(pl.col("label").fill_null(UNCLASSIFIABLE))
 
-    def _sources(self, evidence: pl.DataFrame, best: pl.Series) -> pl.Series:
-        """A label is the rule's where a rule system gave it, and otherwise the model's."""
-        agrees = np.zeros(len(best), dtype=bool)
-        for rules in self.rules:
-            said = evidence.select(named(rules.system.column, self.names.by_id)).to_series()
-            agrees |= said.eq_missing(best).to_numpy()
-        return pl.Series(["model", "rule"]).gather(agrees.astype(np.uint32))
+
+def _listed(given: object, kind: type | UnionType, noun: str) -> list[Any]:
+    """The entries of a list, an array or a column. A table is refused: its rows hold the label."""
+    entries = np.asarray(given).tolist() if hasattr(given, "__array__") else given
+    if not isinstance(entries, Sequence) or isinstance(entries, str | bytes):
+        raise InvalidInputError(f"Give a list of {noun}s, not a {type(given).__name__}.")
+    for place, entry in enumerate(entries):
+        if not isinstance(entry, kind) or isinstance(entry, bool):
+            raise InvalidInputError(
+                f"Give a list or one column of {noun}s: entry {place} of this "
+                f"{type(given).__name__} is of type {type(entry).__name__}."
+            )
+    return list(entries)

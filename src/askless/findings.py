@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+CONFUSED_FROM = 0.05  # the share of a class's rows that one other class is expected to hold
+
 
 class Interval(BaseModel):
     """A 95% interval for a share."""

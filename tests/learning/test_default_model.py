@@ -10,9 +10,10 @@ import pytest
 
 from askless.classes import ClassInfo
 from askless.errors import InvalidInputError
-from askless.learning import default
+from askless.learning import cycle, default
 from askless.learning.bundle import load_bundle, save_bundle
-from askless.learning.groups import summarise_groups
+from askless.learning.groups import summarise_groups, with_groups
+from askless.learning.labels import decide
 from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PRICED, World, transactions
@@ -80,13 +81,38 @@ def test_labels_say_where_they_came_from(world, campaign):
     assert set(by_person["item"]) == set(campaign.snapshot.answers["item"])
     assert by_person["class_id"].equals(by_person["label"], check_names=False)
     others = labels.filter(pl.col("source") != "person")
-    assert (others["class_id"].eq_missing(others["rule"]) == (others["source"] == "rule")).all()
+    by_rule, by_model = (others.filter(source=source) for source in ("rule", "model"))
+    assert by_rule["class_id"].equals(by_rule["rule"])
+    assert 0 < len(by_rule) < (by_model["class_id"] == by_model["rule"]).sum()
+
+
+def test_a_rule_is_the_source_only_where_it_changes_the_label(campaign):
+    rows = transactions(600, seed=5, merchants=3000)
+    rows = with_groups(rows.select("text", "amount", pl.col("rule").alias(FREE.column)))
+    rows = rows.filter(~pl.col("group").is_in(campaign.model.known["group"].implode()))
+    ids = [info.id for info in CLASSES]
+    told, alone = (decide(campaign.model, r, ids) for r in (rows, rows.drop(FREE.column)))
+    changed = (told["label"] != alone["label"]) & told["label"].eq_missing(rows[FREE.column])
+    assert changed.sum() > 10
+    assert ((told["source"] == "rule") == changed).all()
+    assert set(alone["source"]) == {"model"}
+
+
+def test_merged_classes_add_up_before_one_is_chosen(world):
+    snapshot = world.start(0)
+    model = default.fit(world.pool, snapshot)
+    merged = dict.fromkeys(range(2, 12), 1)
+    labels = cycle.label(model, world.pool, replace(snapshot, merged=merged, rule_systems=()))
+    beliefs = model.predict(world.rows)
+    beliefs[:, 1], beliefs[:, 2:12] = beliefs[:, 1:12].sum(1), 0
+    assert labels["class_id"].to_list() == beliefs.argmax(1).tolist()
+    assert labels["confidence"].to_numpy() == pytest.approx(beliefs.max(1), abs=1e-3)
 
 
 @pytest.mark.parametrize("rows", [0, 150])
 def test_a_part_of_the_pool_is_labelled_like_the_whole(world, campaign, rows):
-    part = replace(world.pool, items=world.pool.items.slice(200, rows))
-    labels = campaign.model.label(part, campaign.snapshot).collect()
+    items = pl.int_range(200, 200 + rows, eager=True)
+    labels = cycle.label(campaign.model, world.pool, campaign.snapshot, items)
     assert labels.drop("confidence").equals(
         world.labels(campaign)[200 : 200 + rows].drop("confidence")
     )
@@ -96,7 +122,7 @@ def test_a_correction_wins(world, campaign):
     item, wrong = campaign.snapshot.answers.select("item", "class_id").row(0)
     right = (wrong + 1) % len(CLASSES)
     snapshot = with_answers(campaign.snapshot, (item, "class", right, "correction"))
-    labels = default.fit(world.pool, snapshot).label(world.pool, snapshot).collect()
+    labels = cycle.label(default.fit(world.pool, snapshot), world.pool, snapshot)
     assert labels.row(item) == (item, right, 1.0, "person")
 
 
@@ -132,23 +158,23 @@ def test_one_shop_of_a_chain_keeps_its_own_answer_against_all_the_others():
     model = default.fit(world.pool, snapshot)
     unanswered = replace(world.pool, items=world.pool.items.slice(28))
     for pool in (world.pool, unanswered):
-        labels = model.label(pool, snapshot).collect()["class_id"]
+        labels = cycle.label(model, pool, snapshot)["class_id"]
         assert labels.to_list() == rows["label"].tail(len(labels)).to_list()
     assert model.predict(pl.DataFrame({"text": ["MART #99"], "amount": -9.0})).argmax() == 0
 
 
-def test_a_model_of_the_first_format_opens(campaign, folder, tmp_path):
+def test_a_model_from_before_the_first_release_is_refused(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     facts = json.loads((file := tmp_path / "fitted" / "fitted.json").read_text())
-    del facts["repeats"]["own_text"]
     file.write_text(json.dumps(facts | {"version": 1}))
-    assert load_bundle(tmp_path).repeats == replace(campaign.model.repeats, own_text=0)
+    with pytest.raises(InvalidInputError, match="first release"):
+        load_bundle(tmp_path)
 
 
 def test_class_ids_need_not_be_positions_and_classes_may_change(world):
     classes = (ClassInfo(40, "bakery"), ClassInfo(7, "airline", "flights"))
     snapshot = replace(world.start(0), classes=classes)
-    labels = default.fit(world.pool, snapshot).label(world.pool, snapshot).collect()
+    labels = cycle.label(default.fit(world.pool, snapshot), world.pool, snapshot)
     assert set(labels["class_id"]) == {7, 40}
 
 
@@ -203,7 +229,7 @@ def test_a_model_outlives_changes_to_classes_and_rule_systems():
     model = default.fit(world.pool, snapshot)
     later = replace(snapshot, classes=(*CLASSES, ClassInfo(99, "new")), rule_systems=(PRICED,))
     later = with_answers(later, (50, "class", 99, "correction"))
-    assert model.label(world.pool, later).collect()["class_id"][50] == 99
+    assert cycle.label(model, world.pool, later)["class_id"][50] == 99
     assert default.route(default.rank(model, world.pool, later), later).tasks
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from askless.learning import default
+from askless.learning import cycle, default
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
 from askless.money import UNIT
 from askless.options import LearningOptions
@@ -56,7 +56,7 @@ class World:
         return default.route(default.rank(model, self.pool, snapshot), snapshot)
 
     def labels(self, campaign):
-        return campaign.model.label(self.pool, campaign.snapshot).collect()
+        return cycle.label(campaign.model, self.pool, campaign.snapshot)
 
     def accuracy(self, campaign):
         return self.labels(campaign)["class_id"].eq_missing(self.rows["label"]).mean()

@@ -7,9 +7,9 @@ from pydantic import ValidationError
 from scipy.stats import entropy
 
 from askless.errors import InvalidInputError
-from askless.learning import paper
+from askless.learning import cycle, paper
 from askless.learning.bundle import load_bundle, save_bundle
-from askless.learning.paper.progress import Progress
+from askless.learning.paper.progress import Progress, learning_answers
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem, Snapshot
 from askless.money import UNIT
 from askless.options import LearningOptions, PaperOptions
@@ -71,17 +71,32 @@ def test_hybrid_takes_rule_labels_only_where_the_rule_system_is_right(task, hybr
 def test_labels_say_where_they_came_from(task, hybrid):
     pool, rounds = hybrid
     end = rounds[-1]
-    labels = end.model.label(pool, end.snapshot).collect()
+    labels = cycle.label(end.model, pool, end.snapshot)
     assert labels["class_id"].equals(task.pool["label"])
     assert labels["confidence"].is_between(0.5, 1).all()
     sources = dict(labels.group_by("source").agg("item").iter_rows())
     assert sources["person"] == sorted(asked(end))
-    assert sources["rule"] == sorted(Progress.of(end.snapshot).accepted)
+    assert "rule" not in sources, "the classifier gives these labels by itself"
     for part in (slice(50, 70), slice(0, 0)):
-        some = replace(pool, items=pool.items.collect()[part].lazy())
-        assert (
-            end.model.label(some, end.snapshot).collect()["source"].equals(labels["source"][part])
-        )
+        some = cycle.label(end.model, pool, end.snapshot, labels["item"][part])
+        assert some.drop("confidence").equals(labels[part].drop("confidence"))
+
+    item = Progress.of(end.snapshot).accepted[0]
+    other = next(info.id for info in task.classes if info.id != labels["class_id"][item])
+    said = pl.when(pl.col("item") == item).then(other).otherwise("class_id")
+    changed = replace(end.snapshot, lookups=end.snapshot.lookups.with_columns(class_id=said))
+    assert cycle.label(end.model, pool, changed)["class_id", "source"].row(item) == (other, "rule")
+
+
+def test_a_correction_is_learned_in_place_of_a_later_answer(task, hybrid):
+    pool, rounds = hybrid
+    end = rounds[-1].snapshot
+    first = end.answers.head(1)
+    other = next(info.id for info in task.classes if info.id != first["class_id"][0])
+    corrected = first.with_columns(sequence=-1, class_id=other, purpose=pl.lit("correction"))
+    snapshot = replace(end, answers=pl.concat([corrected, end.answers], how="vertical_relaxed"))
+    assert learning_answers(snapshot).filter(item=first["item"][0])["person"].item() == other
+    assert cycle.label(rounds[-1].model, pool, snapshot)["class_id"][first["item"][0]] == other
 
 
 def test_prediction_follows_a_rule_label_only_where_it_is_trusted(hybrid):
@@ -232,7 +247,7 @@ class TestWhoIsAsked:
         pool, start = begin(task)
         end = run(task, pool, start, answer=lambda _: ("", kind, None))[-1]
         assert len(set(asked(end))) == len(asked(end)) == ALL
-        assert end.model.label(pool, end.snapshot).collect()["class_id"].is_null().all()
+        assert cycle.label(end.model, pool, end.snapshot)["class_id"].is_null().all()
 
     def test_a_pool_without_words_is_labelled_to_its_end(self, task):
         digits = replace(task, pool=task.pool.head(45).with_columns(text=pl.lit("4711")))

@@ -58,7 +58,7 @@ class Bank:
         return cycle.route(cycle.rank(cycle.fit(pool, snapshot), pool, snapshot), snapshot)
 
     def labels(self, campaign, snapshot=None):
-        return cycle.label(campaign.model, self.pool, snapshot or campaign.snapshot).collect()
+        return cycle.label(campaign.model, self.pool, snapshot or campaign.snapshot)
 
     def accuracy(self, campaign):
         return self.labels(campaign)["class_id"].eq_missing(self.rows["label"]).mean()

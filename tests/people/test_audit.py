@@ -9,7 +9,9 @@ from scipy.stats import binomtest
 from askless.errors import InvalidInputError
 from askless.learning import cycle
 from askless.learning.audit.intervals import exact_interval
+from askless.learning.audit.sample import read_sample
 from askless.learning.audit.sizing import describe_audit
+from askless.learning.audit.state import AuditState
 from askless.learning.hashing import hash_items
 from askless.learning.snapshot import OPEN_TASKS, Annotator
 from askless.money import UNIT
@@ -88,7 +90,7 @@ def test_nothing_learns_from_audit_answers_but_the_export_carries_them(bank, fin
     other = pl.when(hidden).then((pl.col("class_id") + 1) % 21).otherwise("class_id")
     answers = finished.snapshot.answers.with_columns(class_id=other)
     snapshot = replace(finished.snapshot, answers=answers)
-    labels = cycle.label(cycle.fit(bank.pool, snapshot), bank.pool, snapshot).collect()
+    labels = cycle.label(cycle.fit(bank.pool, snapshot), bank.pool, snapshot)
     changed = labels.filter(labels["class_id"] != bank.labels(finished)["class_id"])
     expected = answers.filter(hidden).sort("item")
     assert changed.select("item", "class_id").equals(expected.select("item", "class_id"))
@@ -104,6 +106,7 @@ def test_skipped_rows_are_never_redrawn_and_widen_the_interval(bank, finished):
     assert set(audited(end)["item"]) <= set(drawn(40))
     assert audited(end)["item"].is_unique().all()
     assert end.plan.findings.accuracy.low < finished.plan.findings.accuracy.low - 0.15
+    assert end.plan.findings.audit_answers == 30
     assert noted(end.plan, "10 of 40 audit rows were skipped")
 
 
@@ -162,6 +165,55 @@ def test_a_correction_wins_before_the_next_fit(bank, finished):
     assert bank.labels(finished, snapshot)[items].drop("item").rows() == [(20, 1, "person")] * 3
 
 
+@pytest.mark.parametrize("purpose", ["audit", "learn"])
+def test_a_correction_wins_over_an_experts_earlier_and_later_answers(bank, finished, purpose):
+    item = drawn(1)[0]
+    others = finished.snapshot.answers.filter(pl.col("item") != item)
+    snapshot = replace(finished.snapshot, annotators=(bank.PERSON, EXPERT), answers=others, memo={})
+    said = [(1, purpose), (2, "correction"), (3, "correction"), (4, purpose)]
+    snapshot = bank.with_answers(snapshot, *[(item, 1, "", "class", *line) for line in said])
+    model = cycle.fit(bank.pool, snapshot)
+    assert cycle.label(model, bank.pool, snapshot).row(item) == (item, 3, 1, "person")
+    ranking = cycle.rank(model, bank.pool, snapshot)
+    assert read_sample(ranking, snapshot, AuditState.of(snapshot), [EXPERT]).rows["truth"][0] == 3
+    learned = model.answers.filter(item=item)["belief"].arr.arg_max().to_list()
+    assert learned == ([] if purpose == "audit" else [3])
+
+
+def test_any_model_is_measured_on_the_same_answers(bank, finished):
+    snapshot = replace(finished.snapshot, memo=finished.plan.memo)
+    latest = cycle.measure(finished.model, bank.pool, snapshot, [bank.FREE.id])
+    assert latest.accuracy == finished.plan.findings.accuracy
+
+    first = cycle.fit(bank.pool, bank.start(200))
+    labels = cycle.label(first, bank.pool, snapshot.with_only([]))
+    truth = labels["class_id"].eq_missing(bank.rows["label"]).mean()
+    measured = cycle.measure(first, bank.pool, snapshot, [])
+    assert measured.accuracy.low <= truth <= measured.accuracy.high < latest.accuracy.low
+    assert measured.rule_accuracy[0].accuracy == latest.rule_accuracy[0].accuracy
+    assert not measured.rule_accuracy[0].gain_shown
+
+
+def test_a_rule_system_is_rated_only_on_the_rows_that_it_covers(bank, finished):
+    def plan(covered, **changes):
+        labels = pl.when(covered).then(bank.rows["label"]).alias(bank.FREE.column)
+        pool = replace(bank.pool, items=bank.pool.items.with_columns(labels))
+        return bank.plan(finished.snapshot, pool, **changes)
+
+    imported = (replace(bank.FREE, imported_labels=True),)
+    some = plan(pl.col("item").is_in(drawn(8)), rule_systems=imported)
+    assert some.findings.rule_accuracy[0].accuracy == exact_interval(8, 8)
+    assert not some.findings.rule_accuracy[0].gain_shown
+    assert noted(some, "covers 8 of the 40 audit rows")
+
+    none = plan(pl.col("item").is_in(drawn(48)[40:]), rule_systems=imported)
+    assert (none.findings.rule_accuracy, none.findings.notes) == ([], [])
+
+    early = sum(item < 300 for item in drawn(40))
+    part = plan(pl.col("item") < 300, uncovered={bank.FREE.id: [range(300, 800)]})
+    assert part.findings.rule_accuracy[0].accuracy == exact_interval(early, early)
+
+
 def test_no_gain_over_the_rules_is_said(bank, finished):
     perfect = bank.pool.items.with_columns(bank.rows["label"].alias(bank.FREE.column))
     assert noted(bank.plan(finished.snapshot, replace(bank.pool, items=perfect)), "No gain")
@@ -209,6 +261,39 @@ def test_after_an_import_the_interval_says_that_it_lags_until_it_does_not(bank):
     after = bank.run(replace(imported, budget=140 * UNIT, memo=broke.memo))
     assert not noted(after.plan, "import")
     assert set(drawn(30)) <= set(after.snapshot.answers["item"])
+
+
+def test_a_pool_that_shrinks_is_audited_before_anything_else_is_bought(bank):
+    before = bank.run(replace(bank.start(100, audit=30), items=800))
+    kept = pl.col("item") >= 400
+    pool = replace(bank.pool, items=bank.pool.items.filter(kept))
+    answers = before.snapshot.answers.filter(kept)
+    erased = replace(before.snapshot, items=400, answers=answers, memo=before.plan.memo)
+    assert noted(bank.plan(erased, pool), "does not yet describe the smaller pool")
+    missing = set(drawn(30, range(400, 800))) - set(answers["item"])
+    after = bank.run(replace(erased, budget=(100 + len(missing)) * UNIT), pool=pool)
+    assert set(after.ledger["item"]) == missing
+    assert (after.plan.findings.audit_answers, after.plan.findings.notes) == (30, [])
+
+
+def test_a_target_must_be_shown_again_for_a_pool_that_shrank(bank):
+    end = bank.run(replace(bank.start(600, target_accuracy=0.7), items=800))
+    assert AuditState.of(end.snapshot).test
+    assert not AuditState.of(replace(end.snapshot, items=700)).test
+
+
+def test_money_is_kept_for_an_audit_row_that_someone_else_is_being_asked_about(bank):
+    cheap = Annotator(0, "cheap", UNIT // 2)
+    held = [(item, cheap.id, "learn", cheap.price) for item in drawn(10)]
+    held = pl.DataFrame(held, OPEN_TASKS, orient="row")
+    start = bank.start(15, (cheap, EXPERT), audit=10)
+    assert bank.plan(start, open_tasks=held, committed=5 * UNIT).tasks == ()
+
+
+def test_an_audit_that_the_money_does_not_reach_is_said_to_be_incomplete(bank):
+    plan = bank.plan(bank.start(30, audit=10), committed=30 * UNIT)
+    assert (plan.stop, plan.findings.accuracy) == ("budget", None)
+    assert noted(plan, "10 of its rows are still to be answered. Raise the budget")
 
 
 def test_a_small_pool_stops_when_nothing_is_left_to_gain(bank):

@@ -87,6 +87,7 @@ async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job
         },
         direction=NO_COLUMN,
         decimal="point",
+        every_row=True,
     )
     return await submit(call, "import", project, uploads=[upload.id], options=options)
 

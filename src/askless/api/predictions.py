@@ -35,7 +35,9 @@ class Alternative(Reply):
 
 class Prediction(Alternative):
     id: str | None = None
-    source: Literal["model", "rule"]
+    source: Literal["model", "rule"] = Field(
+        description="`rule` if the label would be another without the rule system's."
+    )
     alternatives: list[Alternative]
 
 

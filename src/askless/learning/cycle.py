@@ -3,16 +3,20 @@
 They put the audit around a method, which never sees the audit's evidence or its money.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
+from askless.findings import CONFUSED_FROM, ClassFinding, Findings
+from askless.learning.audit import measuring
 from askless.learning.audit.blinding import IS_AUDIT, for_learner
-from askless.learning.audit.reference import overrule
+from askless.learning.audit.reference import most_trusted, overrule
 from askless.learning.audit.routing import route_with_audit
-from askless.learning.audit.sample import draw
+from askless.learning.audit.sample import draw, read_sample
 from askless.learning.audit.state import MEMO_KEY, AuditState
+from askless.learning.labels import label_items
 from askless.learning.method import Model, Pool, method_named
 from askless.learning.people.standing import WORKERS, estimates, monotony_notes
 from askless.learning.plan import Plan, Ranking
@@ -27,7 +31,8 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     ranking = method_named(snapshot.options.method).rank(model, pool, without_audit(snapshot))
     ranking = {"workers": WORKERS.to_frame()} | ranking
     if _is_audited(snapshot):
-        ranking |= draw(model, pool, snapshot, ranking["workers"])
+        auditors = most_trusted(snapshot.annotators, ranking["workers"])
+        ranking |= draw(partial(_unaudited, model, pool, snapshot), pool, snapshot, auditors)
     return ranking
 
 
@@ -45,18 +50,66 @@ def route(ranking: Ranking, snapshot: Snapshot) -> Plan:
     return replace(plan, stop=stop, findings=plan.findings.model_copy(update=update))
 
 
-def label(model: Model, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
-    """The delivered labels: `Model.label`, overruled by experts' answers and the audit's.
+def label(
+    model: Model,
+    pool: Pool,
+    snapshot: Snapshot,
+    items: pl.Series | None = None,
+    alternatives: int = 0,
+) -> pl.DataFrame:
+    """The delivered labels: `label_items`, overruled by experts' answers and the audit's.
 
     The snapshot may be newer than the model.
     """
-    labels = model.label(pool, without_audit(snapshot))
+    labels = label_items(model, pool, without_audit(snapshot), items, alternatives)
     return overrule(labels, snapshot, AuditState.of(snapshot))
+
+
+def measure(
+    model: Model, pool: Pool, snapshot: Snapshot, rule_systems: Collection[int]
+) -> Findings:
+    """What the audit's answers say of the labels that a model gives with these rule systems."""
+    if not _is_audited(snapshot):
+        return Findings()
+    state = AuditState.of(snapshot)
+    auditors = [annotator for annotator in snapshot.annotators if annotator.id in state.auditors]
+    auditors = auditors or most_trusted(snapshot.annotators, WORKERS.to_frame())
+    labels = partial(_unaudited, model, pool, snapshot.with_only(rule_systems))
+    sample = read_sample(draw(labels, pool, snapshot, auditors), snapshot, state, auditors)
+    return measuring.measure(sample, snapshot, state, on_target=False)
+
+
+def count_classes(model: Model, pool: Pool, snapshot: Snapshot) -> list[ClassFinding]:
+    """The rows that each class has among the delivered labels."""
+    labels = label(model, pool, snapshot, alternatives=1)
+    rows = dict(labels.group_by("class_id").len().iter_rows())
+    answered = without_audit(snapshot).answers.group_by("class_id").agg(pl.n_unique("item"))
+    answers = dict(answered.iter_rows())
+    doubts = labels.filter(pl.col("source") != "person").group_by("class_id", "label_1")
+    rivals: dict[int, int] = {}
+    for own, rival, share in doubts.agg(pl.sum("confidence_1")).sort("confidence_1").iter_rows():
+        if share > CONFUSED_FROM * rows[own]:
+            rivals[own] = rival
+    return [
+        ClassFinding(
+            class_id=info.id,
+            answers=answers.get(info.id, 0),
+            rows=rows.get(info.id, 0),
+            confused_with=rivals.get(info.id),
+        )
+        for info in snapshot.classes
+    ]
 
 
 def without_audit(snapshot: Snapshot) -> Snapshot:
     """What a method, or a model, may be shown."""
     return for_learner(snapshot, AuditState.of(snapshot)) if _is_audited(snapshot) else snapshot
+
+
+def _unaudited(model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series) -> pl.DataFrame:
+    """The labels that the items would be delivered with, had the audit asked nothing."""
+    blind = without_audit(snapshot)
+    return overrule(label_items(model, pool, blind, items), blind, AuditState.of(snapshot))
 
 
 def _is_audited(snapshot: Snapshot) -> bool:

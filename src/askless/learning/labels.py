@@ -1,13 +1,97 @@
-"""The table of delivered labels: `item` (ascending), `class_id`, `confidence` and `source`."""
+"""From a model's beliefs to labels. Export, predict, search and the audit all come through here.
 
+A label's `source` says who decided it: `person` if it is a person's answer about that very item,
+`rule` if a rule system gave it and it would be another without the rule systems' labels, and
+otherwise `model`.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from askless.learning.item_index import with_values
+from askless.learning.method import SOURCE, Beliefs, Model, Pool
+from askless.learning.snapshot import Snapshot
 
-SOURCE = pl.Enum(["model", "rule", "person"])
+UNCLASSIFIABLE = "unclassifiable"
+_MOSTLY = 0.5
 
 
-def overwritten(labels: pl.DataFrame, said: pl.DataFrame) -> pl.DataFrame:
-    """With what people `said`: a `class_id` and a `confidence` for each of some items."""
-    labels = labels.with_columns(pl.col("source").cast(SOURCE))
-    return with_values(labels, said.with_columns(source=pl.lit("person", SOURCE)))
+def decide(
+    model: Model,
+    rows: pl.DataFrame,
+    labels: Sequence[int] | Sequence[str],
+    pool: Pool | None = None,
+    alternatives: int = 0,
+) -> pl.DataFrame:
+    """Each row's `label` (null if it is unclassifiable), `confidence` and `source`.
+
+    `labels` has what each of the model's classes is now called: merged classes share a label, and
+    their probabilities add up. If asked for, the next best are in `label_1`, `confidence_1` and
+    so on, which are null once the labels run out.
+    """
+    distinct = pl.Series(labels).unique(maintain_order=True)
+    merge = np.equal.outer(labels, distinct.to_list()).astype(np.float32)
+    kind_of_row, runs = model.beliefs(rows, pool)
+    kinds = pl.concat(_decide(beliefs, merge, distinct, alternatives) for beliefs in runs)
+    return kinds.rechunk()[kind_of_row]
+
+
+def label_items(
+    model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series | None, alternatives: int = 0
+) -> pl.DataFrame:
+    """`item` (ascending), `class_id` and `decide`'s other columns, for some items or for all.
+
+    What is settled about an item itself takes the place of the model's label.
+    """
+    columns = [system.column for system in snapshot.rule_systems if system.covers_pool]
+    columns = ["text", "amount", "shareable", *columns]
+    rows = pool.index.rows.select("item", "group", *columns)
+    rows = with_lookups(rows if items is None else pool.index.named(items, *columns), snapshot)
+    ids = [snapshot.merged.get(info.id, info.id) for info in model.classes]
+    labels = decide(model, rows, ids, pool, alternatives).rename({"label": "class_id"})
+    labels = labels.insert_column(0, rows["item"])
+    settled = model.settled(rows, snapshot)
+    # A rule's label that the item has anyway decides nothing.
+    anyway = labels.join(settled.filter(source="rule"), on=["item", "class_id"], how="semi")
+    return with_values(labels, settled.join(anyway, on="item", how="anti"))
+
+
+def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """Give every rule system its column of class ids, from the lookups where it has none."""
+    for system in snapshot.rule_systems:
+        if system.covers_pool and system.column in items:
+            continue
+        own = snapshot.lookups.filter(pl.col("rule_system") == system.id).drop_nulls("class_id")
+        labels = own.group_by("item").agg(pl.col("class_id").min().alias(system.column))
+        unasked = pl.lit(None, pl.Int64).alias(system.column)
+        items = with_values(items.with_columns(unasked), labels)
+    return items
+
+
+def _decide(
+    beliefs: Beliefs, merge: NDArray[np.float32], labels: pl.Series, alternatives: int
+) -> pl.DataFrame:
+    """`merge` is classes x labels. Outcome 0 is "unclassifiable", and the labels follow."""
+    outcomes = pl.concat([labels.clear(1), labels])
+    unclear = np.where(beliefs.unclear > _MOSTLY, beliefs.unclear, 0)
+    chances, without_rules = (
+        np.column_stack([unclear, part if len(merge) == len(labels) else part @ merge])
+        for part in (beliefs.probabilities, beliefs.without_rules)
+    )
+    kinds, best = np.arange(len(chances)), chances.argmax(1)
+    votes = np.where(beliefs.votes >= 0, merge.argmax(1)[beliefs.votes] + 1, -1)
+    by_rule = (votes == best[:, None]).any(1) & (without_rules.argmax(1) != best)
+    columns = {
+        "label": outcomes.gather(best),
+        "confidence": pl.Series(chances[kinds, best], dtype=pl.Float64),
+        "source": pl.Series(["model", "rule"], dtype=SOURCE).gather(by_rule.astype(np.uint32)),
+    }
+    for rank in range(1, alternatives + 1):
+        chances[:, 0] = chances[kinds, best] = -1
+        best = chances.argmax(1)
+        columns[f"label_{rank}"] = outcomes.gather(best)
+        columns[f"confidence_{rank}"] = pl.Series(chances[kinds, best].clip(0), dtype=pl.Float64)
+    return pl.DataFrame(columns)

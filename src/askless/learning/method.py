@@ -1,6 +1,6 @@
 """What the cycle needs from a learning method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -16,6 +16,8 @@ from askless.learning.item_index import ItemIndex
 from askless.learning.plan import Plan, Ranking
 from askless.learning.snapshot import Snapshot
 from askless.options import LearningOptions
+
+SOURCE = pl.Enum(["model", "rule", "person"])
 
 
 class FeatureSpace(Protocol):
@@ -53,6 +55,16 @@ class Pool:
         return pool
 
 
+@dataclass(frozen=True)
+class Beliefs:
+    """About some kinds of row. Rows that a model cannot tell apart are of one kind."""
+
+    probabilities: NDArray[np.float32]  # kinds x classes; all zero if it has nothing to go by
+    without_rules: NDArray[np.float32]  # the same, had the `votes` not been given
+    votes: NDArray[np.int64]  # kinds x rule systems: the position of the class given, or -1
+    unclear: NDArray[np.float32]  # the chance that nobody can tell the class
+
+
 class Model(Protocol):
     @property
     def classes(self) -> tuple[ClassInfo, ...]: ...
@@ -63,11 +75,18 @@ class Model(Protocol):
         Without rule columns this is the model alone.
         """
 
-    def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
-        """The best label for each of `pool.items`, in order; these may be any part of the pool.
+    def beliefs(
+        self, rows: pl.DataFrame, pool: Pool | None = None
+    ) -> tuple[NDArray[np.uint32], Iterator[Beliefs]]:
+        """Each row's kind, and the beliefs about one run of kinds after another.
 
-        Columns: `item`, `class_id` (null if unclassifiable), `confidence`, and `source`
-        (person, rule or model).
+        `rows` are as for `predict`. Those of a pool have `group`, and its features serve them.
+        """
+
+    def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+        """The labels that the method takes from evidence about the items themselves.
+
+        Columns: `item`, `class_id` (null if unclassifiable), `confidence` and `source`.
         """
 
     def save(self, folder: Path) -> None:

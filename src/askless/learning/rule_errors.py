@@ -35,7 +35,7 @@ def find_rule_errors(model: Model, pool: Pool, snapshot: Snapshot) -> pl.DataFra
     """
     if not snapshot.rule_systems:
         return RULE_ERRORS.to_frame()
-    labels = cycle.label(model, pool, snapshot).collect().lazy()
+    labels = cycle.label(model, pool, snapshot).lazy()
     rows = pool.items.drop("text").join(labels, on="item")
     for system in snapshot.rule_systems:
         rows = _with_rule_labels(rows, system, snapshot)
@@ -99,7 +99,8 @@ def _with_probability(
         return RULE_ERRORS.to_frame()
     system = next(s for s in snapshot.rule_systems if s.id == disputed["rule_system"][0])
     named = pl.concat([disputed["item"], disputed["other_item"].drop_nulls()])
-    items = pool.items.filter(pl.col("item").is_in(named.implode())).collect()
+    columns = [rules.column for rules in snapshot.rule_systems if rules.covers_pool]
+    items = pool.index.named(named, "text", "amount", *columns)
     probes = (
         disputed.select("rule_class_id", item=pl.coalesce("other_item", "item"))
         .join(items, on="item", maintain_order="left")

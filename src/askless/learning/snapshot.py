@@ -1,6 +1,7 @@
 """Everything that a round may know. Money is in millionths; items are numbered from zero."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -33,6 +34,11 @@ OPEN_TASKS = pl.Schema(
     {"item": pl.Int64, "annotator": pl.Int64, "purpose": pl.String, "price": pl.Int64}
 )
 OPEN_LOOKUPS = pl.Schema({"item": pl.Int64, "rule_system": pl.Int64})
+
+IS_ANSWER = pl.col("kind") != "skip"
+IS_CORRECTION = pl.col("purpose") == "correction"
+# Sorted by these and then by time, an item's last line is the one that stands.
+PRECEDENCE = (IS_ANSWER, IS_CORRECTION)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,10 @@ class Snapshot:
     committed: int = 0  # spent, or reserved for open tasks and lookups
     round: int = 0
     imports: tuple[int, ...] = (0,)  # the first item of each import
+    items: int = 0  # how many the pool has; the audit watches it for changes
+    merged: dict[int, int] = field(default_factory=dict)  # class ids, to those they merged into
+    # By rule system: the items of the imports that lack its column.
+    uncovered: dict[int, list[range]] = field(default_factory=dict)
     answers: pl.DataFrame = field(default_factory=ANSWERS.to_frame)
     lookups: pl.DataFrame = field(default_factory=LOOKUPS.to_frame)
     open_tasks: pl.DataFrame = field(default_factory=OPEN_TASKS.to_frame)
@@ -78,3 +88,10 @@ class Snapshot:
     @property
     def money_left(self) -> int:
         return self.budget - self.committed
+
+    def with_only(self, rule_systems: Collection[int]) -> "Snapshot":
+        return replace(
+            self,
+            rule_systems=tuple(system for system in self.rule_systems if system.id in rule_systems),
+            lookups=self.lookups.filter(pl.col("rule_system").is_in(list(rule_systems))),
+        )

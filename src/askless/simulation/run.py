@@ -12,6 +12,7 @@ from askless.classifier import Classifier
 from askless.files.options import ReadOptions
 from askless.files.writing import write_table
 from askless.frames import named
+from askless.learning import cycle
 from askless.learning.audit.sizing import describe_audit
 from askless.learning.groups import summarise_groups, with_groups
 from askless.learning.method import Pool
@@ -87,8 +88,8 @@ class Simulation:
             spent = to_units(campaign.snapshot.committed)
             history.append((campaign.snapshot.committed, campaign.plan.findings.accuracy))
             if not self.curve or spent - self.curve[-1][0] >= self.project.budget / _CURVE_POINTS:
-                labels = campaign.model.label(test_pool, replace(self.start, rule_systems=()))
-                self.curve.append((spent, self._accuracy(labels.collect()["class_id"])))
+                labels = cycle.label(campaign.model, test_pool, self.start.with_only(()))
+                self.curve.append((spent, self._accuracy(labels["class_id"])))
             on_spent(spent)
 
         campaign = run_campaign(pool, self.start, self.people.answer, self._look_up, on_round)
@@ -117,7 +118,7 @@ class Simulation:
         def accuracy_of(labeller: Classifier) -> float:
             ids = {name: class_id for class_id, name in self.names.by_id.items()}
             labels = labeller.label_rows(self.test.rows)["predicted_label"]
-            return self._accuracy(labels.replace_strict(ids))
+            return self._accuracy(labels.replace_strict(ids, default=None))
 
         # A remote rule system is paid for each lookup, so it is not asked about the test file.
         local = [

@@ -1,6 +1,7 @@
 """The store's snapshot, turned into the one that the cycle takes."""
 
 import json
+from itertools import pairwise
 
 import polars as pl
 
@@ -16,7 +17,7 @@ STORED_LOOKUPS = LOOKUPS.to_frame().drop("class_id").with_columns(code=pl.lit(""
 def to_snapshot(stored: pb.Snapshot) -> Snapshot:
     project = stored.manifest.project
     options = LearningOptions.model_validate_json(project.options)
-    merged = pl.col("class_id").replace(current_ids(project))
+    merged = {old: new for old, new in current_ids(project).items() if old != new}
     return Snapshot(
         options=options.model_copy(update={"batch_size": stored.batch_size}),
         classes=live_classes(project),
@@ -26,7 +27,10 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
         committed=stored.committed,
         round=stored.round,
         imports=tuple(row.first_item for row in stored.manifest.imports),
-        answers=pl.read_ipc(stored.answers).with_columns(merged),
+        items=sum(row.items for row in stored.manifest.imports),
+        merged=merged,
+        uncovered={rules.id: _uncovered(rules, stored.manifest) for rules in project.rule_systems},
+        answers=pl.read_ipc(stored.answers).with_columns(pl.col("class_id").replace(merged)),
         lookups=_lookups(pl.read_ipc(stored.lookups), project),
         open_tasks=pl.read_ipc(stored.open_tasks),
         open_lookups=pl.read_ipc(stored.open_lookups),
@@ -36,6 +40,17 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
 
 def to_rule_system(rules: pb.RuleSystem) -> RuleSystem:
     return RuleSystem(rules.id, rules.name, rules.price, rules.covers_pool, rules.imported_labels)
+
+
+def _uncovered(rules: pb.RuleSystem, manifest: pb.Manifest) -> list[range]:
+    column = None if rules.imported_labels else json.loads(rules.spec).get("column")
+    imports = sorted((row for row in manifest.imports if row.items), key=lambda row: row.first_item)
+    spans = pairwise([*(row.first_item for row in imports), manifest.next_item])
+    return [
+        range(*span)
+        for row, span in zip(imports, spans, strict=True)
+        if column and column not in row.columns
+    ]
 
 
 def _annotator(row: pb.Annotator) -> Annotator:

@@ -24,7 +24,7 @@ def still_owed(sample: Sample, snapshot: Snapshot, state: AuditState) -> int:
     rows = sample.rows.head(max(sample.size, state.asked))
     prices = {system.id: system.price for system in snapshot.rule_systems}
     answer = sample.price - sum(s.price for s in snapshot.rule_systems if not s.covers_pool)
-    owed = answer * len(rows.filter(~pl.col("settled"), ~pl.col("open")))
+    owed = answer * len(rows.filter(~pl.col("settled"), ~pl.col("awaited")))
     owed += sum(prices[system] for _, system in _lookups_due(rows, snapshot, state))
     return min(owed, max(snapshot.money_left, 0))
 

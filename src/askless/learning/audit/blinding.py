@@ -10,7 +10,7 @@ import polars as pl
 
 from askless.learning.audit.state import MEMO_KEY, AuditState
 from askless.learning.plan import Plan
-from askless.learning.snapshot import OPEN_LOOKUPS, Snapshot
+from askless.learning.snapshot import IS_CORRECTION, OPEN_LOOKUPS, Snapshot
 
 IS_AUDIT = pl.col("purpose") == "audit"
 LOOKUP = ["item", "rule_system"]
@@ -20,7 +20,7 @@ def for_learner(snapshot: Snapshot, state: AuditState, reserved: int = 0) -> Sna
     """Without the audit's evidence, its spending, and what is `reserved` for the rest of it."""
     answers, open_tasks = marked(snapshot.answers, state), marked(snapshot.open_tasks, state)
     # A correction that only an audit answer can have prompted is audit evidence too.
-    prompted = (IS_AUDIT | (pl.col("purpose") == "correction")).all() & IS_AUDIT.any()
+    prompted = (IS_AUDIT | IS_CORRECTION).all() & IS_AUDIT.any()
     hidden = pl.DataFrame(sorted(set(state.lookups)), schema=OPEN_LOOKUPS, orient="row")
     paid = pl.concat([snapshot.lookups.select(LOOKUP), snapshot.open_lookups.select(LOOKUP)])
     systems = paid.join(hidden, on=LOOKUP, how="semi")["rule_system"]

@@ -8,7 +8,7 @@ from askless.findings import Findings, Interval, RuleAccuracy
 from askless.learning.audit.intervals import RISK, exact_interval, risk_of_attempt
 from askless.learning.audit.sample import Sample, known
 from askless.learning.audit.state import AuditState
-from askless.learning.snapshot import RuleSystem, Snapshot
+from askless.learning.snapshot import IS_ANSWER, RuleSystem, Snapshot
 
 RIGHT = (pl.col("label") == pl.col("truth")).fill_null(False)
 _WIDTH_AT_ONE_ROW = 1.4  # an interval's width is about this over the root of its rows
@@ -39,25 +39,26 @@ def delivered_accuracy(rows: pl.DataFrame, sample: Sample, risk: float = RISK) -
 
 def measure(sample: Sample, snapshot: Snapshot, state: AuditState, on_target: bool) -> Findings:
     rows = rows_so_far(sample, state)
-    notes = _import_notes(sample, snapshot, state)
-    if rows["annotator"].count() == 0:
+    notes = _open_notes(sample, snapshot, state)
+    answered = rows.filter(IS_ANSWER)
+    if answered.is_empty():
         return Findings(notes=notes)
     accuracy = delivered_accuracy(rows, sample)
     if on_target and state.test:
         fresh = sample.rows[state.test.start : state.test.end]
         accuracy = delivered_accuracy(fresh, sample, risk_of_attempt(state.attempts))
-    rules = [_rule_accuracy(rows, system) for system in snapshot.rule_systems]
-    notes += [
-        f"No gain over the rule system {system.name} has been shown."
-        for system, rule in zip(snapshot.rule_systems, rules, strict=True)
-        if not rule.gain_shown
-    ]
+    rules = []
+    for system in snapshot.rule_systems:
+        covered = rows.filter(_is_covered(system, snapshot))
+        if not covered.is_empty():
+            rules.append(_rule_accuracy(covered, system))
+            notes += _rule_notes(system, rules[-1], len(covered), len(rows))
     if unknown := rows.filter("settled")["truth"].null_count():
         notes.append(
             f"{unknown:,} of {len(rows):,} audit rows were skipped, could not be told or may not "
             "be shown to the auditor. They widen the interval."
         )
-    judges = [a for a in snapshot.annotators if a.id in rows["annotator"]]
+    judges = [a for a in snapshot.annotators if a.id in answered["annotator"]]
     notes += [
         f"The audit holds answers by {judge.name}, who is not an expert and whose own errors "
         "count against the labels."
@@ -67,27 +68,51 @@ def measure(sample: Sample, snapshot: Snapshot, state: AuditState, on_target: bo
     return Findings(
         accuracy=accuracy,
         rule_accuracy=rules,
-        audit_answers=rows["annotator"].count(),
+        audit_answers=len(answered),
         measured_against=sorted(judge.name for judge in judges),
         notes=notes,
     )
 
 
-def lags_import(sample: Sample, snapshot: Snapshot, state: AuditState) -> bool:
-    """Whether a new import has put rows into the sample that are still to be answered."""
+def lags_pool(sample: Sample, state: AuditState) -> bool:
+    """Whether a change to the pool has put rows into the sample that are still to be answered."""
     return state.before_import is not None and not sample.rows.head(state.asked)["settled"].all()
 
 
-def _import_notes(sample: Sample, snapshot: Snapshot, state: AuditState) -> list[str]:
-    if state.before_import is None:
-        return []
-    waiting = (~sample.rows.head(state.asked)["settled"]).sum()
-    before = f"{state.before_import.low:.1%} to {state.before_import.high:.1%}"
-    way_out = " Raise the budget to ask about them." if snapshot.money_left < sample.price else ""
-    return [
-        f"The audit does not yet describe the new import: {waiting:,} of its rows are still to be "
-        f"answered.{way_out} Before the import, the accuracy was {before}."
-    ]
+def _open_notes(sample: Sample, snapshot: Snapshot, state: AuditState) -> list[str]:
+    rows = sample.rows.head(max(sample.size, state.asked)).filter(~pl.col("settled"))
+    unpaid = not rows["awaited"].all() and snapshot.money_left < sample.price
+    way_out = " Raise the budget to ask about them." if unpaid else ""
+    waiting = f"{len(rows):,} of its rows are still to be answered.{way_out}"
+    if state.before_import and lags_pool(sample, state):
+        change = "smaller pool" if state.shrunk else "new import"
+        before = f"{state.before_import.low:.1%} to {state.before_import.high:.1%}"
+        return [
+            f"The audit does not yet describe the {change}: {waiting} "
+            f"Before that, the accuracy was {before}."
+        ]
+    return [f"The audit is not complete: {waiting}"] if unpaid else []
+
+
+def _is_covered(system: RuleSystem, snapshot: Snapshot) -> pl.Expr:
+    """A row that came without the rule system's column, or without a label, is no abstention."""
+    if system.imported_labels:
+        return pl.col(system.column).is_not_null()
+    spans = snapshot.uncovered.get(system.id, [])
+    lacking = (pl.col("item").is_between(span.start, span.stop, "left") for span in spans)
+    return ~pl.any_horizontal(False, *lacking)
+
+
+def _rule_notes(system: RuleSystem, rated: RuleAccuracy, covered: int, rows: int) -> list[str]:
+    notes = []
+    if covered < rows:
+        notes.append(
+            f"The rule system {system.name} covers {covered:,} of the {rows:,} audit rows, and is "
+            "rated and compared on those alone."
+        )
+    if not rated.gain_shown:
+        notes.append(f"No gain over the rule system {system.name} has been shown.")
+    return notes
 
 
 def _rule_accuracy(rows: pl.DataFrame, system: RuleSystem) -> RuleAccuracy:

@@ -6,9 +6,10 @@ import polars as pl
 
 from askless.learning.audit.blinding import IS_AUDIT, marked
 from askless.learning.audit.state import AuditState
-from askless.learning.labels import overwritten
+from askless.learning.item_index import with_values
+from askless.learning.method import SOURCE
 from askless.learning.people.standing import by_expert, shown_worse, unblocked
-from askless.learning.snapshot import Annotator, Snapshot
+from askless.learning.snapshot import IS_ANSWER, IS_CORRECTION, PRECEDENCE, Annotator, Snapshot
 
 
 def most_trusted(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:
@@ -37,16 +38,21 @@ def last_words(
         answers.with_columns(expert=by_expert(snapshot))
         .filter(counts | pl.col("expert"), known | (pl.col("kind") != "class"))
         .join(blocked, on=["annotator", "worker"], how="anti")
-        .sort(pl.col("kind") != "skip", "expert", IS_AUDIT, "sequence")
+        .sort(*PRECEDENCE, "expert", IS_AUDIT, "sequence")
         .unique("item", keep="last", maintain_order=True)
     )
 
 
-def overrule(labels: pl.LazyFrame, snapshot: Snapshot, state: AuditState) -> pl.LazyFrame:
+def overrule(labels: pl.DataFrame, snapshot: Snapshot, state: AuditState) -> pl.DataFrame:
     """Put experts' and audit answers in the place of a model's labels."""
     words = last_words(marked(snapshot.answers, state), IS_AUDIT, snapshot, state)
     accuracy = pl.col("annotator").replace_strict(
         dict(state.doubted), default=1.0, return_dtype=pl.Float64
     )
-    said = words.filter(pl.col("kind") != "skip").select("item", "class_id", confidence=accuracy)
-    return overwritten(labels.collect(), said).lazy()
+    said = words.filter(IS_ANSWER).select(
+        "item",
+        "class_id",
+        confidence=pl.when(IS_CORRECTION).then(1.0).otherwise(accuracy),
+        source=pl.lit("person", SOURCE),
+    )
+    return with_values(labels, said)

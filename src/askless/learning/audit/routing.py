@@ -8,7 +8,7 @@ import polars as pl
 from askless.findings import Findings
 from askless.learning.audit.asking import keeping_pace, still_owed, with_audit
 from askless.learning.audit.blinding import for_learner, without_repeats
-from askless.learning.audit.measuring import lags_import, measure
+from askless.learning.audit.measuring import lags_pool, measure
 from askless.learning.audit.reference import most_trusted
 from askless.learning.audit.sample import Sample, read_sample
 from askless.learning.audit.state import AuditState
@@ -44,10 +44,10 @@ def route_with_audit(
     wanted_more = bool(plan.tasks or plan.lookups)
     plan = with_audit(without_repeats(plan, snapshot, state), sample, snapshot, state, due)
 
-    if not lags_import(sample, snapshot, state):
+    if not lags_pool(sample, state):
         state.before_import = None
     measured = measure(sample, snapshot, state, plan.stop == "target")
-    state.latest = measured.accuracy
+    state.latest, state.auditors = measured.accuracy, [auditor.id for auditor in sample.auditors]
     waiting = _waiting_notes(sample, snapshot, due)
     notes = [*waiting, *_size_notes(sample, snapshot), *_test_notes(state, plan)]
     return replace(

@@ -1,18 +1,18 @@
 """The audit's rows in the order of their hashes, and what is known of each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from askless.learning.audit.blinding import IS_AUDIT, LOOKUP, for_learner, marked
-from askless.learning.audit.reference import last_words, most_trusted, overrule
+from askless.learning.audit.blinding import IS_AUDIT, LOOKUP, marked
+from askless.learning.audit.reference import last_words
 from askless.learning.audit.sizing import audit_rows
 from askless.learning.audit.state import AuditState
 from askless.learning.hashing import hash_items
 from askless.learning.item_index import ItemIndex
-from askless.learning.method import Model, Pool
+from askless.learning.method import Pool
 from askless.learning.plan import Ranking
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
 from askless.money import UNIT
@@ -23,9 +23,10 @@ GROWTH_FOR_TESTS = 2
 
 @dataclass(frozen=True)
 class Sample:
-    """`rows` has `item`, `shareable`, `label` (as it would be without the audit), `truth` and
-    `annotator` (of the answer that stands), `settled` (nothing more will be learned of the row),
-    `open`, and for each rule system its column and `known(system)`.
+    """`rows` has `item`, `shareable`, `label` (as it would be without the audit), `truth`, `kind`
+    and `annotator` (of the answer that stands), `settled` (nothing more will be learned of the
+    row), `open` (a task asks about it), `awaited` (that task's answer will settle it), and for
+    each rule system its column and `known(system)`.
     """
 
     rows: pl.DataFrame
@@ -40,10 +41,18 @@ def known(system: RuleSystem) -> str:
     return f"{system.column}_known"
 
 
-def draw(model: Model, pool: Pool, snapshot: Snapshot, workers: pl.DataFrame) -> Ranking:
-    """The tables that routing needs, which has neither the pool nor the model."""
+def draw(
+    label: Callable[[pl.Series], pl.DataFrame],
+    pool: Pool,
+    snapshot: Snapshot,
+    auditors: Sequence[Annotator],
+) -> Ranking:
+    """The tables that routing needs, which has neither the pool nor the model.
+
+    `label` gives the labels that some items would have without the audit.
+    """
     state = AuditState.of(snapshot)
-    price = row_price(most_trusted(snapshot.annotators, workers), snapshot)
+    price = row_price(auditors, snapshot)
     size = audit_rows(snapshot.options, snapshot.budget, price)
     growth = GROWTH_FOR_TESTS if snapshot.options.target_accuracy else 1
     drawn = pool.index.once(_first_by_hash, max(size * growth, state.asked), snapshot.options.seed)
@@ -55,9 +64,7 @@ def draw(model: Model, pool: Pool, snapshot: Snapshot, workers: pl.DataFrame) ->
     answered = rows.filter(pl.col("item").is_in(asked.implode()))
     labels = answered.select("item", label=pl.lit(None, pl.Int64))
     if not answered.is_empty():
-        blind = for_learner(snapshot, state)
-        own = model.label(replace(pool, items=answered.lazy()), blind)
-        labels = overrule(own, blind, state).select("item", label="class_id").collect()
+        labels = label(answered["item"]).select("item", label="class_id")
     columns = [system.column for system in snapshot.rule_systems if system.covers_pool]
     rows = rows.select("item", "shareable", *columns).join(drawn, on="item", how="left")
     return {
@@ -74,10 +81,11 @@ def read_sample(
     unseen = pl.lit(bool(auditors) and all(auditor.external for auditor in auditors))
     rows = (
         ranking["audit"]
-        .join(words.select("item", "annotator", truth="class_id"), on="item", how="left")
+        .join(words.select("item", "annotator", "kind", truth="class_id"), on="item", how="left")
         .with_columns(
             settled=pl.col("annotator").is_not_null() | (unseen & ~pl.col("shareable")),
             open=pl.col("item").is_in(snapshot.open_tasks["item"].implode()),
+            awaited=pl.col("item").is_in(snapshot.open_tasks.filter(counts)["item"].implode()),
         )
     )
     overruling = marked(words, state).filter(IS_AUDIT | pl.col("expert"))

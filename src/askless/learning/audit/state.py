@@ -23,6 +23,9 @@ class AuditState(BaseModel):
     version: Literal[1] = 1
     asked: int = 0  # the length of the sample so far
     imports: int = 1
+    pool: tuple[int, int] | None = None  # its items, and where its last import starts
+    shrunk: bool = False  # by its last change
+    auditors: list[int] = []
     # Audit rows that the learner later chose by itself. It has the answer that was paid for.
     chosen: list[tuple[int, Purpose]] = []
     # Each try at a lookup (item, rule system) that the learner has not asked for.
@@ -32,14 +35,16 @@ class AuditState(BaseModel):
     attempts: int = 0
     test: TargetTest | None = None
     latest: Interval | None = None
-    before_import: Interval | None = None
+    before_import: Interval | None = None  # or before any other change to the pool
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "AuditState":
-        """A copy of the snapshot's state; an import voids whatever was shown for the old pool."""
+        """A copy of the snapshot's state; a change to the pool voids what was shown for it."""
         state = cls.model_validate(snapshot.memo.get(MEMO_KEY, {}))
-        if state.imports != len(snapshot.imports):
-            state.imports = len(snapshot.imports)
+        pool = snapshot.items, max(snapshot.imports, default=0)
+        before, state.pool = state.pool or pool, pool
+        if before != pool or state.imports != len(snapshot.imports):
+            state.imports, state.shrunk = len(snapshot.imports), pool[0] < before[0]
             state.before_import = state.before_import or state.latest
             state.attempts, state.test = 0, None
         return state

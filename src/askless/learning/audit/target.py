@@ -47,7 +47,7 @@ def next_test(
     if not any(auditor.available for auditor in sample.auditors):
         return None
     price = max(sample.price, 1)
-    unasked = sample.rows.head(state.asked).filter(~pl.col("settled"), ~pl.col("open"))
+    unasked = sample.rows.head(state.asked).filter(~pl.col("settled"), ~pl.col("awaited"))
     most = min(
         sample.size,
         min(GROWTH_FOR_TESTS * sample.size, len(sample.rows)) - state.asked,

@@ -7,7 +7,8 @@ import polars as pl
 from askless.classes import ClassInfo
 from askless.frames import places_of
 from askless.learning.default.repeats import sizes, variants
-from askless.learning.item_index import ItemIndex, with_values
+from askless.learning.item_index import ItemIndex
+from askless.learning.labels import with_lookups
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -27,18 +28,6 @@ def answered_items(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
     votes = [position_of(pl.col(s.column), snapshot.classes) for s in snapshot.rule_systems]
     particulars = {"variant": variants(items["text"]), "size": sizes(items["amount"])}
     return items.select("item", "group", *votes, **particulars)
-
-
-def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
-    """Give every rule system its column of class ids, from the lookups where it has none."""
-    for system in snapshot.rule_systems:
-        if system.covers_pool and system.column in items:
-            continue
-        own = snapshot.lookups.filter(pl.col("rule_system") == system.id).drop_nulls("class_id")
-        labels = own.group_by("item").agg(pl.col("class_id").min().alias(system.column))
-        unasked = pl.lit(None, pl.Int64).alias(system.column)
-        items = with_values(items.with_columns(unasked), labels)
-    return items
 
 
 def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:

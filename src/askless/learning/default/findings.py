@@ -3,6 +3,7 @@
 import polars as pl
 import torch
 
+from askless.findings import CONFUSED_FROM
 from askless.learning import people
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook
@@ -20,7 +21,7 @@ def class_findings(model: Fitted, outlook: Outlook, crowd: people.Crowd) -> pl.D
     rows = outlook.column(pl.col("rows") * pl.col("stands_for"))
     labelled = one_hot(beliefs.argmax(1), classes).T * rows
     rival_rows, rival = (labelled @ beliefs).fill_diagonal_(0).max(1)
-    confused = rival_rows > 0.05 * labelled.sum(1).clamp(min=1)
+    confused = rival_rows > CONFUSED_FROM * labelled.sum(1).clamp(min=1)
     ids = pl.Series([info.id for info in model.classes], dtype=pl.Int64)
     answers = crowd.labels.group_by("class_id").agg(answers=pl.len())
     table = pl.select(

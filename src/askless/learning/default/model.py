@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -20,21 +20,22 @@ from askless.errors import InvalidInputError
 from askless.frames import places_of
 from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
+from askless.learning.default.cells import cells_of
 from askless.learning.default.evidence import with_group_facts
 from askless.learning.default.kernel import Expansion, Features, Mix
-from askless.learning.default.labelling import Cells, cells_of, label_items, texts_beside_answers
 from askless.learning.default.repeats import Repeats
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
 from askless.learning.device import device
 from askless.learning.groups import describe_groups, with_groups
-from askless.learning.method import FeatureSpace, Pool
+from askless.learning.method import SOURCE, Beliefs, FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 
-VERSION = 2  # The first lacks `repeats.own_text`, whose default is what it meant.
+VERSION = 2
 _BARELY_TRIED = 100  # answers that its labels have met
 _SOUND = 0.5
 _GROUPS_AT_ONCE = 8192
+_CELLS_AT_ONCE = 20_000
 _FRAMES = ("basis", "known", "answers", "prior")
 
 
@@ -70,15 +71,31 @@ class Fitted:
         return list(self.merits)
 
     def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
+        kind_of_row, runs = self.beliefs(rows)
+        return np.concatenate([run.probabilities for run in runs])[kind_of_row]
+
+    def beliefs(
+        self, rows: pl.DataFrame, pool: Pool | None = None
+    ) -> tuple[NDArray[np.uint32], Iterator[Beliefs]]:
         if "amount" not in rows:
             rows = rows.with_columns(amount=pl.lit(None, pl.Float64))
-        rows = with_groups(rows, named=True)
-        cells = cells_of(self, rows, texts_beside_answers(self, rows))
-        beliefs = [array(part) for part, _ in self.beliefs(cells, rows, None)]
-        return np.concatenate(beliefs)[cells.of_rows]
+        if pool is None:
+            rows = with_groups(rows, named=True)
+        cells = cells_of(self, rows, pool)
+        scores = self.scores(cells.table["group"].unique(maintain_order=True), rows, pool)
+        table = with_group_facts(cells.table, self.known)
+        place = indices(table["group"].rle_id())
+        with_rules = any(column in rows for column in self.rule_columns)
+        starts = range(0, max(table.height, 1), _CELLS_AT_ONCE)
+        runs = (slice(start, start + _CELLS_AT_ONCE) for start in starts)
+        return cells.of_rows, (self._believe(table[r], scores[place[r]], with_rules) for r in runs)
 
-    def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
-        return label_items(self, pool, snapshot)
+    def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+        crowd = self.crowd(snapshot)
+        given = crowd.labels.filter("by_person").select("item", "class_id", "confidence")
+        unclassifiable = crowd.passed.filter("unclassifiable").select("item", confidence=1.0)
+        said = pl.concat([given, unclassifiable], how="diagonal")
+        return said.with_columns(source=pl.lit("person", SOURCE))
 
     def crowd(self, snapshot: Snapshot) -> people.Crowd:
         return people.weigh_answers(snapshot, self.prior if self.knows(snapshot) else None)
@@ -86,25 +103,6 @@ class Fitted:
     def knows(self, snapshot: Snapshot) -> bool:
         """False if classes have been added or merged since the fit."""
         return [info.id for info in self.classes] == [info.id for info in snapshot.classes]
-
-    def beliefs(
-        self, cells: Cells, rows: pl.DataFrame, pool: Pool | None
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """For one run of cells after another: beliefs, and the chance that nobody can tell."""
-        groups = cells.table["group"].unique(maintain_order=True)
-        scores = self.scores(groups, rows, pool)
-        table = with_group_facts(cells.table, self.known)
-        with_rules = any(column in cells.table for column in self.rule_columns)
-        blend = self.blend.deferring() if with_rules else self.blend
-        place = indices(table["group"].rle_id())
-        for start in range(0, max(table.height, 1), 20_000):
-            part = table.slice(start, 20_000)
-            own = scores[place[start : start + 20_000]]
-            priors = blend.beliefs(
-                self.clues(self._seniors_first(part) if with_rules else part, own)
-            )
-            beliefs = self.repeats.update(priors, part, self.answers)
-            yield self.repeats.temper(beliefs), unclear(part, own)
 
     def scores(self, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None) -> Tensor:
         """The regressions at each group. A group in the basis is scored without its own target."""
@@ -143,6 +141,26 @@ class Fitted:
         }
         (folder / "fitted.json").write_text(json.dumps(facts), encoding="utf-8")
 
+    def _believe(self, table: pl.DataFrame, scores: Tensor, with_rules: bool) -> Beliefs:
+        """The model alone counts the rule labels that it remembers as its own knowledge."""
+
+        def probabilities(blend: Blend, clues: Clues, cells: pl.DataFrame) -> NDArray[np.float32]:
+            beliefs = self.repeats.update(blend.beliefs(clues), cells, self.answers)
+            return array(self.repeats.temper(beliefs))
+
+        unsure = array(unclear(table, scores))
+        if not with_rules:
+            alone = probabilities(self.blend, self.clues(table, scores), table)
+            return Beliefs(alone, alone, np.empty((table.height, 0), np.int64), unsure)
+        clues = self.clues(self._seniors_first(table), scores)
+        silent = replace(clues, votes=torch.full_like(clues.votes, -1))
+        return Beliefs(
+            probabilities(self.blend.deferring(), clues, table),
+            probabilities(self.blend, silent, table.drop(self.rule_columns)),
+            array(clues.votes),
+            unsure,
+        )
+
     def _seniors_first(self, table: pl.DataFrame) -> pl.DataFrame:
         """A rule system that had only its trial does not contradict a sound one that had more.
 
@@ -170,7 +188,7 @@ class Fitted:
                 yield features.with_columns(places[start:stop].drop_nulls())
             wanted = wanted.filter(~pl.col("place").is_in(places.implode()))
         if wanted.height:
-            firsts = rows.join(wanted, on="group").unique("group")
+            firsts = rows.join(wanted, on="group").unique("group").sort("place")
             for part in firsts.iter_slices(_GROUPS_AT_ONCE):
                 yield self.space.encode(describe_groups(part)).with_columns(part["place"])
 
@@ -197,6 +215,8 @@ def load_model(folder: Path, space: FeatureSpace) -> Fitted:
     facts = json.loads((folder / "fitted.json").read_bytes())
     if facts["version"] > VERSION:
         raise InvalidInputError("This model was written by a newer askless. Upgrade to use it.")
+    if facts["version"] < VERSION:
+        raise InvalidInputError("This model is older than askless's first release. Fit it again.")
     tensors = load_file(folder / "fitted.safetensors", device=str(device()))
     frames = {n: pl.read_parquet(folder / f"{n}.parquet", glob=False) for n in facts["frames"]}
     return Fitted(

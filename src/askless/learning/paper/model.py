@@ -1,5 +1,6 @@
 """The classifier and the annotator model, which estimates whether the rule system is right."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from askless.classes import ClassInfo
 from askless.learning.device import device
-from askless.learning.method import FeatureSpace, Pool
+from askless.learning.method import SOURCE, Beliefs, FeatureSpace, Pool
 from askless.learning.paper import stored
 from askless.learning.paper.network import Network, train
 from askless.learning.paper.progress import (
@@ -54,14 +55,33 @@ class PaperModel:
         return self.annotator_model.probabilities(words_of(texts))[:, 1]
 
     def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
-        if self.rule_column is None or self.rule_column not in rows.columns:
-            return self.classify(rows["text"])
-        return self._with_rules(rows["text"], rows[self.rule_column])[0]
+        return self._with_rules(self.classify(rows["text"]), rows["text"], self._votes(rows))
 
-    def label(self, pool: Pool, snapshot: Snapshot) -> pl.LazyFrame:
-        rows = with_evidence(pool.items, snapshot)
+    def beliefs(
+        self, rows: pl.DataFrame, pool: Pool | None = None
+    ) -> tuple[NDArray[np.uint32], Iterator[Beliefs]]:
         starts = range(0, max(1, len(rows)), ROWS_AT_ONCE)
-        return pl.concat([self._label(rows.slice(start, ROWS_AT_ONCE)) for start in starts]).lazy()
+        runs = (self._believe(rows.slice(start, ROWS_AT_ONCE)) for start in starts)
+        return np.arange(len(rows), dtype=np.uint32), runs
+
+    def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+        """People's answers, and the rule labels that the cycle accepted."""
+        chosen = with_evidence(rows.lazy().filter(chosen_items(snapshot)), snapshot)
+        by_person = pl.col("kind").is_in(["class", "cannot_tell"]).fill_null(False)
+        answered = chosen.filter(by_person).select(
+            "item",
+            class_id="person",
+            confidence=(pl.col("kind") == "class").cast(pl.Float64),
+            source=pl.lit("person", SOURCE),
+        )
+        ids = [info.id for info in self.classes]
+        accepted = chosen.filter(~by_person, "accepted", pl.col("rule").is_in(ids))
+        places = _places(accepted["rule"], self.classes)
+        beliefs = self.classify(accepted["text"])[np.arange(len(accepted)), places]
+        accepted = accepted.select("item", class_id="rule").with_columns(
+            confidence=pl.Series(beliefs, dtype=pl.Float64), source=pl.lit("rule", SOURCE)
+        )
+        return pl.concat([answered, accepted])
 
     def save(self, folder: Path) -> None:
         networks = {name: network for name in _NETWORKS if (network := getattr(self, name))}
@@ -77,38 +97,29 @@ class PaperModel:
         }
         stored.write(folder / _FILE, arrays, facts)
 
-    def _with_rules(
-        self, texts: pl.Series, rule: pl.Series
-    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Probabilities in which a trusted rule label has its estimate, and where that is so."""
-        probabilities, trust = self.classify(texts), self.trust(texts)
-        places = _places(rule, self.classes)
-        trusted = (trust >= ACCEPT_FROM) & (places >= 0)
-        probabilities[trusted] *= 1 - trust[trusted, np.newaxis]
-        probabilities[trusted, places[trusted]] += trust[trusted]
-        return probabilities, trusted
+    def _votes(self, rows: pl.DataFrame) -> NDArray[np.int64]:
+        if self.rule_column is None or self.rule_column not in rows.columns:
+            return np.full(len(rows), -1)
+        return _places(rows[self.rule_column], self.classes)
 
-    def _label(self, rows: pl.DataFrame) -> pl.DataFrame:
-        probabilities, trusted = self._with_rules(rows["text"], rows["rule"])
-        rule = _places(rows["rule"], self.classes)
-        by_rule = trusted | (rows["accepted"].to_numpy() & (rule >= 0))
-        best = np.where(by_rule, rule, probabilities.argmax(axis=1))
-        by_person = pl.col("kind").is_in(["class", "cannot_tell"])
-        guess = pl.when(pl.col("by_rule") | (self.classifier is not None)).then("guess")
-        return rows.with_columns(
-            guess=np.array([info.id for info in self.classes], dtype=np.int64)[best],
-            belief=probabilities[np.arange(len(rows)), best],
-            by_rule=by_rule,
-        ).select(
-            "item",
-            class_id=pl.when(by_person).then("person").otherwise(guess),
-            confidence=pl.when(by_person).then(pl.col("kind") == "class").otherwise("belief"),
-            source=pl.when(by_person)
-            .then(pl.lit("person"))
-            .when("by_rule")
-            .then(pl.lit("rule"))
-            .otherwise(pl.lit("model")),
-        )
+    def _with_rules(
+        self, alone: NDArray[np.float32], texts: pl.Series, votes: NDArray[np.int64]
+    ) -> NDArray[np.float32]:
+        """Probabilities in which a trusted rule label has its estimate."""
+        if (votes < 0).all():
+            return alone
+        probabilities, trust = alone.copy(), self.trust(texts)
+        trusted = (trust >= ACCEPT_FROM) & (votes >= 0)
+        probabilities[trusted] *= 1 - trust[trusted, np.newaxis]
+        probabilities[trusted, votes[trusted]] += trust[trusted]
+        return probabilities
+
+    def _believe(self, rows: pl.DataFrame) -> Beliefs:
+        alone, votes = self.classify(rows["text"]), self._votes(rows)
+        if self.classifier is None:
+            alone = np.zeros_like(alone)
+        probabilities = self._with_rules(alone, rows["text"], votes)
+        return Beliefs(probabilities, alone, votes[:, np.newaxis], np.zeros(len(rows), np.float32))
 
 
 def fit(pool: Pool, snapshot: Snapshot) -> PaperModel:

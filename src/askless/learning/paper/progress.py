@@ -7,7 +7,7 @@ import polars as pl
 
 from askless.learning.method import Pool
 from askless.learning.plan import Plan
-from askless.learning.snapshot import RuleSystem, Snapshot
+from askless.learning.snapshot import PRECEDENCE, RuleSystem, Snapshot
 
 _MEMO_KEY = "paper"
 
@@ -54,9 +54,9 @@ def rule_system_of(snapshot: Snapshot) -> RuleSystem | None:
 
 
 def learning_answers(snapshot: Snapshot) -> pl.DataFrame:
-    """Each item's last word from a person; a skip does not replace an answer."""
+    """Each item's last word from a person."""
     answers = snapshot.answers.filter(pl.col("purpose") != "audit")
-    ordered = answers.sort(pl.col("kind") != "skip", "sequence")
+    ordered = answers.sort(*PRECEDENCE, "sequence")
     return ordered.unique("item", keep="last").select("item", "kind", person="class_id")
 
 

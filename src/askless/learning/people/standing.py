@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.findings import Interval, WorkerEstimate
-from askless.learning.snapshot import Annotator, Snapshot
+from askless.learning.snapshot import IS_CORRECTION, Annotator, Snapshot
 
 MONOTONOUS_FROM = 30  # answers
 WORKER = ["annotator", "worker"]
@@ -25,7 +25,7 @@ WORKERS = pl.Schema(
 
 def by_expert(snapshot: Snapshot) -> pl.Expr:
     experts = [annotator.id for annotator in snapshot.annotators if annotator.expert]
-    return pl.col("annotator").is_in(experts) | (pl.col("purpose") == "correction")
+    return pl.col("annotator").is_in(experts) | IS_CORRECTION
 
 
 def presumed_right(snapshot: Snapshot) -> list[int]:

@@ -13,7 +13,7 @@ from askless.learning.people.confusion import (
 )
 from askless.learning.people.estimates import describe_workers, hoped_accuracy
 from askless.learning.people.standing import WORKER, WORKERS, by_expert, presumed_right
-from askless.learning.snapshot import Snapshot
+from askless.learning.snapshot import IS_ANSWER, PRECEDENCE, Snapshot
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def weigh_answers(snapshot: Snapshot, prior: pl.DataFrame | None = None) -> Crow
     answers = _answers(snapshot)
     if not needs_prior(snapshot):
         answers = answers.with_columns(expert=True)
-    rulings = answers.filter("expert", pl.col("kind") != "skip").unique("item", keep="last")
+    rulings = answers.filter("expert", IS_ANSWER).sort(*PRECEDENCE, "sequence")
+    rulings = rulings.unique("item", keep="last")
     votes = answers.filter(~pl.col("expert"), pl.col("kind") == "class")
     votes = votes.unique(["item", *WORKER], keep="last", maintain_order=True)
 
