@@ -228,5 +228,7 @@ def _moved_job(row: Mapping[Any, Any], shifts: Mapping[str, int]) -> dict[str, A
     params = pb.JobParams.FromString(row["params"])
     if row["kind"] == "webhook":
         params.webhook += shifts["webhooks"]
+    elif row["kind"] in ("remove", "reread"):
+        params.import_id += shifts["imports"]
     state = "queued" if row["state"] == "running" else row["state"]
     return {**row, "params": params.SerializeToString(), "state": state, "due_at": 0, "sent_at": 0}

@@ -1,7 +1,10 @@
 """Backups at the store's level. test_cluster.py moves a real project with them."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from sqlalchemy import select, update
@@ -14,7 +17,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.backup import back_up, restore
 from askless_store.tables import Base, Project
 from askless_store.work.cleanup import Sweeper, lasting_folders
-from tests.embedded import environment, run_cli
+from tests.embedded import environment, eventually, run_cli
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -183,3 +186,20 @@ def test_a_backup_without_its_files_is_an_error(new_store, tmp_path):
     assert done.returncode == 1 and "ASKLESS_STORAGE_URL" in done.stderr
     with pytest.raises(InvalidInputError, match="no askless data"):
         back_up(Settings(data=tmp_path / "typo"), tmp_path / "c")
+
+
+def test_a_killed_backup_leaves_no_copy(new_store, tmp_path):
+    store = in_mid_campaign(new_store())
+    with store.database.reading() as db:
+        # Reading a pipe waits for a writer, which holds the backup in the middle of a file.
+        os.mkfifo(store.database.storage.read(min(lasting_folders(db))) / "slow")
+    (backups := tmp_path / "backups").mkdir()
+    script = (
+        "import shutil, sys; from askless.cli import main;"
+        "shutil.copyfile = lambda source, target: target.write_bytes(source.read_bytes()); main()"
+    )
+    command = [sys.executable, "-c", script, "backup", backups / "monday"]
+    with subprocess.Popen(command, env=environment(data=store.database.settings.data)) as process:
+        eventually(lambda: list(backups.rglob("files/projects")))
+        process.kill()
+    eventually(lambda: not list(backups.iterdir()), seconds=20)

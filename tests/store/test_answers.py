@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sqlalchemy import select
 
-from askless.errors import ConflictError, NotFoundError
+from askless.errors import ConflictError, ForbiddenError, NotFoundError
 from askless.money import UNIT
 from askless.stored.evidence import to_snapshot
 from askless.v1 import store_pb2 as pb
@@ -130,3 +130,113 @@ def test_a_bad_request_does_not_fail_those_that_share_its_transaction(store):
         statuses = list(pool.map(answer_as, store.ids(40), [1, 99] * 20))
     assert statuses == ["accepted", "no such annotator"] * 20
     assert store.money() == (20, 20)
+
+
+def ledger(store):
+    charges = store.stub.ListCharges(pb.PageRequest(project="cards", limit=100)).charges
+    return [(charge.label, charge.price / UNIT) for charge in charges]
+
+
+def purchases(store):
+    return [(x.source, x.count, x.price / UNIT) for x in store.status().purchases]
+
+
+def test_whatever_arrives_late_or_twice_the_last_word_stands(store):
+    chance, words = random.Random(1), ["fuel", "food", "skip", "undo"]
+    store.create(budget=30).round(range(20))
+    expected = []
+    for item, task in enumerate(store.ids(20)):
+        said = list(enumerate(chance.choices(words, k=4)))
+        arrivals = [*said, *chance.choices(said, k=3)]
+        chance.shuffle(arrivals)
+        for replaces, word in arrivals:
+            store.answer(task, word, replaces=replaces)
+        last = {"fuel": ("class", 1), "food": ("class", 2), "skip": ("skip", None)}.get(said[-1][1])
+        expected += [(item, *last)] if last else []
+    assert sorted(in_force(store)) == expected
+    paid = sum(kind == "class" for _, kind, _ in expected)
+    assert store.money() == (paid, 20 - len(expected))
+
+
+def test_a_result_gives_the_revision_that_the_next_answer_replaces(store):
+    store.create().round([0])
+    (task,) = store.ids()
+    sent = [("fuel", 0), ("undo", 1), ("fuel", 0), ("food", 2), ("undo", 1), ("rent", 2)]
+    results = [store.answer(task, word, replaces=replaces) for word, replaces in sent]
+    assert [(result.status, result.revision) for result in results] == [
+        *[("accepted", 1), ("undone", 2), ("repeat", 2)],
+        *[("accepted", 3), ("repeat", 3), ("conflict", 3)],
+    ]
+    assert '"replaces": 3' in results[-1].detail
+    assert ledger(store) == [("fuel", 1), ("fuel", -1), ("food", 1)]
+
+
+def test_a_task_that_changes_hands_starts_again_at_revision_0(store):
+    store.create().round([0])
+    other = store.annotator("bob")
+    (task,) = store.ids()
+    store.answer(task)
+    store.answer(task, "undo")
+    store.stub.ReleaseLeases(pb.LeaseIds(project="cards", annotator=1, tasks=[task]))
+    (task,) = store.ids(annotator=other)
+    assert store.answer(task, "food", other, replaces=0).status == "accepted"
+    assert store.answer(task, "fuel", other).status == "corrected"
+
+
+def test_a_late_retry_after_a_merge_undoes_no_correction(store):
+    store.create().round([0])
+    (task,) = store.ids()
+    store.answer(task, "fuel")
+    store.answer(task, "food")
+    store.stub.MergeClass(pb.MergeClassRequest(project="cards", id=1, into=3))
+    assert store.answer(task, "fuel").status == "repeat"
+    assert in_force(store) == [(0, "class", 2)]
+
+
+def test_the_ledger_names_the_answer_that_stands(store):
+    store.create().round([0, 1])
+    first, second = store.ids(2)
+    store.answer(first, "fuel")
+    store.answer(first, "food", replaces=2)  # Its undo was never sent.
+    together = [pb.NewAnswer(task=second, kind="class", label=name) for name in ("fuel", "rent")]
+    store.stub.RecordAnswers(pb.AnswersRequest(project="cards", annotator=1, answers=together))
+    assert ledger(store) == [("food", 1), ("rent", 1)]
+
+
+def test_counts_come_from_the_ledger_at_the_prices_that_were_paid(store):
+    store.create(rules=True).round([0, 1, 2, 3])
+    _, skipped, undone, _ = tasks = store.ids(4)
+    for task in tasks:
+        store.answer(task, "skip" if task == skipped else "fuel")
+    store.answer(undone, "undo")
+    for price, item in ((2, 4), (0, 5)):
+        change = pb.UpdateAnnotatorRequest(project="cards", name="ann", price=price * UNIT)
+        store.stub.UpdateAnnotator(change)
+        store.round([item], lookups=[9] * (price == 0))
+        store.answer(*store.ids())
+    batch = store.stub.NextLookups(rules := pb.RuleSystemRef(project="cards", id=1))
+    batch.codes.add(code="fuel")
+    store.stub.RecordLookups(batch)
+    store.stub.RemoveRuleSystem(rules)
+    assert purchases(store) == [("ann", 2, 1), ("ann", 1, 2), ("ann", 1, 0), ("old", 1, 0.1)]
+    status = store.status()
+    assert sum(line.total for line in status.purchases) == status.spent
+    assert (status.annotators[0].answers, status.annotators[0].skips) == (4, 1)
+
+
+def test_a_switched_off_annotator_has_no_say_and_its_money_comes_back(store):
+    store.create().round([0, 1, 2])
+    answered, held = store.ids(2)
+    store.answer(answered)
+    store.stub.UpdateAnnotator(pb.UpdateAnnotatorRequest(project="cards", name="ann", active=False))
+    assert store.money() == (1, 0)
+    own = pb.LeaseIds(project="cards", annotator=1, tasks=[held])
+    for attempt in (
+        lambda: store.answer(held),
+        lambda: store.answer(answered, "food"),
+        lambda: store.stub.RenewLeases(own),
+        lambda: store.stub.ListLeases(own),
+    ):
+        with pytest.raises(ForbiddenError, match="switched off"):
+            attempt()
+    assert (in_force(store), store.money()) == ([(0, "class", 1)], (1, 0))

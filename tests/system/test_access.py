@@ -61,6 +61,9 @@ MATRIX = {
     f"POST {P}/pause": ADMINS,
     f"POST {P}/exports": ADMINS,
     f"POST {P}/erasures": ADMINS,
+    f"POST {P}/readmissions": ADMINS,
+    f"DELETE {P}/imports/{{id}}": ADMINS,
+    f"POST {P}/imports/{{id}}/reread": ADMINS,
     f"POST {P}/items/search": ADMINS,
     f"POST {P}/classes": ADMINS,
     f"PATCH {P}/classes/{{id}}": ADMINS,
@@ -199,3 +202,40 @@ def test_a_rule_systems_secrets_are_never_returned(system, tmp_path):
     replies += [http.get("/v1/projects"), http.post(f"{project.path}/rule-systems", json=wrong)]
     assert [reply.status_code for reply in replies] == [200, 200, 200, 200, 422]
     assert not any("PASSWORD" in reply.text for reply in replies)
+
+
+def test_an_upload_is_its_projects_alone(system, tmp_path):
+    ours, theirs = (system.new_project(tmp_path, rows=20) for _ in range(2))
+    we, they = (system.http(keys_for(project)[OFFICE]) for project in (ours, theirs))
+    content = ours.file.read_bytes()
+    uploads = [
+        we.post("/v1/uploads", content=content),
+        system.http().post("/v1/uploads", content=content, params={"project": ours.name}),
+        system.http().post("/v1/uploads", content=content),
+    ]
+    for upload, status in zip(
+        (reply.json()["id"] for reply in uploads), (202, 202, 404), strict=True
+    ):
+        assert they.post("/v1/inspections", json={"upload": upload}).status_code == 404
+        assert they.post(f"{theirs.path}/imports", json={"uploads": [upload]}).status_code == 404
+        assert we.post("/v1/inspections", json={"upload": upload}).status_code == status
+    named = {"project": ours.name}
+    assert they.post("/v1/uploads", content=content, params=named).status_code == 403
+    assert they.post("/v1/inspections", json={"upload": "any", **named}).status_code == 403
+
+
+def test_a_new_link_ends_the_old_one_and_on_request_its_sessions(system, tmp_path):
+    key_id = system.new_project(tmp_path, rows=20).annotator().key_id
+
+    def sign_in(link):
+        browser = httpx.Client(base_url=system.url, headers={"Origin": system.url})
+        browser.post("/sign-in", json={"secret": link.url.partition("#")[2]})
+        return browser
+
+    lost, found = (system.admin.sign_in_link(key_id) for _ in range(2))
+    assert sign_in(lost).get("/v1/me").status_code == 401
+    finder = sign_in(found)
+    system.admin.sign_in_link(key_id)
+    assert finder.get("/v1/me").status_code == 200
+    owner = sign_in(system.admin.sign_in_link(key_id, end_sessions=True))
+    assert (finder.get("/v1/me").status_code, owner.get("/v1/me").status_code) == (401, 200)

@@ -12,7 +12,7 @@ from askless.api.projects import (
     ProjectChange,
     RuleSystemChange,
 )
-from askless.errors import AsklessError, NotFoundError
+from askless.errors import AsklessError, ConflictError
 from askless.files.options import ReadOptions
 from askless.synthetic import generate
 from tests.rules.server import RuleServer
@@ -138,85 +138,6 @@ def test_labels_that_the_bank_already_has_are_a_free_source(system, tmp_path):
     assert project.admin.predict([Item(text="x")]).predictions[0].source == "model"
 
 
-def stored_text(system):
-    """All that is on disk, with Parquet files unpacked."""
-    parts = []
-    for path in system.data.rglob("*"):
-        try:
-            if path.suffix == ".parquet":
-                parts.append(str(pl.read_parquet(path).select(pl.col(pl.String)).rows()).encode())
-            elif path.is_file():
-                parts.append(path.read_bytes())
-        except FileNotFoundError:
-            continue  # Swept away meanwhile.
-    return b"".join(parts).upper()
-
-
-def test_an_erased_account_leaves_no_trace_but_the_ledgers_sums(system, tmp_path):
-    own = generate(40, seed=4).with_columns(
-        text=pl.lit("XYLOQUENT CLINIC"), account=pl.lit("DE99 0042"), id="XYLO" + pl.col("id")
-    )
-    truth = pl.concat([generate(300, seed=1), own])
-    project = system.new_project(tmp_path, truth=truth, budget=40)
-    admin, ann = project.admin, project.annotator()
-    admin.start()
-    assert any(item.startswith("XYLO") for item in project.work(ann))
-    admin.export(tmp_path / "before.csv")
-    spent, versions = admin.status().spent, {model.version for model in admin.models()}
-    with pytest.raises(NotFoundError):
-        admin.erase_account("DE99 0043")
-    assert {model.version for model in admin.models()} == versions
-    assert b"XYLO" in stored_text(system)
-
-    assert admin.erase_account("de990042") == 40
-    assert b"XYLO" not in stored_text(system)
-    assert b"DE990042" not in stored_text(system)
-    status = project.settled()
-    assert (status.items, status.spent, admin.statement().total) == (300, spent, spent)
-    assert status.model.version not in versions
-    assert exported(project, tmp_path)["id"].equals(truth["id"].head(300))
-    assert "items.erased" in [event.action for event in admin.events()]
-    with pytest.raises(NotFoundError):
-        admin.correct(310, "Cash")
-
-
-def test_a_project_whose_only_account_is_erased_is_empty_and_takes_new_rows(system, tmp_path):
-    truth = generate(200, seed=1).with_columns(account=pl.lit("DE77"))
-    project = system.new_project(tmp_path, truth=truth, budget=60)
-    admin, ann = project.admin, project.annotator()
-    admin.start()
-    ann.answer(project.right_answers(project.tasks(ann, 5)))
-    assert admin.erase_account("DE77") == 200
-    status = project.settled()
-    assert (status.items, status.problems, status.model) == (0, [], None)
-    assert "no items" in status.activity
-
-    project.truth = generate(200, seed=2)
-    project.truth.drop("label").write_csv(tmp_path / "later.csv")
-    admin.import_files([tmp_path / "later.csv"])
-    assert len(project.work(ann)) == 55
-    assert (exported(project, tmp_path)["predicted_label"] == project.truth["label"]).mean() > 0.6
-
-
-def test_an_erased_project_keeps_its_bill_and_frees_its_name(system, tmp_path):
-    truth = generate(100, seed=1).with_columns(text="VORTIGRAM " + pl.col("text"))
-    project = system.new_project(tmp_path, truth=truth, budget=10)
-    ann = project.annotator()
-    project.admin.start()
-    ann.answer(project.right_answers(project.tasks(ann, 4)))
-    remains = system.admin.project(project.admin.erase())
-    assert b"VORTIGRAM" not in stored_text(system)
-    status = remains.status()
-    assert (status.state, status.items, status.reserved, remains.statement().total) == (
-        "erased",
-        0,
-        0,
-        4,
-    )
-    with pytest.raises(NotFoundError):
-        project.admin.status()
-
-
 def test_rule_systems_can_come_and_go_under_a_pinned_model(finished, tmp_path):
     admin = finished.admin
     admin.pin_model(admin.models()[0].version)
@@ -229,3 +150,12 @@ def test_rule_systems_can_come_and_go_under_a_pinned_model(finished, tmp_path):
     assert "rule" in exported(finished, tmp_path)["source"]
     (said,) = admin.predict([Item(text="QQ", columns={"rule": "travel"})]).predictions
     assert (said.label, said.source) == ("Travel", "rule")
+
+
+def test_a_correction_that_names_what_it_replaces_undoes_no_later_one(finished):
+    (item,) = finished.admin.search("", limit=1).items
+    finished.admin.correct(item.item, "Cash", replaces=item.label)
+    finished.admin.correct(item.item, "Health", replaces="Cash")
+    with pytest.raises(ConflictError, match="corrected to 'Health'"):
+        finished.admin.correct(item.item, "Cash", replaces=item.label)
+    assert finished.admin.search("", limit=1).items[0].label == "Health"

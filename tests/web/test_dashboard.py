@@ -120,6 +120,9 @@ def test_start_pause_budget_and_invitations(page, system, tmp_path):
 
     with page.context.browser.new_context() as theirs:
         invited = theirs.new_page()
+        invited.goto(first)
+        expect(invited.locator(".error")).to_contain_text("link")
+        invited = theirs.new_page()
         open_link(invited, page.get_by_label("Sign-in link").input_value())
         assert shown_id(invited)
         assert invited.goto(page.url).status == 403

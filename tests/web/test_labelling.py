@@ -235,3 +235,15 @@ def test_a_revoked_session_keeps_its_answers_for_the_next(page, begin):
     keys = [key for key in project.system.admin.list_keys() if key.project == project.name]
     sign_in(page, project.system, keys[-1].id)
     eventually(lambda: paid_for(project) == {item: "Groceries"})
+
+
+def test_an_undo_and_a_new_answer_given_offline_leave_the_new_one_in_the_ledger(page, begin):
+    project = begin()
+    item = answer(page, "groc")
+    saved(page, "1 task")
+    page.context.set_offline(True)
+    page.keyboard.press("ArrowLeft")
+    assert answer(page, "cash") == item
+    page.context.set_offline(False)
+    saved(page, "1 task")
+    assert paid_for(project) == {item: "Cash"}

@@ -11,10 +11,11 @@ from tests.web.browsing import HOSTILE
 WHEN = "2027-01-02T10:00:00Z"
 NOTHING = {
     **dict.fromkeys(("stop_reason", "accuracy", "target_accuracy", "shareable", "model")),
+    **dict.fromkeys(("accuracy_version", "latest")),
     **dict.fromkeys(("budget", "spent", "reserved", "audit_answers", "items", "groups"), 0),
     **dict.fromkeys(("encoded_groups", "round", "queued_tasks", "leased_tasks"), 0),
     **{name: [] for name in ("problems", "notes", "measured_against", "annotators", "jobs")},
-    **{name: [] for name in ("rule_systems", "imports", "classes", "rounds")},
+    **{name: [] for name in ("rule_systems", "imports", "classes", "rounds", "purchases")},
     "project": "cards",
     "state": "draft",
     "activity": "",
@@ -34,12 +35,15 @@ def busy(name="name"):
         "fields": [],
         "max_open_leases": 1,
         "answers": 500,
+        "skips": 7,
         "spent": 100,
         "seconds_per_answer": 4.25,
         "quality": quality,
         "workers": [quality | {"worker": name}],
     }
     rules = {"id": 1, "name": name, "price": 0.1, "spec": "{}", "lookups": 505, "spent": 50.5}
+    rules["suspended"] = False
+    file = {"id": 1, "name": name, "items": 9_000, "removed": False}
     filled = {
         "project": name,
         "activity": name,
@@ -52,12 +56,16 @@ def busy(name="name"):
         "target_accuracy": 0.95,
         "accuracy": {"low": 0.9, "high": 0.94},
         "measured_against": [name],
+        "purchases": [
+            {"source": name, "noun": "answer", "price": 0.2, "count": 500, "total": 100},
+            {"source": name, "noun": "lookup", "price": 0.1, "count": 505, "total": 50.5},
+        ],
         "annotators": [person],
         "rule_systems": [
             rules
             | {"spec": {}, "live_lookups": 3, "unknown_codes": {name: 2}, "accuracy": interval}
         ],
-        "imports": [{"name": name, "items": 9_000, "created_at": WHEN, "unfamiliar": 0.1}],
+        "imports": [file | {"created_at": WHEN, "unfamiliar": 0.1}],
         "classes": [
             {"name": f"{name}_thin", "answers": 2, "rows": 5, "confused_with": None},
             {"name": "sound", "answers": 30, "rows": 900, "confused_with": None},
@@ -101,6 +109,22 @@ def test_it_shows_the_figures_of_the_status():
     ]
     band = page.xpath("//polygon/@points")[0]
     assert band == "50.00,0.00 75.00,12.00 75.00,20.00 50.00,100.00"
+
+
+def test_a_pin_shows_beside_the_figures_with_the_latest_version():
+    model = {"version": 1, "created_at": WHEN, "method": "default", "pinned": True}
+    pinned = {
+        "model": model | dict.fromkeys(("sequence", "answers", "lookups"), 0),
+        "accuracy_version": 1,
+        "latest": {"version": 9, "accuracy": {"low": 0.95, "high": 0.99}},
+    }
+    report = render_report(Status.model_validate(busy().model_dump() | pinned), None)
+    accuracy = text_of(report, "accuracy")
+    assert "Version 1 is pinned" in accuracy
+    assert "Latest version (9), not in use 95.0% to 99.0%" in accuracy
+    assert "Version 1 is pinned" in text_of(report, "classes")
+    assert "not the pinned one" in text_of(report, "progress")
+    assert "pinned" not in text_of(render_report(busy(), None), "accuracy")
 
 
 def test_users_words_stay_text_and_the_file_needs_nothing_else():

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import func, select, update
 
-from askless.errors import ForbiddenError, InvalidInputError, NotFoundError
+from askless.errors import ConflictError, ForbiddenError, InvalidInputError, NotFoundError
 from askless.v1 import store_pb2 as pb
 from askless_store import money
 from askless_store.class_list import ClassList, class_list
@@ -22,6 +22,7 @@ from askless_store.records import (
     log_event,
     note_evidence,
     row_of,
+    rows_of,
 )
 from askless_store.registry import writes, writes_together
 from askless_store.tables import Annotator, Answer, Charge, Lease, Project, Task
@@ -199,11 +200,16 @@ def correct_item(db: Db, request: pb.CorrectionRequest) -> pb.Empty:
         raise NotFoundError(f"The project has no item {request.item}.")
     classes = class_list(db, project)
     class_id = classes.id_of(request.label)
-    last = select(func.max(Answer.sequence)).filter_by(
-        project_id=project.id, item=request.item, purpose="correction"
+    earlier = rows_of(
+        db, Answer, project, Answer.item == request.item, Answer.purpose == "correction"
     )
+    if earlier and request.HasField("replaces"):
+        standing = classes.names.by_id[earlier[-1].class_id or 0]
+        if standing not in (request.replaces, classes.names.by_id[class_id]):
+            raise ConflictError(f"The item has since been corrected to {standing!r}.")
     answer = _next_answer(project, annotator, request.item, "class", class_id)
-    db.add(Answer(**answer, worker="", purpose="correction", price=0, supersedes=db.scalar(last)))
+    last = earlier[-1].sequence if earlier else None
+    db.add(Answer(**answer, worker="", purpose="correction", price=0, supersedes=last))
     project.refit_now = True
     log_event(db, project, "item.corrected", item=request.item, label=classes.names.by_id[class_id])
     return pb.Empty()

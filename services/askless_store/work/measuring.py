@@ -15,7 +15,7 @@ from askless_store.work.queue import cancel, params_of
 
 
 def model_to_measure(db: Db, project: Project) -> Model | None:
-    is_finishing = False
+    is_finishing = project.state == "running" and project.stop_reason
     if not (project.pinned_version or is_finishing):
         return None
     if project.findings_version is None or project.findings_items != project.next_item:

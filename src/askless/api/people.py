@@ -184,3 +184,6 @@ class Correction(Request):
     model_config = example({"label": "groceries"})
 
     label: Label
+    replaces: Label | None = Field(
+        None, description="The label that you saw. A later correction to another is then kept."
+    )

@@ -115,9 +115,9 @@ class ProjectClient:
         search = predictions.Search(query=query, start=start, limit=limit)
         return self._call(predictions.FoundItems, "POST", "/items/search", search)
 
-    def correct(self, item: int, label: str) -> None:
+    def correct(self, item: int, label: str, replaces: str | None = None) -> None:
         path = f"{self._path}/items/{item}/label"
-        self._transport.send("PUT", path, people.Correction(label=label))
+        self._transport.send("PUT", path, people.Correction(label=label, replaces=replaces))
 
     def models(self) -> list[projects.ModelVersion]:
         return self._call(projects.ModelVersions, "GET", "/models").models

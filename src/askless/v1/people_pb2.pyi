@@ -497,11 +497,14 @@ class CorrectionRequest(_message.Message):
     ITEM_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     ANNOTATOR_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     item: _builtins.int
     label: _builtins.str
     annotator: _builtins.int
     """absent: an admin's"""
+    replaces: _builtins.str
+    """the label that its sender saw"""
     def __init__(
         self,
         *,
@@ -509,13 +512,19 @@ class CorrectionRequest(_message.Message):
         item: _builtins.int = ...,
         label: _builtins.str = ...,
         annotator: _builtins.int | None = ...,
+        replaces: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "annotator", b"annotator"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "_replaces", b"_replaces", "annotator", b"annotator", "replaces", b"replaces"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "annotator", b"annotator", "item", b"item", "label", b"label", "project", b"project"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "_replaces", b"_replaces", "annotator", b"annotator", "item", b"item", "label", b"label", "project", b"project", "replaces", b"replaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__annotator: _TypeAlias = _typing.Literal["annotator"]  # noqa: Y015
     _WhichOneofArgType__annotator: _TypeAlias = _typing.Literal["_annotator", b"_annotator"]  # noqa: Y015
+    _WhichOneofReturnType__replaces: _TypeAlias = _typing.Literal["replaces"]  # noqa: Y015
+    _WhichOneofArgType__replaces: _TypeAlias = _typing.Literal["_replaces", b"_replaces"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__annotator) -> _WhichOneofReturnType__annotator | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__replaces) -> _WhichOneofReturnType__replaces | None: ...
 
 Global___CorrectionRequest: _TypeAlias = CorrectionRequest  # noqa: Y015

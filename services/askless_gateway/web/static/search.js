@@ -73,7 +73,7 @@ async function explain(item) {
 
 function correct(label) {
   attempt($("#correct"), $(".error", dialog), async () => {
-    await call("PUT", `${apiOf()}/items/${open.item}/label`, { label });
+    await call("PUT", `${apiOf()}/items/${open.item}/label`, { label, replaces: open.label });
     // A correction speaks for the item's neighbours too.
     const again = { query, limit: Math.min(items.length, 200) };
     const fresh = (await post(`${apiOf()}/items/search`, again)).items;

@@ -43,7 +43,7 @@ def upgrade() -> None:
     )
     # Holders are counted by the new key, before any further task goes to a vendor.
     op.execute("UPDATE projects SET sharing_items = 0, prepared = false WHERE sharing_items > 0")
-    op.execute("UPDATE tasks SET shareable = false WHERE shareable")
+    op.execute("UPDATE tasks SET shareable = false WHERE state = 'queued'")
     _withdraw_held_or_planned_for("annotators.external AND NOT annotators.show_all_texts", "queued")
     _withdraw_held_or_planned_for("NOT annotators.active", "leased")
 
