@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from askless.files.cells import stacked
 from askless.files.importing import ITEM_COLUMN
 from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files
 from askless.storage import Storage
@@ -33,7 +34,7 @@ def scan_items(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
 def scan_original(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
     """The files' own columns, row for row beside `scan_items`, and `ITEM_COLUMN`."""
     paths = [storage.read(row.folder) / ORIGINAL_FILE for row in imports]
-    return pl.concat([pl.scan_parquet(path, glob=False) for path in paths], how="diagonal_relaxed")
+    return stacked([pl.scan_parquet(path, glob=False) for path in paths])
 
 
 def find_items(storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]) -> pl.LazyFrame:
