@@ -23,6 +23,10 @@ _LETTERED_IBANS = {
     32: "LC",
     33: "RU",
 }
+_OTHER_IBANS = (
+    "AE|AT|BA|BE|BI|CR|CZ|DE|DJ|DK|EE|EG|ES|FI|FO|GL|HR|HU|IL|IS|LT|LY|ME|MN|MR|NO|PL|PT|RS|SD|"
+    "SE|SI|SK|SO|ST|TL|TN|VA|XK"
+)
 
 _DIGIT = r"[\p{N}零一二三四五六七八九]"
 # "#" starts a store number, so it parts "SHOP 24" from "#12345".
@@ -52,8 +56,14 @@ def _iban_pattern() -> str:
         spaced_anyhow = rf"(?:{gap}{sign}){{4}}(?:{gap}[0-9]){{2}}(?:{gap}{sign}){{{length - 10}}}"
         shapes.append(rf"(?i-u:{countries})[0-9]{{2}}(?:{in_fours}|{spaced_anyhow})")
         shapes.append(rf"(?i-u:\b(?:{countries}))[ -][0-9]{{2}}[ -]{in_fours}")
-    # Last, because it stops at the first letter.
+    # After those, because it stops at the first letter.
     shapes.append(rf"(?-u:\b)[A-Za-z]{{2}}[0-9]{{2}}(?:{gap}[0-9]){{11}}")
+    # One that is cut off must not keep its bank code: four letters, or else digits.
+    lettered = "|".join(_LETTERED_IBANS.values())
+    goes_on = rf"{gap}[0-9](?:[A-Za-z][0-9])?"
+    shapes.append(rf"(?i-u:\b(?:{lettered}))[0-9]{{2}}{gap}[A-Za-z]{{4}}(?:{goes_on}|\s*$)")
+    digits = rf"[ -]{sign}[0-9]{{3}}|[A-Za-z][0-9]{{5}}"
+    shapes.append(rf"(?i-u:\b(?:{lettered}|{_OTHER_IBANS}))[0-9]{{2}}(?:{digits})")
     return rf"(?:{'|'.join(shapes)}){_DIGITS_AFTER}"
 
 
