@@ -66,6 +66,20 @@ def test_a_banks_own_shape(server, rows):
     assert first == {"ref": "a", "purpose": "FRESHWICK #12", "mcc": "5411", "absent": None}
 
 
+def test_rows_that_share_an_id_get_their_own_labels_and_a_retry_the_same_keys(server, rows):
+    def backwards(request):
+        return 200, {}, [{"id": i["id"], "code": i["text"]} for i in reversed(request.items)]
+
+    server.respond = backwards
+    rows = rows.with_columns(id=pl.Series(["a", "a", "b"]))
+    for _ in range(2):
+        codes = look_up(server.url, rows, labels_path="", label_path="code", id_path="id")
+        assert codes == rows["text"].to_list()
+    calls = [(request.key, request.body) for request in server.requests]
+    assert calls[:2] == calls[2:]
+    assert calls[0][0] != calls[1][0]
+
+
 def test_bare_lists_both_ways(server, rows):
     server.respond = lambda request: (200, {}, [item["id"] for item in request.body])
     assert look_up(server.url, rows, items_path="", labels_path="") == ["a", "b", "c"]

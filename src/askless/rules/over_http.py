@@ -26,6 +26,17 @@ class HttpCaller(RemoteCaller):
     def close(self) -> None:
         self._transport.close()
 
+    def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series:
+        """Answers that are told apart by id need a call for each row that shares one."""
+        if not self._spec.id_path or rows["id"].n_unique() == len(rows):
+            return super()._ask(rows, key)
+        turns = rows.select(pl.int_range(pl.len()).over("id")).to_series()
+        codes = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+        for turn in turns.unique().sort():
+            places = (turns == turn).arg_true()
+            codes = codes.scatter(places, super()._ask(rows[places], f"{key}-{turn + 1}"))
+        return codes
+
     def _call(self, rows: pl.DataFrame, key: str) -> list[object]:
         body: object = http_fields(self._spec, rows).to_dicts()
         for step in reversed(_steps(self._spec.items_path)):
