@@ -153,13 +153,13 @@ def test_webhooks_are_signed_retried_and_free_of_text(system, tmp_path):
 
 
 def test_a_further_field_goes_out_only_where_many_holders_share_it(system, tmp_path):
-    payee = pl.when(pl.col("text").str.starts_with(SHOPS[0])).then(pl.lit("Freshwick Ltd"))
-    truth = shared_and_private().with_columns(payee=payee.otherwise("Holder " + pl.col("account")))
+    remark = pl.when(pl.col("text").str.starts_with(SHOPS[0])).then(pl.lit("Freshwick Ltd"))
+    truth = shared_and_private().with_columns(remark=remark.otherwise("Holder " + pl.col("account")))
     project = system.new_project(tmp_path, budget=3, truth=truth)
     vendor = project.annotator("v", external=True, price=0.2)
     project.admin.start()
     eventually(lambda: project.admin.status().queued_tasks)
-    project.admin.change_annotator("v", AnnotatorChange(fields=["payee"]))
+    project.admin.change_annotator("v", AnnotatorChange(fields=["remark"]))
     seen = {task.text.split(" CARD")[0]: task.fields for task in project.tasks(vendor)}
-    assert seen == {shop: {} for shop in SHOPS} | {SHOPS[0]: {"payee": "Freshwick Ltd"}}
-    assert {tuple(row.fields) for row in project.admin.disclosures()} == {(), ("payee",)}
+    assert seen == {shop: {} for shop in SHOPS} | {SHOPS[0]: {"remark": "Freshwick Ltd"}}
+    assert {tuple(row.fields) for row in project.admin.disclosures()} == {(), ("remark",)}
