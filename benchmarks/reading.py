@@ -16,8 +16,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
-from askless.files.options import ReadOptions
+from askless.files.importing import ITEM_COLUMN, stage_import
+from askless.files.imports import StoredImport
+from askless.files.options import Layout, ReadOptions
 from askless.files.writing import with_labels, write_table
 
 MORE_ROWS = 10_000
@@ -43,16 +44,24 @@ def convert(work: Path) -> str:
     return ""
 
 
-def stage(work: Path, file: str, folder: str, after: str | None = None) -> str:
-    summary = stage_import(
+def stage(
+    work: Path, file: str, folder: str, after: str | None = None, date: str | None = None
+) -> str:
+    earlier = []
+    if after:
+        layout = Layout.model_validate_json((work / f"{after}.json").read_text())
+        earlier.append(StoredImport.open(work / after, layout, "another file"))
+    new = stage_import(
         work / file,
-        ReadOptions(matches="skip"),
+        ReadOptions(matches="skip", date=date),
         name=file,
-        earlier=[EarlierImport(work / after / "items.parquet", "another file")] if after else [],
+        earlier=earlier,
         first_item=10**9 if after else 1,
         folder=work / folder,
     )
-    return f"added {summary.added:,}, known {summary.known:,}"
+    if new.stored and new.stored.layout:
+        (work / f"{folder}.json").write_text(new.stored.layout.model_dump_json())
+    return f"added {new.summary.added:,}, known {new.summary.known:,}"
 
 
 def export(work: Path) -> str:
@@ -93,6 +102,7 @@ def main() -> None:
             "import": (stage, work, "pool.csv", "pool"),
             f"import {MORE_ROWS:,} more": (stage, work, "more.csv", "more", "pool"),
             "import a full overlap": (stage, work, "pool.csv", "again", "pool"),
+            "the same, read otherwise": (stage, work, "pool.csv", "other", "pool", "none"),
             "export as CSV": (export, work),
         }
         print(f"{'step':24} {'wall s':>7} {'CPU s':>7} {'peak GiB':>9}")

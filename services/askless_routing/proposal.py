@@ -13,6 +13,7 @@ from askless.stored.evidence import to_snapshot
 from askless.stored.rounds import load_ranking, load_snapshot
 from askless.stored.rows import (
     ITEM_ID,
+    SHARED_FIELD,
     SHARING_FILE,
     find_items,
     find_original,
@@ -47,6 +48,7 @@ def route(work: Work) -> pb.JobOutput:
             fields=json.dumps(fields, default=str),
             account=item["account"],
             shareable=task.item in shareable,
+            shared_fields=shareable.get(task.item, ()),
         )
     looked_up = find_items(work.storage, stored.manifest, [lookup.item for lookup in plan.lookups])
     ids = dict(looked_up.select("item", ITEM_ID).collect().iter_rows())
@@ -68,12 +70,20 @@ def _rows(
     }
 
 
-def _shareable(storage: Storage, manifest: pb.Manifest, numbers: list[int]) -> set[int]:
-    """From the file, not the plan: a method's slip must not show a vendor a text."""
+def _shareable(storage: Storage, manifest: pb.Manifest, numbers: list[int]) -> dict[int, list[str]]:
+    """The items that a vendor may see, each with the further columns that may go with it.
+
+    From the file, not the plan: a method's slip must not show a vendor a text.
+    """
     if not manifest.sharing_folder:
-        return set()
+        return {}
     flags = pl.scan_parquet(storage.read(manifest.sharing_folder) / SHARING_FILE, glob=False)
     items = pl.concat(
         [scan_items(storage, manifest.imports).select("item"), flags], how="horizontal"
     )
-    return set(items.filter("shareable", pl.col("item").is_in(numbers)).collect()["item"])
+    shared = items.filter("shareable", pl.col("item").is_in(numbers)).collect()
+    fields = [n.removeprefix(SHARED_FIELD) for n in shared.columns if n.startswith(SHARED_FIELD)]
+    return {
+        row["item"]: [field for field in fields if row[SHARED_FIELD + field]]
+        for row in shared.iter_rows(named=True)
+    }

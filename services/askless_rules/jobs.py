@@ -4,17 +4,20 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from askless.files.imports import later_labels
 from askless.jobs.runner import Work
 from askless.rules.specs import RuleSpec
 from askless.rules.systems import cache_keys, open_rule_system
 from askless.stored.catalog import fetch_spec
 from askless.stored.rows import (
     CODES_FILE,
+    IMPORTED_LABELS,
     codes_to_messages,
     find_items,
     find_original,
     imports_between,
     only_columns,
+    open_import,
     rule_rows,
     scan_items,
     scan_original,
@@ -28,16 +31,18 @@ _CODES_COUNTED = 1_000
 def cover(work: Work) -> pb.JobOutput:
     """Apply a free rule system to every item of a range."""
     spec = _spec(work)
-    parts = []
+    manifest, parts = work.manifest(), []
+    labels = _later_labels(work, spec, manifest)
     with open_rule_system(spec) as caller:
-        for row in imports_between(work.manifest(), work.params.start, work.params.stop):
+        for row in imports_between(manifest, work.params.start, work.params.stop):
             items = scan_items(work.storage, [row])
             wanted = only_columns(scan_original(work.storage, [row]), spec.columns)
             for start in range(0, max(row.items, 1), _ROWS_AT_ONCE):
                 part, own = (
                     frame.slice(start, _ROWS_AT_ONCE).collect() for frame in (items, wanted)
                 )
-                parts.append(caller.look_up(rule_rows(part, own, spec.columns), work.job.id))
+                rows = rule_rows(_relabelled(part, labels), own, spec.columns)
+                parts.append(caller.look_up(rows, work.job.id))
     codes = pl.concat(parts)
     codes.to_frame("code").write_parquet(work.out / CODES_FILE)
     counts = codes.drop_nulls().value_counts(sort=True).head(_CODES_COUNTED)
@@ -66,8 +71,19 @@ def _rows(work: Work, spec: RuleSpec, numbers: Sequence[int]) -> pl.DataFrame:
     """Read for many batches at once: in a large pool, a hundred items cost as much as all."""
     manifest = work.manifest()
     items = find_items(work.storage, manifest, numbers).collect()
+    items = _relabelled(items, _later_labels(work, spec, manifest))
     original = only_columns(find_original(work.storage, manifest, numbers), spec.columns)
     return rule_rows(items, original.collect(), spec.columns).with_columns(items["item"])
+
+
+def _later_labels(work: Work, spec: RuleSpec, manifest: pb.Manifest) -> pl.DataFrame | None:
+    if IMPORTED_LABELS not in spec.columns:
+        return None
+    return later_labels([open_import(work.storage, row) for row in manifest.imports])
+
+
+def _relabelled(items: pl.DataFrame, labels: pl.DataFrame | None) -> pl.DataFrame:
+    return items if labels is None else items.update(labels, "item")
 
 
 def _spec(work: Work) -> RuleSpec:

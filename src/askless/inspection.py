@@ -1,18 +1,24 @@
 """How a file would be read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from askless.api.files import Inspection
-from askless.files.options import ReadOptions
+from askless.files.options import Layout, ReadOptions
 from askless.files.transactions import TransactionReader
 
 
 def inspect_file(
-    path: Path, options: ReadOptions, *, name: str | None = None, rows: int | None = None
+    path: Path,
+    options: ReadOptions,
+    *,
+    name: str | None = None,
+    rows: int | None = None,
+    layouts: Sequence[Layout] = (),
 ) -> Inspection:
     """All of the file is checked, but only the rows to show are kept."""
-    reader = TransactionReader(path, options, name=name)
+    reader = TransactionReader(path, options, name=name, layouts=layouts)
     shown: list[dict[str, Any]] = []
     for _, items in reader.batches():
         wanted = items.slice(0, None if rows is None else rows - len(shown))

@@ -3,6 +3,7 @@ import pytest
 from askless.files import delimited, records, sources, workbooks
 from askless.files.options import ReadOptions
 from askless.files.transactions import read_transactions
+from tests.files.project import Project
 
 
 @pytest.fixture
@@ -40,3 +41,8 @@ def tiny_batches(monkeypatch):
     monkeypatch.setattr(sources, "CHUNK_BYTES", 1_001)
     for module in (delimited, records, workbooks):
         monkeypatch.setattr(module, "BATCH_CELLS", 400)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

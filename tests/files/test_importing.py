@@ -9,56 +9,12 @@ from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
 from askless.files import delimited, identity, staging
-from askless.files.importing import ITEM_COLUMN, EarlierImport, stage_import
+from askless.files.importing import ITEM_COLUMN
 from askless.files.options import ReadOptions
-from askless.files.row_files import scan_item_files
 from askless.inspection import inspect_file
 from askless.learning.groups import with_groups
 from askless.synthetic import generate
-
-_FOLDERS = count()
-
-
-class Project:
-    """Keeps imports as the store does."""
-
-    def __init__(self, root):
-        self.root = root
-        self.earlier = []
-        self.next_item = 1
-
-    def add(self, content, **options):
-        self.folder = self.root / str(next(_FOLDERS))
-        upload = self.root / "upload"
-        upload.write_text(content)
-        summary = stage_import(
-            upload,
-            ReadOptions(**options),
-            name="mine.csv",
-            earlier=self.earlier,
-            first_item=self.next_item,
-            folder=self.folder,
-        )
-        assert summary.taken == summary.added + summary.known + summary.changed_total
-        self.earlier.append(EarlierImport(self.folder / "items.parquet", summary.digest))
-        self.next_item += summary.added
-        return summary
-
-    def items(self):
-        return pl.read_parquet([old.items for old in self.earlier])
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
-
-
-def export(*rows, header="account,text,amount,date"):
-    return "\n".join([header, *rows, ""])
-
-
-COFFEE, BUS, FEE = "Coffee,-3.00,2024-01-02", "Bus,-2.00,2024-01-03", "Fee,-5.00,2024-01-04"
-BARE, WITH_IDS = "text,amount,date", "id,text,amount,date"
+from tests.files.project import BARE, BUS, COFFEE, FEE, WITH_IDS, Project, export
 
 
 def test_only_new_rows_are_written_with_their_own_columns(project):
@@ -67,7 +23,7 @@ def test_only_new_rows_are_written_with_their_own_columns(project):
     summary = project.add(export(*rows, header="account,text,amount,date,item"))
 
     assert (summary.added, summary.known) == (2, 2)
-    assert {path.name for path in project.folder.iterdir()} == {"items.parquet", "original.parquet"}
+    assert {path.stem for path in project.folder.iterdir()} == {"items", "original", "known"}
     items = pl.read_parquet(project.folder / "items.parquet")
     assert items.select("item", "text", "line").rows() == [(3, "Bus", 3), (4, "Coffee", 5)]
     original = pl.read_parquet(project.folder / "original.parquet")
@@ -75,17 +31,6 @@ def test_only_new_rows_are_written_with_their_own_columns(project):
         ("-2.00", "x", 3),
         ("-3.00", "z", 4),
     ]
-
-
-def test_files_of_the_first_release_are_read_beside_new_ones(project):
-    project.add(export(f"A,{COFFEE}"))
-    first = project.earlier[0].items
-    old = pl.read_parquet(first)
-    old.insert_column(old.width - 1, pl.Series("occurrence", [1], pl.UInt32)).write_parquet(first)
-    assert project.add(export(f"A,{COFFEE}", f"A,{BUS}")).known == 1
-    assert project.add(export(f"A,{BUS}", f"A,{FEE}", f"A,{COFFEE}")).known == 2
-    items = scan_item_files([earlier.items for earlier in project.earlier]).collect()
-    assert items["text"].to_list() == ["Coffee", "Bus", "Fee"]
 
 
 def test_groups_are_the_same_however_few_wordings_are_remembered(project, monkeypatch):
@@ -96,7 +41,7 @@ def test_groups_are_the_same_however_few_wordings_are_remembered(project, monkey
     assert project.items()["group"].equals(with_groups(rows)["group"])
 
 
-@pytest.mark.parametrize("broken", ["_grouped", "with_groups"])
+@pytest.mark.parametrize("broken", ["grouped", "with_groups"])
 def test_a_fault_while_writing_behind_is_raised_and_leaves_nothing(project, monkeypatch, broken):
     def fail_at_once_or_later(rows):
         if broken == "with_groups" and next(calls) < 2:
@@ -123,9 +68,9 @@ def test_an_inspection_counts_every_row_and_keeps_the_first(tmp_path, monkeypatc
 def test_the_same_file_adds_nothing_even_after_an_erasure(project):
     content = export(COFFEE, COFFEE, BUS, header=BARE)
     assert project.add(content).added == 3
-    project.items().filter(pl.col("text") != "Bus").write_parquet(project.earlier[0].items)
+    project.earlier[0] = project.earlier[0].without(pl.Series([3]))
     assert project.add(content).added == 0
-    assert project.items().height == 2
+    assert (len(project.earlier), project.items().height) == (1, 2)
 
 
 def test_a_file_saved_another_way_adds_nothing(project):
@@ -234,7 +179,7 @@ def test_ids_that_start_again_can_be_set_aside_afterwards(project):
     assert project.add(second, id="none").added == 1
 
 
-def test_a_file_with_only_pending_rows_adds_an_empty_import(project):
+def test_a_file_with_only_pending_rows_adds_nothing(project):
     assert project.add("text,status\nShop,pending\n").pending == 1
     assert project.add("text,status\nShop,booked\n").added == 1
     assert project.items()["item"].to_list() == [1]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
-from askless.privacy.sharing import shareable_items
+from askless.privacy.sharing import held_by_many, shareable_items
 
 
 def shareable(rows, **options):
@@ -21,7 +21,7 @@ def test_twenty_holders_are_needed_by_default():
 
 
 def test_one_holder_counts_once_and_an_unknown_one_never():
-    accounts = ["DE12 34", "de1234", " DE12-34", "", " ", None]
+    accounts = ["DE12 34", "de1234", " DE12-34", "DE12.34EUR", "", " ", None]
     rows = [("RENT TO A NEIGHBOUR", account) for account in accounts]
     assert shareable(rows, min_holders=2) == []
 
@@ -46,3 +46,10 @@ def test_sharing_agrees_with_counting_by_hand(rows, min_holders):
             holders[SHOWN[text]].add(account)
     expected = [i for i, (text, _) in enumerate(rows) if len(holders[SHOWN[text]]) >= min_holders]
     assert shareable(rows, min_holders=min_holders) == expected
+
+
+def test_a_value_is_shared_only_by_the_holders_who_have_it_with_that_text():
+    texts = pl.Series(["RENT", "RENT", "RENT", "GIFT", "RENT", "RENT"])
+    values = pl.Series(["Homes Ltd", "Homes Ltd", "A. Neighbour", "A. Neighbour", None, None])
+    shared = held_by_many([texts, values], pl.Series([*"abcdef"]), min_holders=2)
+    assert shared.to_list() == [True, True, False, False, False, False]

@@ -1,21 +1,35 @@
 """The jobs of the `files` queue."""
 
 import json
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from askless.accounts import account_key
-from askless.files.importing import EarlierImport, stage_import
-from askless.files.options import ReadOptions
-from askless.files.row_files import ITEMS_FILE, NUMBER_COLUMN, write_rows
+from askless.accounts import ErasedAccounts, key_of
+from askless.errors import NotFoundError
+from askless.files.cells import with_text
+from askless.files.importing import stage_import
+from askless.files.imports import StoredImport, items_of_account, unheld_items
+from askless.files.options import ImportSummary, ReadOptions
+from askless.files.rereading import reread
+from askless.files.row_files import ORIGINAL_FILE
+from askless.files.searching import may_hold_account
+from askless.files.sources import Source
 from askless.inspection import inspect_file
 from askless.jobs.runner import Work
-from askless.privacy.sharing import shareable_items
+from askless.privacy.sharing import as_shown, held_by_many
 from askless.stored.catalog import needed_columns, require_columns
 from askless.stored.rows import (
+    SHARED_FIELD,
     SHARING_FILE,
     imports_between,
+    layouts_of,
+    only_columns,
+    open_import,
     scan_items,
+    scan_original,
 )
 from askless.v1 import store_pb2 as pb
 from askless_store.work.cleanup import top_folder
@@ -25,83 +39,168 @@ _PREVIEW_ROWS = 20
 
 def _inspect(work: Work) -> pb.JobOutput:
     (upload,) = work.params.uploads
-    options = ReadOptions.model_validate_json(work.params.read_options)
-    seen = inspect_file(work.upload(upload), options, name=upload.name, rows=_PREVIEW_ROWS)
+    layouts = layouts_of(work.manifest().imports) if work.job.project else ()
+    seen = inspect_file(
+        work.upload(upload), _options(work), name=upload.name, rows=_PREVIEW_ROWS, layouts=layouts
+    )
     return pb.JobOutput(result=seen.model_dump_json())
 
 
 def _import(work: Work) -> pb.JobOutput:
     """All of the files are staged before any becomes visible."""
     manifest = work.manifest()
-    options = ReadOptions.model_validate_json(work.params.read_options)
-    earlier = [
-        EarlierImport(work.storage.read(row.folder) / ITEMS_FILE, row.digest)
-        for row in manifest.imports
-    ]
+    earlier = list(_open(work, manifest).values())
     columns = {column for row in manifest.imports for column in row.columns}
     output, summaries, next_item = pb.JobOutput(), [], manifest.next_item
     for position, upload in enumerate(work.params.uploads):
         folder = work.out / str(position)
-        summary = stage_import(
+        new = stage_import(
             work.upload(upload),
-            options,
+            _options(work),
             name=upload.name,
             earlier=earlier,
             first_item=next_item,
             folder=folder,
+            erased=_erased_accounts(manifest),
         )
-        summaries.append(summary.model_dump(mode="json") | {"name": upload.name})
-        columns.update(summary.columns)
-        if summary.added:
-            present = pl.col("account", "label").is_not_null().any()
-            has = pl.scan_parquet(folder / ITEMS_FILE).select(present).collect()
-            output.imports.add(
-                name=upload.name,
-                subfolder=folder.name,
-                first_item=next_item,
-                items=summary.added,
-                digest=summary.digest,
-                columns=summary.columns,
-                has_accounts=has["account"].item(),
-                has_labels=has["label"].item(),
-            )
-            earlier.append(EarlierImport(folder / ITEMS_FILE, summary.digest))
-            next_item += summary.added
+        summaries.append(_result(new.summary, upload.name))
+        columns.update(new.summary.columns)
+        if new.stored:
+            staged = _staged(new.stored, folder)
+            staged.name, staged.first_item = upload.name, next_item
+            staged.held_erased = new.summary.erased > 0
+            output.imports.append(staged)
+            earlier.append(new.stored)
+            next_item += staged.items
     require_columns(needed_columns(manifest.project), columns)
     output.result = json.dumps({"files": summaries})
     return output
 
 
-def _share(work: Work) -> pb.JobOutput:
-    items = scan_items(work.storage, imports_between(work.manifest(), 0, work.params.stop))
-    shared = shareable_items(items)["item"].implode()
-    flags = items.select(shareable=pl.col("item").is_in(shared)).collect()
-    flags.write_parquet(work.out / SHARING_FILE)
-    return pb.JobOutput(count=int(flags["shareable"].sum()))
-
-
-def _erase(work: Work) -> pb.JobOutput:
-    imports = work.manifest().imports
-    theirs = account_key(pl.col("account")) == work.params.account
-    erased = {
-        row.id: scan_items(work.storage, [row]).filter(theirs).select("item").collect()["item"]
-        for row in imports
-    }
-    # Files that were imported together share a folder, which can only go as a whole.
-    doomed = {top_folder(row.folder) for row in imports if len(erased[row.id])}
-    output = pb.JobOutput()
-    for row in imports:
-        if top_folder(row.folder) in doomed:
-            items, folder = erased[row.id], work.out / str(row.id)
-            folder.mkdir()
-            for name, column in NUMBER_COLUMN.items():
-                rows = pl.scan_parquet(work.storage.read(row.folder) / name)
-                kept = rows.filter(~pl.col(column).is_in(items.implode()))
-                write_rows(kept, folder / name)
-            output.imports.add(replaces=row.id, subfolder=folder.name, items=row.items - len(items))
-            output.erased_items.extend(items)
+def _remove(work: Work) -> pb.JobOutput:
+    manifest = work.manifest()
+    imports, row = _open(work, manifest), _named_import(work, manifest)
+    imports[row.id] = imports[row.id].withdrawn()
+    output = _rewrite(work, manifest, imports, unheld_items(list(imports.values())), row.id)
     output.result = json.dumps({"erased": len(output.erased_items)})
     return output
 
 
-HANDLERS = {"inspect": _inspect, "import": _import, "share": _share, "erase": _erase}
+def _reread(work: Work) -> pb.JobOutput:
+    manifest = work.manifest()
+    imports, row = _open(work, manifest), _named_import(work, manifest)
+    source = Source(work.storage.read(row.folder) / ORIGINAL_FILE, row.name)
+    with TemporaryDirectory(dir=work.out) as scratch:
+        new, read = reread(imports[row.id], _options(work), source, Path(scratch))
+        imports[row.id] = new
+        # With another account column, rows may turn out to be an erased account's.
+        accounts = new.items.select("item", "account").collect()
+        erased = _erased_accounts(manifest).among(accounts["account"])
+        gone = accounts.filter(pl.col("account").is_in(erased.implode()))["item"]
+        output = _rewrite(work, manifest, imports, gone, row.id, erasing=True)
+    summary = ImportSummary(
+        **read.model_dump(),
+        added=0,
+        known=read.taken - len(gone),
+        erased=len(gone),
+        digest=row.digest,
+    )
+    output.result = json.dumps({"files": [_result(summary, row.name)]})
+    return output
+
+
+def _erase(work: Work) -> pb.JobOutput:
+    manifest, key = work.manifest(), key_of(work.params.account) or ""
+    imports = _open(work, manifest)
+    gone = items_of_account(list(imports.values()), key)
+    output = _rewrite(work, manifest, imports, gone, erasing=True)
+    for upload in work.params.uploads:
+        if may_hold_account(work.upload(upload), upload.name, key):
+            output.erased_uploads.append(upload.id)
+    output.result = json.dumps({"erased": len(gone)})
+    return output
+
+
+def _share(work: Work) -> pb.JobOutput:
+    """A further column's value goes out only if enough holders have it with that text."""
+    imports = imports_between(work.manifest(), 0, work.params.stop)
+    items = scan_items(work.storage, imports).select("text", "account").collect()
+    texts, accounts = as_shown(items["text"]), items["account"]
+    flags = {"shareable": held_by_many([texts], accounts)}
+    for field in work.params.fields if imports else ():
+        column = with_text(only_columns(scan_original(work.storage, imports), [field]), [field])
+        for values in column.collect():  # None, if no file has such a column.
+            flags[SHARED_FIELD + field] = held_by_many([texts, as_shown(values)], accounts)
+    pl.DataFrame(flags).write_parquet(work.out / SHARING_FILE)
+    return pb.JobOutput(count=int(flags["shareable"].sum()))
+
+
+def _rewrite(
+    work: Work,
+    manifest: pb.Manifest,
+    imports: Mapping[int, StoredImport],
+    gone: pl.Series,
+    changed: int | None = None,
+    *,
+    erasing: bool = False,
+) -> pb.JobOutput:
+    """Write anew the import that has changed, and those that hold an item that is gone."""
+    holders = {number for number, old in imports.items() if len(gone) and old.holds_any(gone)}
+    # Files that were imported together share a folder, which can only go as a whole.
+    doomed = {top_folder(row.folder) for row in manifest.imports if row.id in {*holders, changed}}
+    output = pb.JobOutput(erased_items=gone)
+    for row in manifest.imports:
+        if top_folder(row.folder) in doomed:
+            old, folder = imports[row.id], work.out / str(row.id)
+            old.without(gone).write(folder)
+            staged = _staged(StoredImport.open(folder, old.layout), folder)
+            staged.replaces, staged.held_erased = row.id, erasing and row.id in holders
+            if row.id != changed:  # It brings no label that the project does not know of.
+                staged.has_labels = False
+            output.imports.append(staged)
+    return output
+
+
+def _staged(stored: StoredImport, folder: Path) -> pb.StagedImport:
+    own = stored.items.select(items=pl.len(), has_accounts=pl.col("account").count() > 0)
+    return pb.StagedImport(
+        **own.collect().row(0, named=True),
+        has_labels=stored.held().select(pl.col("label").count() > 0).collect().item(),
+        subfolder=folder.name,
+        digest=stored.digest,
+        columns=stored.columns,
+        layout=stored.layout.model_dump_json() if stored.layout else "",
+    )
+
+
+def _open(work: Work, manifest: pb.Manifest) -> dict[int, StoredImport]:
+    return {row.id: open_import(work.storage, row) for row in manifest.imports}
+
+
+def _named_import(work: Work, manifest: pb.Manifest) -> pb.Import:
+    for row in manifest.imports:
+        if row.id == work.params.import_id:
+            return row
+    raise NotFoundError(f"The project has no import {work.params.import_id}.")
+
+
+def _options(work: Work) -> ReadOptions:
+    return ReadOptions.model_validate_json(work.params.read_options)
+
+
+def _erased_accounts(manifest: pb.Manifest) -> ErasedAccounts:
+    return ErasedAccounts(frozenset(manifest.erased_accounts), manifest.account_salt)
+
+
+def _result(summary: ImportSummary, name: str) -> dict[str, object]:
+    return summary.model_dump(mode="json") | {"name": name}
+
+
+HANDLERS = {
+    "inspect": _inspect,
+    "import": _import,
+    "remove": _remove,
+    "reread": _reread,
+    "erase": _erase,
+    "share": _share,
+}

@@ -48,13 +48,14 @@ def given_names(options: ReadOptions) -> list[str]:
     return [*options.text, *(name for name in single if name and name != NO_COLUMN)]
 
 
-def assign_roles(table: Table, options: ReadOptions) -> Roles:
-    return _Assigner(table, options).assign()
+def assign_roles(table: Table, options: ReadOptions, *, with_text: bool = True) -> Roles:
+    return _Assigner(table, options, with_text).assign()
 
 
 class _Assigner:
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, table: Table, options: ReadOptions, with_text: bool) -> None:
         self.table = table
+        self.with_text = with_text
         self.options = options
         self.roles = Roles()
         self.keys = {name: word_key(name) for name in table.columns}
@@ -68,7 +69,7 @@ class _Assigner:
             self._go_by_names()
         self._find_direction()
         roles = self.roles
-        if not roles.used()["text"]:
+        if self.with_text and not roles.used()["text"]:
             raise self._unclear("it is unclear which column is the text; name it with --text")
         if roles.payer_payee and not {"amount", "debit", "credit"} & roles.single.keys():
             raise self._unclear(
@@ -153,7 +154,7 @@ class _Assigner:
                 words = (role,)  # Other keys are the sender's own.
             if role in self.open and (found := self._best(role, words)):
                 self.roles.single[role] = found[0]
-        if not self.roles.text:
+        if self.with_text and not self.roles.text:
             self._find_text()
         if "amount" in self.open and not sides.keys() & self.roles.single.keys():
             self._note_unused("amount", self._amount_columns())
@@ -199,7 +200,7 @@ class _Assigner:
         return found
 
     def _go_by_cells(self) -> None:
-        if not self.roles.text:
+        if self.with_text and not self.roles.text:
             self.roles.text = self._at_most_one("text", self._text_columns())
         if "date" in self.open and (dates := self._date_columns()):
             self.roles.single["date"] = dates[0]  # A value date follows the booking date.

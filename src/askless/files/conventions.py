@@ -15,13 +15,15 @@ class Convention:
     """`parsers` holds the ways that are still open, by the value of `option` that picks each.
 
     `evidence` is everything in the file that is written the same way. It is only consulted when
-    the cells at hand leave a choice that matters, so most files are read just once.
+    the cells at hand leave a choice that matters, so most files are read just once. `usual` is the
+    way of an earlier file with the same columns, which settles what the evidence leaves open.
     """
 
     source: Source
     option: str
     parsers: Mapping[str, Parser]
     evidence: Callable[[], Iterable[pl.Series]]
+    usual: str | None = None
     decided: str | None = field(default=None, init=False)
 
     def read(self, cells: pl.Series, lines: pl.Series) -> pl.Series:
@@ -30,9 +32,13 @@ class Convention:
         readings = self._narrow(cells)
         more = iter(self.evidence())
         while (row := _first_disagreement(list(readings.values()))) is not None:
-            if (others := next(more, None)) is None:
+            if (others := next(more, None)) is not None:
+                readings = {way: readings[way] for way in self._narrow(others)}
+            elif self.usual in readings:
+                self.decided, self.parsers = self.usual, {self.usual: self.parsers[self.usual]}
+                return readings[self.usual]
+            else:
                 raise self._ambiguous(cells, readings, row, lines[row])
-            readings = {way: readings[way] for way in self._narrow(others)}
         return next(iter(readings.values()))
 
     def _narrow(self, cells: pl.Series) -> dict[str, pl.Series]:

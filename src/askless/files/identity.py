@@ -1,121 +1,114 @@
 """Which rows a project already has.
 
-An item is its bank's id, or else its content (text, amount and date) and its occurrence: the
-second of two identical coffees is not the first. Both count only within the holder's account.
+An item is its bank's id, or else its content (see `comparing`) and its occurrence: the second of
+two identical coffees is not the first. Both count only within the holder's account.
 Rows are compared by 128-bit hashes, which are never stored: polars may change them.
+
+A `row` is the number that a row of the new file has while it is staged.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from askless.files.row_files import scan_item_files
+from askless.accounts import account_key
 
 _PART_ROWS = 1_000_000  # Keys are joined in parts, to bound the memory that it takes.
 _ID, _CONTENT, _ACCOUNT = pl.col("id"), pl.col("content"), pl.col("account")
+_FIELDS = ("text", "amount", "date")
+# A changed row has a known id. A doubtful one matches in content, but may be somebody else's.
+_KIND = pl.Enum(["known", "changed", "doubtful"])
+_PAIRS = pl.Schema({"row": pl.Int64(), "item": pl.Int64(), "kind": _KIND})
 
 
-@dataclass(frozen=True)
-class Matches:
-    """Row numbers. A doubtful row matches in content, but may be somebody else's."""
-
-    known: pl.Series
-    changed: pl.Series
-    doubtful: pl.Series
+def id_hashes(items: pl.DataFrame) -> pl.Series:
+    return items["id"].drop_nulls().hash(0)
 
 
-def key_columns() -> list[pl.Expr]:
-    """From items, their keys: `id`, `content` and `account`."""
-    return [
-        pl.when(_ID.is_not_null()).then(_hash("id")).alias("id"),
-        _hash("text", "amount", "date").alias("content"),
-        pl.when(_ACCOUNT.is_not_null()).then(_ACCOUNT.hash()).alias("account"),
-    ]
-
-
-def repeated_ids(keys: pl.DataFrame) -> pl.DataFrame:
+def repeated_ids(hashes: pl.Series, items: pl.LazyFrame) -> pl.DataFrame:
     """Each `row` whose id came before in the same file, that `first` row, and if it `differs`."""
-    halves = np.sort(keys.select(_low(_ID).drop_nulls()).to_series().to_numpy())
-    twice = pl.Series(halves[1:][halves[1:] == halves[:-1]])
+    ordered = np.sort(hashes.to_numpy())
+    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
     same = ["id", "account"]
-    suspects = keys.filter(_low(_ID).is_in(twice.implode())) if len(twice) else keys.clear()
+    suspects = items.filter(_has_id_among(twice)) if len(twice) else items.clear()
     repeats = (
         part.with_columns(
             first=pl.col("row").first().over(same), differs=_CONTENT.first().over(same) != _CONTENT
         ).filter(pl.col("row") != pl.col("first"))
-        for (part,) in _parts(_ID, suspects)
+        for (part,) in _parts(_ID, _keys(suspects, "row"))
     )
     return pl.concat(repeats).select("row", "first", "differs").sort("row")
 
 
-def match(keys: pl.DataFrame, items: pl.LazyFrame, earlier: Sequence[Path]) -> Matches:
-    """Compare a file's keys (with `row`) and items with the item files of earlier imports."""
-    nothing = keys["row"].clear()
-    known, changed, doubtful = [nothing], [nothing], [nothing]
-    if earlier and keys.height:
-        columns = ["item", "id", "text", "amount", "date", "account"]
-        stored = scan_item_files(earlier).select(columns)
-        paired = _by_id(keys, stored)
-        known.append(paired.filter("same")["row"])
-        changed.append(paired.filter(~pl.col("same"))["row"])
-        rest = keys.filter(~pl.col("row").is_in(paired["row"].implode()))
-        if rest.height:
-            old = _like(rest, items, stored).filter(~pl.col("item").is_in(paired["item"].implode()))
-            for new_part, old_part in _parts(_CONTENT, rest, old):
-                for sure, rows in _by_content(new_part, old_part):
-                    (known if sure else doubtful).append(rows)
-    return Matches(*(pl.concat(rows).sort() for rows in (known, changed, doubtful)))
+def match(sides: Sequence[tuple[pl.LazyFrame, pl.LazyFrame]], repeats: pl.Series) -> pl.DataFrame:
+    """Each `row` that the project has, the `item` that it is, and the `kind` of match.
+
+    Each of `sides` is the file's rows and some of the stored items, made comparable.
+    """
+    pairs = pl.DataFrame(schema=_PAIRS)
+
+    def unpaired(keys: pl.DataFrame, number: str) -> pl.DataFrame:
+        return keys.filter(~pl.col(number).is_in(pairs[number].implode()))
+
+    keys = [_keys(rows, "row").filter(~pl.col("row").is_in(repeats.implode())) for rows, _ in sides]
+    for new, (_, stored) in zip(keys, sides, strict=True):
+        pairs = pl.concat([pairs, _by_id(unpaired(new, "row"), stored)])
+    keys = [unpaired(new, "row") for new in keys]
+    alike = [(new, _like(new, *side)) for new, side in zip(keys, sides, strict=True) if new.height]
+    for sure in (True, False):
+        for new, old in alike:
+            parts = _parts(_CONTENT, unpaired(new, "row"), unpaired(old, "item"))
+            pairs = pl.concat(
+                [pairs, *(p for part in parts for p in _by_content(*part, sure=sure))]
+            )
+    return pairs.sort("row")
 
 
 def _by_id(keys: pl.DataFrame, stored: pl.LazyFrame) -> pl.DataFrame:
-    """Each `row` with a known id, the `item` that has it, and whether the content is the `same`."""
     new = keys.filter(_ID.is_not_null()) if keys["id"].has_nulls() else keys
-    wanted = new.select(_low(_ID)).to_series().implode()
-    old = _keys(stored.filter(_ID.hash(0).is_in(wanted)) if new.height else stored.clear())
+    wanted = new.select(_low(_ID)).to_series()
+    old = _keys(stored.filter(_has_id_among(wanted)) if new.height else stored.clear(), "item")
     one_account = (pl.col("account_old") == _ACCOUNT).fill_null(True)
+    same = pl.col("content_old") == _CONTENT
+    kind = pl.when(same).then(pl.lit("known", _KIND)).otherwise(pl.lit("changed", _KIND))
     return pl.concat(
         new_part.join(old_part, "id", suffix="_old")
         .filter(one_account)
-        .select("row", "item", same=pl.col("content_old") == _CONTENT)
-        .sort("same", descending=True)
+        .select("row", "item", kind=kind)
+        .sort("kind")
         .unique("row", keep="first")
         for new_part, old_part in _parts(_ID, new, old)
     )
 
 
-def _like(new: pl.DataFrame, items: pl.LazyFrame, stored: pl.LazyFrame) -> pl.DataFrame:
+def _like(new: pl.DataFrame, rows: pl.LazyFrame, stored: pl.LazyFrame) -> pl.DataFrame:
     """The keys of stored items that have the content of a new row, if ids cannot tell."""
     if not new["id"].has_nulls():
         stored = stored.filter(_ID.is_null())
     date = pl.col("date")
-    span = items.select(first=date.min(), last=date.max(), gaps=date.null_count()).collect()
-    first, last, gaps = span.row(0)
+    span = rows.select(first=date.min(), last=date.max(), gaps=date.null_count())
+    first, last, gaps = span.collect(engine="streaming").row(0)
     if not gaps:  # Lets whole row groups be passed over.
-        stored = stored.filter(date.is_between(first, last))
+        stored = stored.filter(date.is_between(pl.lit(first), pl.lit(last)))
     wanted = new.select(_low(_CONTENT)).to_series().implode()
-    return _keys(stored.filter(_half_hash(("text", "amount", "date"), 0).is_in(wanted)))
+    return _keys(stored.filter(_half_hash(_FIELDS, 0).is_in(wanted)), "item")
 
 
-def _by_content(new: pl.DataFrame, old: pl.DataFrame) -> Iterator[tuple[bool, pl.Series]]:
-    """Pair rows off one to one, first within accounts, then where an account is missing."""
+def _by_content(new: pl.DataFrame, old: pl.DataFrame, *, sure: bool) -> Iterator[pl.DataFrame]:
+    """Pair rows off one to one: if `sure`, within accounts; else where an account is missing."""
     has = {"has_id": _ID.is_not_null(), "has_account": _ACCOUNT.is_not_null()}
     news, olds = (
         rows.with_columns(**has).partition_by(list(has), as_dict=True) for rows in (new, old)
     )
-    pairs = [(a, b) for a, b in product(sorted(news), sorted(olds)) if not (a[0] and b[0])]
-    for new_kind, old_kind in sorted(pairs, key=lambda pair: not (pair[0][1] and pair[1][1])):
-        sure = bool(new_kind[1] and old_kind[1])
-        on = ["content", "account"] if sure else ["content"]
-        paired = _counted(news[new_kind], on).join(
-            _counted(olds[old_kind], on), [*on, "occurrence"]
-        )
-        news[new_kind] = news[new_kind].filter(~pl.col("row").is_in(paired["row"].implode()))
-        olds[old_kind] = olds[old_kind].filter(~pl.col("item").is_in(paired["item"].implode()))
-        yield sure, paired["row"]
+    on = ["content", "account"] if sure else ["content"]
+    for a, b in product(sorted(news), sorted(olds)):
+        if not (a[0] and b[0]) and bool(a[1] and b[1]) == sure:
+            paired = _counted(news[a], on).join(_counted(olds[b], on), [*on, "occurrence"])
+            news[a] = news[a].filter(~pl.col("row").is_in(paired["row"].implode()))
+            olds[b] = olds[b].filter(~pl.col("item").is_in(paired["item"].implode()))
+            yield paired.select("row", "item", kind=pl.lit("known" if sure else "doubtful", _KIND))
 
 
 def _counted(keys: pl.DataFrame, same: list[str]) -> pl.DataFrame:
@@ -126,8 +119,18 @@ def _counted(keys: pl.DataFrame, same: list[str]) -> pl.DataFrame:
     return ordered.with_columns(occurrence=position - first + 1)
 
 
-def _keys(stored: pl.LazyFrame) -> pl.DataFrame:
-    return stored.select("item", *key_columns()).collect(engine="streaming")
+def _keys(items: pl.LazyFrame, number: str) -> pl.DataFrame:
+    account = account_key(_ACCOUNT)
+    return items.select(
+        pl.col("item").alias(number),
+        id=pl.when(_ID.is_not_null()).then(_hash("id")),
+        content=_hash(*_FIELDS),
+        account=pl.when(account.is_not_null()).then(account.hash()),
+    ).collect(engine="streaming")
+
+
+def _has_id_among(hashes: pl.Series) -> pl.Expr:
+    return _ID.is_not_null() & _ID.hash(0).is_in(hashes.implode())
 
 
 def _parts(key: pl.Expr, *frames: pl.DataFrame) -> Iterator[list[pl.DataFrame]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,20 +10,36 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from askless.accounts import ErasedAccounts
 from askless.files import identity
-from askless.files.options import LISTED, NO_COLUMN, ChangedId, ImportSummary, ReadOptions
+from askless.files.comparing import Comparison, comparison_of
+from askless.files.imports import StoredImport, later_labels
+from askless.files.layouts import READ_AGAIN, differences, stated
+from askless.files.options import (
+    LISTED,
+    NO_COLUMN,
+    ChangedId,
+    ImportSummary,
+    Layout,
+    ReadOptions,
+)
+from askless.files.row_files import KNOWN_FILE, KNOWN_ITEMS, write_rows
 from askless.files.sources import Source, quoted
 from askless.files.staging import Staged
 from askless.files.tables import ITEM_COLUMN
 from askless.files.transactions import TransactionReader
 
-__all__ = ["ITEM_COLUMN", "EarlierImport", "stage_import"]
+__all__ = ["ITEM_COLUMN", "NewImport", "stage_import"]
+
+_NOBODY = ErasedAccounts()
 
 
 @dataclass(frozen=True)
-class EarlierImport:
-    items: Path
-    digest: str
+class NewImport:
+    """`stored` is None if the file tells the project nothing."""
+
+    summary: ImportSummary
+    stored: StoredImport | None
 
 
 def stage_import(
@@ -31,39 +47,57 @@ def stage_import(
     options: ReadOptions,
     *,
     name: str,
-    earlier: Sequence[EarlierImport],
+    earlier: Sequence[StoredImport],
     first_item: int,
     folder: Path,
-) -> ImportSummary:
-    """Write the new rows as items.parquet and original.parquet; on a fault, write nothing."""
-    reader = TransactionReader(path, options, name=name)
+    erased: ErasedAccounts = _NOBODY,
+) -> NewImport:
+    """Write the file's new rows, and which known ones it holds; on a fault, write nothing."""
+    layouts = [old.layout for old in earlier if old.layout and not old.removed]
+    reader = TransactionReader(path, options, name=name, layouts=layouts)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(1) as pool:
-        hashing = pool.submit(_digest, path, options)
-        staged = Staged(reader.batches(), first_item, Path(scratch))
-        digest = hashing.result()
-        # The same file adds nothing, not even the items that have been erased since.
-        fresh = pl.repeat(
-            all(digest != old.digest for old in earlier), staged.keys.height, eager=True
-        )
-        changed = staged.keys["row"].clear()
-        if fresh.any():
-            known, changed = _known_and_changed(reader.source, staged, earlier, options)
-            fresh = fresh.scatter(pl.concat([known, changed]), False)
-        listed = staged.lookup(changed.head(LISTED)).rows(named=True) if len(changed) else []
-        staged.keep(fresh, folder)
+        hashing = pool.submit(_digest, path, reader.options)
+        staged = Staged(_admitted(reader, erased), first_item, Path(scratch))
+        digest, layout, read = hashing.result(), reader.layout(), reader.summary()
+        _refuse_clashes(reader.source, staged)
 
-    read, added = reader.summary(), int(fresh.sum())
+        same_file = [old for old in earlier if old.digest == digest]
+        others = [old for old in earlier if old.digest != digest]
+        pairs = _pairs(staged, layout, [*same_file, *others])
+        pairs = _settled(pairs, "skip" if same_file else options.matches, reader.source, staged)
+        changed = pairs.filter(kind="changed")["row"]
+        listed = staged.lookup(changed.head(LISTED)).rows(named=True) if len(changed) else []
+        known = _known_items(staged, pairs, earlier)
+
+        stale = [staged.repeats["row"], pairs["row"]]
+        if same_file:
+            stale.append(_never_twice(staged, layout, same_file))
+        left_out = pl.concat(stale).unique()
+        staged.keep_all_but(left_out, folder)
+
     if listed:
         read.notes.append("If the ids start again in each file, import it with --id none.")
-    return ImportSummary(
+    if same_file and _asks_for_another_reading(options, layout, same_file):
+        read.notes.append(
+            f"This file was imported before, and its rows stay as they were read then. {READ_AGAIN}"
+        )
+    added = staged.count - len(left_out)
+    summary = ImportSummary(
         **read.model_dump(),
         added=added,
-        known=read.taken - added - len(changed),
+        known=len(left_out) - len(changed),
         changed=[ChangedId(id=row["id"], line=row["line"]) for row in listed],
         changed_total=len(changed),
+        labelled=known["label"].count(),
+        erased=read.taken - staged.count,
         digest=digest,
     )
+    if not added and not (_changes_labels(known, earlier) if same_file else known.height):
+        return NewImport(summary, None)
+    if known.height:
+        write_rows(known.lazy(), folder / KNOWN_FILE)
+    return NewImport(summary, StoredImport.open(folder, layout, digest))
 
 
 def _digest(path: Path, options: ReadOptions) -> str:
@@ -74,29 +108,92 @@ def _digest(path: Path, options: ReadOptions) -> str:
         return hashlib.file_digest(file, lambda: digest).hexdigest()
 
 
-def _known_and_changed(
-    source: Source, staged: Staged, earlier: Sequence[EarlierImport], options: ReadOptions
-) -> tuple[pl.Series, pl.Series]:
-    keys = staged.keys
-    repeats = identity.repeated_ids(keys)
-    if (clashes := repeats.filter("differs")).height:
+def _admitted(
+    reader: TransactionReader, erased: ErasedAccounts
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    for original, items in reader.batches():
+        if len(theirs := erased.among(items["account"])):
+            kept = ~items["account"].is_in(theirs.implode()).fill_null(False)
+            yield original.filter(kept), items.filter(kept)
+        else:
+            yield original, items
+
+
+def _refuse_clashes(source: Source, staged: Staged) -> None:
+    if (clashes := staged.repeats.filter("differs")).height:
         first, second = staged.lookup(pl.Series(clashes.row(0)[:2])).rows(named=True)
         raise source.error(
             f"line {first['line']} has the id {quoted(first['id'])} too, with other content; "
             "name a column of unique ids with --id, or use --id none",
             second["line"],
         )
-    if repeats.height:
-        keys = keys.filter(~pl.col("row").is_in(repeats["row"].implode()))
 
-    items = staged.items()
-    matches = identity.match(keys, items, [old.items for old in earlier])
-    if len(matches.doubtful) and options.matches is None:
+
+def _pairs(staged: Staged, layout: Layout, earlier: Sequence[StoredImport]) -> pl.DataFrame:
+    """Imports that are compared with the file in the same way are compared together."""
+    alike: dict[Comparison, list[StoredImport]] = {}
+    for old in earlier:
+        alike.setdefault(comparison_of(layout, old), []).append(old)
+    sides = [
+        (comparison.rows(staged.rows), pl.concat(map(comparison.rows, imports)))
+        for comparison, imports in alike.items()
+    ]
+    return identity.match(sides, staged.repeats["row"])
+
+
+def _settled(
+    pairs: pl.DataFrame, matches: str | None, source: Source, staged: Staged
+) -> pl.DataFrame:
+    doubtful = pairs.filter(kind="doubtful")["row"]
+    if len(doubtful) and matches is None:
         raise source.error(
-            f"{len(matches.doubtful):,} of its rows, starting with this one, match rows of an "
+            f"{len(doubtful):,} of its rows, starting with this one, match rows of an "
             "earlier file, and no id or account tells whether they are the same transactions; "
             "use --matches skip if they are, or --matches keep if they are not",
-            staged.lookup(matches.doubtful.head(1))["line"].item(),
+            staged.lookup(doubtful.head(1))["line"].item(),
         )
-    skipped = [matches.doubtful] if options.matches == "skip" else []
-    return pl.concat([repeats["row"], matches.known, *skipped]), matches.changed
+    return pairs.remove(kind="doubtful") if matches == "keep" else pairs
+
+
+def _known_items(
+    staged: Staged, pairs: pl.DataFrame, earlier: Sequence[StoredImport]
+) -> pl.DataFrame:
+    """The stored items that the file holds, with what it says of them."""
+    if pairs.is_empty():
+        return pl.DataFrame(schema=KNOWN_ITEMS)
+    rows = staged.rows.items.rename({"item": "row"})
+    if (changed := pairs.filter(kind="changed").lazy()).head(1).collect().height:
+        # The same id with another amount or date may be another transaction.
+        both = changed.join(rows, "row").join(pl.concat(old.items for old in earlier), "item")
+        other = pl.any_horizontal(pl.col(n) != pl.col(f"{n}_right") for n in ("amount", "date"))
+        pairs = pairs.join(both.filter(other).select("row").collect(), "row", "anti")
+    pairs = pairs.sort("row")
+    said = rows.filter(pl.col("row").is_in(pairs["row"].implode())).select("account", "label")
+    return said.collect().select(pairs["item"], pl.all())
+
+
+def _never_twice(staged: Staged, layout: Layout, same_file: list[StoredImport]) -> pl.Series:
+    """The rows that a file does not add a second time, though the project lacks them.
+
+    They may have been erased, and only a row's account can show that it has been readmitted.
+    Release 0.1.0 kept no note of whom it erased.
+    """
+    rows = staged.rows.items
+    if all(old.layout and old.layout.used == layout.used for old in same_file):
+        rows = rows.filter(pl.col("account").is_null())
+    return rows.select(row="item").collect().to_series()
+
+
+def _asks_for_another_reading(
+    options: ReadOptions, layout: Layout, same_file: list[StoredImport]
+) -> bool:
+    said = stated(options).keys() - {"label", "matches", "account_number", "sheet", "every_row"}
+    return any(differences(layout, old.layout) if old.layout else said for old in same_file)
+
+
+def _changes_labels(known: pl.DataFrame, earlier: Sequence[StoredImport]) -> bool:
+    if (given := known.drop_nulls("label")).is_empty():
+        return False
+    own = pl.concat(old.items.select("item", "label") for old in earlier)
+    now = own.update(later_labels(earlier).lazy(), "item")
+    return given.lazy().join(now, ["item", "label"], "anti").head(1).collect().height > 0

@@ -7,6 +7,17 @@ from pydantic import BaseModel, ConfigDict, Field
 LISTED = 100  # How many left-out rows and changed ids a summary names.
 NO_COLUMN = "none"
 
+# The options that decide each field of an item, and those that turn a file into cells.
+FIELD_OPTIONS = {
+    "text": ("text",),
+    "amount": ("amount", "debit", "credit", "direction", "decimal"),
+    "date": ("date", "date_order"),
+    "id": ("id",),
+    "account": ("account", "account_number"),
+    "label": ("label",),
+}
+OPENING_OPTIONS = ("encoding", "separator", "header", "sheet")
+
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -58,6 +69,16 @@ class ReadOptions(BaseModel):
     )
 
 
+class Layout(BaseModel):
+    """A file's columns and how they were read. `used` lacks a field whose reading is unknown."""
+
+    columns: list[str]
+    options: ReadOptions = Field(default_factory=ReadOptions, description="Those that were given.")
+    used: dict[str, list[str]] = Field(default_factory=dict, description="The columns, by field.")
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+
 class LeftOut(BaseModel):
     line: int
     reason: str
@@ -85,10 +106,12 @@ class ChangedId(BaseModel):
 
 
 class ImportSummary(ReadSummary):
-    """Each row taken is added, known or changed."""
+    """Each row taken is added, known, changed or erased."""
 
     added: int
     known: int
     changed: list[ChangedId] = Field(default_factory=list, description="The first of them.")
     changed_total: int = 0
+    labelled: int = Field(0, description="How many known rows take a label from this file.")
+    erased: int = Field(0, description="Rows of erased accounts, which stay out.")
     digest: str

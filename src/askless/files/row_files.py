@@ -1,4 +1,8 @@
-"""The two Parquet files of an import, which hold the same rows: as they came, and as items."""
+"""The Parquet files of an import.
+
+Two hold the rows that it added: as they came, and as items. A third, if there is one, lists the
+items of earlier imports that its file held too.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +19,10 @@ from askless.files.values import ITEM_SCHEMA
 
 ITEMS_FILE = "items.parquet"
 ORIGINAL_FILE = "original.parquet"
+KNOWN_FILE = "known.parquet"
 NUMBER_COLUMN = {ITEMS_FILE: "item", ORIGINAL_FILE: ITEM_COLUMN}
 STORED_ITEMS = pl.Schema({"item": pl.Int64(), "group": pl.UInt64(), **ITEM_SCHEMA})
+KNOWN_ITEMS = pl.Schema({name: STORED_ITEMS[name] for name in ("item", "account", "label")})
 ROW_GROUP = 25_000  # Small enough that fetching a few items by number is quick.
 FORMAT = {"askless_format": "1"}
 
@@ -24,23 +30,26 @@ Frames = Iterator[pl.DataFrame]
 
 
 def scan_item_files(paths: Sequence[Path]) -> pl.LazyFrame:
-    """Earlier releases stored a column more."""
-    return pl.scan_parquet(list(paths), glob=False, schema=STORED_ITEMS, extra_columns="ignore")
+    if not paths:
+        return pl.LazyFrame(schema=STORED_ITEMS)
+    return pl.scan_parquet(list(paths), glob=False, schema=STORED_ITEMS)
 
 
-def write_rows(rows: pl.LazyFrame, path: Path) -> None:
+def scan_rows(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+def write_rows(rows: pl.LazyFrame, path: Path, first_item: int | None = None) -> None:
+    """Given a first item, the rows are numbered from it."""
+    if first_item is not None:
+        number = NUMBER_COLUMN[path.name]
+        rows = rows.with_row_index(number).with_columns(pl.col(number).cast(pl.Int64) + first_item)
     rows.sink_parquet(path, compression_level=1, row_group_size=ROW_GROUP, metadata=FORMAT)
-
-
-def write_numbered(rows: pl.LazyFrame, path: Path, first_item: int) -> None:
-    number = NUMBER_COLUMN[path.name]
-    numbers = pl.col(number).cast(pl.Int64) + first_item
-    write_rows(rows.with_row_index(number).with_columns(numbers), path)
 
 
 @contextmanager
 def writing_behind(
-    path: Path, first_item: int, prepare: Callable[[Frames], Frames] = iter
+    path: Path, first_item: int | None, prepare: Callable[[Frames], Frames] = iter
 ) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Yields a function that takes rows, which another thread prepares, numbers and writes."""
     waiting: Queue[pl.DataFrame | None] = Queue(2)
@@ -49,7 +58,7 @@ def writing_behind(
         frames = prepare(_until_none(waiting))
         if (first := next(frames, None)) is not None:
             rows = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
-            write_numbered(rows, path, first_item)
+            write_rows(rows, path, first_item)
 
     def send(rows: pl.DataFrame | None) -> None:
         while not writer.done():

@@ -54,13 +54,7 @@ class Screen:
                 self._leave_out(reason, batch.lines.filter(rows))
                 keep &= ~rows
         self._check_fields(batch.where(keep))
-        for role, rows in unread.items():
-            if (row := _first(rows & keep)) is not None:
-                cells = batch.cells.get_column(self.roles.single[role])
-                cell = f"{quoted(cells[row] or '')} in column {quoted(cells.name)}"
-                raise self.table.source.error(f"{cell} {_UNREAD[role]}", batch.lines[row])
-        if (row := _first(items["text"].str.len_bytes() > limits.ROW_BYTES)) is not None:
-            raise self.table.source.row_too_long(batch.lines[row])
+        check_cells(self.table, self.roles, batch, items, unread, keep)
         self.taken += int(keep.sum())
         self._sum += float(items["amount"].filter(keep).sum())
         if self.taken > limits.ROWS:
@@ -144,6 +138,24 @@ class Screen:
             raise self.table.source.error(cause, batch.lines[row])
         self._short_rows += int(short.sum())
         self._short_last_line = batch.lines[-1] if short[-1] else None
+
+
+def check_cells(
+    table: Table,
+    roles: Roles,
+    batch: Batch,
+    items: pl.DataFrame,
+    unread: dict[str, pl.Series],
+    among: pl.Series | bool = True,
+) -> None:
+    """Raise at the first cell that could not be read, or that makes too long a text."""
+    for role, rows in unread.items():
+        if (row := _first(rows & among)) is not None:
+            cells = batch.cells.get_column(roles.single[role])
+            cell = f"{quoted(cells[row] or '')} in column {quoted(cells.name)}"
+            raise table.source.error(f"{cell} {_UNREAD[role]}", batch.lines[row])
+    if (row := _first(items["text"].str.len_bytes() > limits.ROW_BYTES)) is not None:
+        raise table.source.row_too_long(batch.lines[row])
 
 
 def _words(batch: Batch, name: str) -> pl.Series:

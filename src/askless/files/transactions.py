@@ -1,22 +1,19 @@
 """Reading a file of transactions into items: the one reader behind every command."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from askless.files.columns import assign_roles, given_names
-from askless.files.formats import open_table
-from askless.files.headers import Expected
-from askless.files.options import ReadOptions, ReadSummary
+from askless.files.columns import assign_roles
+from askless.files.layouts import layout_notes, layout_of, open_as_remembered
+from askless.files.options import Layout, ReadOptions, ReadSummary
 from askless.files.screening import Screen
-from askless.files.sources import Source
 from askless.files.statements import STATEMENT_FORMATS
 from askless.files.tables import Batch
 from askless.files.values import Values
-from askless.files.vocabulary import TRANSACTION_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -28,24 +25,35 @@ class Transactions:
     summary: ReadSummary
 
 
-def read_transactions(path: Path, options: ReadOptions, *, name: str | None = None) -> Transactions:
+def read_transactions(
+    path: Path, options: ReadOptions, *, name: str | None = None, layouts: Sequence[Layout] = ()
+) -> Transactions:
     """Read a whole file into memory. `name` is what messages call it."""
-    reader = TransactionReader(path, options, name=name)
+    reader = TransactionReader(path, options, name=name, layouts=layouts)
     originals, items = zip(*reader.batches(), strict=True)
     return Transactions(pl.concat(originals), pl.concat(items), reader.summary())
 
 
 class TransactionReader:
-    """Reads a file once, in batches, so that its size does not matter."""
+    """Reads a file once, in batches, so that its size does not matter.
 
-    def __init__(self, path: Path, options: ReadOptions, *, name: str | None = None) -> None:
-        self.source = Source(path, name, options.encoding)
-        expected = Expected(TRANSACTION_COLUMNS, given_names(options), options.header)
-        self._table = open_table(
-            self.source, expected, separator=options.separator, sheet=options.sheet
-        )
-        self._roles = assign_roles(self._table, options)
-        self._values = Values(self._table, self._roles, options)
+    `layouts` say how a project's earlier files were read, the latest last.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions,
+        *,
+        name: str | None = None,
+        layouts: Sequence[Layout] = (),
+    ) -> None:
+        self._given, self._layouts = options, layouts
+        self._opened = open_as_remembered(path, name, options, layouts)
+        self._table, self.options = self._opened.table, self._opened.options
+        self.source = self._table.source
+        self._roles = assign_roles(self._table, self.options)
+        self._values = Values(self._table, self._roles, self.options, self._opened.like)
         self._screen = Screen(self._table, self._roles, every_row=options.every_row)
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
@@ -62,10 +70,15 @@ class TransactionReader:
             hint = f" (line {first.line} was left out: {first.reason})" if first else ""
             raise self.source.error(f"it holds no transactions{hint}")
 
+    def layout(self) -> Layout:
+        """How it was read, once the batches are used up."""
+        return self._values.settled(layout_of(self._table.columns, self._roles, self.options))
+
     def summary(self) -> ReadSummary:
         """What was read, once the batches are used up."""
         table, screen = self._table, self._screen
         is_text = table.format not in ("excel", "parquet")
+        remembered = layout_notes(self.layout(), self._given, self._opened, self._layouts)
         return ReadSummary(
             format=table.format,
             encoding=(self.source.encoding or "utf-8") if is_text else None,
@@ -75,7 +88,7 @@ class TransactionReader:
             left_out=screen.left_out,
             left_out_total=screen.left_out_total,
             pending=screen.pending,
-            notes=[*table.notes, *self._roles.notes, *self._values.notes()],
+            notes=[*table.notes, *self._roles.notes, *self._values.notes(), *remembered],
         )
 
 

@@ -10,7 +10,7 @@ from askless.files.amounts import MARKS, finite, parse_amounts
 from askless.files.columns import Roles
 from askless.files.conventions import Convention
 from askless.files.dates import ORDERS, parse_dates, without_times
-from askless.files.options import ReadOptions
+from askless.files.options import Layout, ReadOptions
 from askless.files.tables import Batch, Table, as_text
 from askless.files.texts import readable_purpose, tidy, trimmed
 from askless.files.vocabulary import word_key
@@ -33,8 +33,11 @@ _ROUNDED = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]{2}$"  # What a spreadsheet makes of a
 class Values:
     """Reads a table's batches in order, and remembers what they have settled."""
 
-    def __init__(self, table: Table, roles: Roles, options: ReadOptions) -> None:
+    def __init__(
+        self, table: Table, roles: Roles, options: ReadOptions, like: Layout | None
+    ) -> None:
         self.table = table
+        self._options = options
         self.roles = roles
         marks = [options.decimal] if options.decimal else MARKS
         self.decimal = Convention(
@@ -42,6 +45,7 @@ class Values:
             "--decimal",
             {mark: partial(parse_amounts, mark=mark) for mark in marks},
             partial(self._alike, _MONEY_ROLES, vocabulary.BALANCE, r"[0-9][.,][0-9]{2}\b[^0-9]*$"),
+            like.decimal if like else None,
         )
         orders = [options.date_order] if options.date_order else ORDERS
         stated = options.date_order is not None
@@ -50,6 +54,7 @@ class Values:
             "--date-order",
             {order: partial(parse_dates, order=order, stated=stated) for order in orders},
             partial(self._alike, ("date",), vocabulary.DATE, r"[0-9]"),
+            like.date_order if like else None,
         )
         self._signs: dict[str, int] = {}
 
@@ -79,6 +84,14 @@ class Values:
             "ymd": "Dates are year, month, day.",
         }
         return [said[c.decided] for c in (self.decimal, self.date_order) if c.decided in said]
+
+    def settled(self, layout: Layout) -> Layout:
+        """The layout, with the decimal mark and the order of dates as far as they are known."""
+        ways = {
+            "decimal": self._options.decimal or self.decimal.decided,
+            "date_order": self._options.date_order or self.date_order.decided,
+        }
+        return layout.model_copy(update=ways)
 
     def _cells(self, batch: Batch, role: str) -> pl.Series | None:
         name = self.roles.single.get(role)
@@ -162,6 +175,8 @@ class Values:
         if self.roles.payer_payee and amount is not None:
             payer, payee = map(part, self.roles.payer_payee)
             parts.insert(0, payer.zip_with((amount > 0).fill_null(False), payee))
+        if not parts:  # Rows that are read again keep the text that they have.
+            return pl.repeat("", len(batch.lines), eager=True)
         text = reduce(_joined, parts)
         for name in self.roles.spare:
             if (wordless := ~text.str.contains(r"\p{L}").fill_null(False)).any():

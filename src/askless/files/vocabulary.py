@@ -59,6 +59,14 @@ DIRECTION = words(
 STATUS = words("status, state, info, buchungsstatus, transaction status, booking status")
 PENDING_FLAG = words("pending, is pending, vorgemerkt")
 BALANCE = words("balance, saldo, saldo nach buchung, kontostand, running balance, running bal")
+CATEGORY = words(
+    "category, kategorie, subcategory, unterkategorie, hauptkategorie, categorie, label, rule"
+)
+RUNNING_NUMBER = words("no, nr, number, nummer, lfd nr, laufende nummer, row, line, zeile, pos")
+CURRENCY = words(
+    "currency, currency code, ccy, curr, waehrung, whg, wkz, devise, munt, moneda, divisa,"
+    "transaction currency, account currency"
+)
 
 PARTY = words(
     "counterparty, counterparty name, partner name, merchant, merchant name, vendor, haendler,"

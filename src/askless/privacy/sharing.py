@@ -1,30 +1,47 @@
 """Masking cannot find names, but a text that many account holders share is nobody's own."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from askless.accounts import account_key
 from askless.errors import InvalidInputError
+from askless.files.cells import by_distinct
 from askless.privacy.masking import mask
 
 MIN_HOLDERS = 20
 
 
-def shareable_items(items: pl.LazyFrame, min_holders: int = MIN_HOLDERS) -> pl.DataFrame:
-    """The sorted `item`s whose masked `text` at least `min_holders` `account`s share exactly."""
+def held_by_many(
+    keys: Sequence[pl.Series], accounts: pl.Series, min_holders: int = MIN_HOLDERS
+) -> pl.Series:
+    """For each row, whether at least `min_holders` accounts have a row with the same keys.
+
+    A row without an account counts for nobody, and a missing key is shared with nobody.
+    """
     if min_holders < 1:
         raise InvalidInputError(f"The number of holders must be at least 1, not {min_holders}.")
-    # One holder must not count twice for the way in which an export wrote the account.
-    holder = pl.col("account").cast(pl.String).str.replace_all(r"[\s-]", "").str.to_uppercase()
-    rows = items.select("item", "text", "account").collect()
-    texts = rows.select(pl.col("text").unique()).with_columns(shown=mask(pl.col("text")))
-    accounts = rows.select(pl.col("account").unique()).with_columns(holder=holder)
-    holders = accounts.filter(pl.col("holder") != "").with_columns(pl.col("holder").rank("dense"))
-    shown = rows.join(texts.with_columns(pl.col("shown").rank("dense")), on="text")
-    shared = (
-        shown.lazy()
-        .join(holders.lazy(), on="account")
-        .unique(["shown", "holder"])
-        .group_by("shown")
-        .len()
-        .filter(pl.col("len") >= min_holders)
+    named = {f"key {number}": key for number, key in enumerate(keys)}
+    rows = pl.DataFrame(named | {"holder": accounts}).with_columns(account_key(pl.col("holder")))
+    many = (
+        rows.lazy()
+        .drop_nulls()
+        .unique()
+        .group_by(list(named))
+        .agg(shared=pl.len() >= min_holders)
+        .filter("shared")
     )
-    return shown.lazy().join(shared, on="shown", how="semi").select("item").sort("item").collect()
+    flags = rows.lazy().join(many, list(named), "left", maintain_order="left")
+    return flags.select(pl.col("shared").fill_null(False)).collect().to_series()
+
+
+def as_shown(texts: pl.Series) -> pl.Series:
+    """The texts, masked."""
+    return by_distinct(texts, lambda distinct: pl.select(mask(pl.lit(distinct))).to_series())
+
+
+def shareable_items(items: pl.LazyFrame, min_holders: int = MIN_HOLDERS) -> pl.DataFrame:
+    """The sorted `item`s whose masked `text` at least `min_holders` `account`s share exactly."""
+    rows = items.select("item", "text", "account").collect()
+    shared = held_by_many([as_shown(rows["text"])], rows["account"], min_holders)
+    return rows.select("item").filter(shared).sort("item")

@@ -8,12 +8,16 @@ from typing import Any
 import polars as pl
 
 from askless.files.cells import stacked
-from askless.files.importing import ITEM_COLUMN
-from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files
+from askless.files.currencies import amount_columns, currencies
+from askless.files.imports import StoredImport
+from askless.files.options import Layout
+from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files, scan_rows
+from askless.files.tables import ITEM_COLUMN
 from askless.storage import Storage
 from askless.v1 import store_pb2 as pb
 
 SHARING_FILE = "sharing.parquet"
+SHARED_FIELD = "field: "  # Starts the name of a further column's flags in that file.
 CODES_FILE = "codes.parquet"
 
 # The name under which a rule system reads the labels that came with `--label`.
@@ -27,6 +31,17 @@ def imports_between(manifest: pb.Manifest, start: int, stop: int) -> list[pb.Imp
     return [row for row in manifest.imports if start <= row.first_item < stop]
 
 
+def open_import(storage: Storage, row: pb.Import) -> StoredImport:
+    layout = Layout.model_validate_json(row.layout) if row.layout else None
+    return StoredImport.open(storage.read(row.folder), layout, row.digest, removed=row.removed)
+
+
+def layouts_of(imports: Iterable[pb.Import]) -> list[Layout]:
+    """How a project's files were read, for reading the next."""
+    recorded = (row.layout for row in imports if row.layout and not row.removed)
+    return [Layout.model_validate_json(layout) for layout in recorded]
+
+
 def scan_items(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
     return scan_item_files([storage.read(row.folder) / ITEMS_FILE for row in imports])
 
@@ -34,7 +49,23 @@ def scan_items(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
 def scan_original(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
     """The files' own columns, row for row beside `scan_items`, and `ITEM_COLUMN`."""
     paths = [storage.read(row.folder) / ORIGINAL_FILE for row in imports]
-    return stacked([pl.scan_parquet(path, glob=False) for path in paths])
+    return stacked([scan_rows(path) for path in paths])
+
+
+def scan_currencies(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
+    """The `currency` of each amount, or null, row for row beside `scan_items`."""
+    none = pl.LazyFrame(schema={"currency": pl.String})
+    return pl.concat([none, *(currencies(open_import(storage, row)) for row in imports)])
+
+
+def amounts_of(storage: Storage, imports: Iterable[pb.Import]) -> set[str]:
+    """The files' columns that hold the amounts, in every file that has them."""
+    amounts: set[str] = set()
+    others: set[str] = set()
+    for row in imports:
+        amounts.update(own := amount_columns(open_import(storage, row)))
+        others.update(set(row.columns).difference(own))
+    return amounts - others
 
 
 def find_items(storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]) -> pl.LazyFrame:

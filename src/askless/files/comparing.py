@@ -1,0 +1,131 @@
+"""What counts as a row's content when two files are compared.
+
+The items' own text, amount and date will do if both files were read alike. Otherwise the files'
+cells are compared, in the columns that both have: those with a usual name, and those that were
+chosen for either file. So no choice of columns makes two rows of one, or one row of two.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from askless.files import vocabulary
+from askless.files.amounts import MARKS, parse_amounts
+from askless.files.cells import by_distinct
+from askless.files.dates import ORDERS, parse_dates, without_times
+from askless.files.imports import StoredImport
+from askless.files.layouts import differences, stated
+from askless.files.options import FIELD_OPTIONS, DateOrder, DecimalMark, Layout
+from askless.files.recovery import likely_layout
+from askless.files.tables import as_text
+from askless.files.texts import readable_purpose, tidy
+from askless.files.vocabulary import word_key
+
+_CHANGING = vocabulary.BALANCE + vocabulary.CATEGORY + vocabulary.RUNNING_NUMBER
+_PARTIES = vocabulary.PARTY + vocabulary.PAYEE + vocabulary.PAYER + vocabulary.SOMEBODY
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The columns that stand for each field; with none, the item's own value does."""
+
+    text: tuple[str, ...] = ()
+    amount: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+    def rows(self, stored: StoredImport) -> pl.LazyFrame:
+        """Each `item`, its `id` and `account`, and the `text`, `amount` and `date` to compare."""
+        rows = stored.items.select("item", "id", "account", "text", "amount", "date")
+        plain: dict[str, tuple[tuple[str, ...], Callable[[pl.Series], pl.Series]]] = {
+            "text": (self.text, _plain_text),
+            "amount": (self.amount, partial(_plain_amounts, first=self.decimal)),
+            "date": (self.date, partial(_plain_dates, first=self.date_order)),
+        }
+        fields = {
+            field: pl.concat_str((_cells(name, convert) for name in names), separator="\x1f")
+            for field, (names, convert) in plain.items()
+            if names
+        }
+        if not fields:
+            return rows
+        return pl.concat([rows.drop(fields), stored.original.select(**fields)], how="horizontal")
+
+
+def comparison_of(new: Layout, stored: StoredImport) -> Comparison:
+    old = likely_layout(stored)
+    shared = set(new.columns).intersection(old.columns)
+    recorded = stored.layout.used if stored.layout else {}
+    columns = {}
+    for field, usual in _usual_columns(shared).items():
+        chosen = shared.intersection([*new.used[field], *old.used.get(field, ())])
+        wanted = {name for name in {*usual, *chosen} if word_key(name) not in _CHANGING}
+        alike = field in recorded and _read_alike(field, new, old, wanted)
+        columns[field] = () if alike else tuple(sorted(wanted))
+    return Comparison(
+        columns["text"],
+        columns["amount"],
+        columns["date"],
+        decimal=(new.decimal or old.decimal) if columns["amount"] else None,
+        date_order=(new.date_order or old.date_order) if columns["date"] else None,
+    )
+
+
+def _read_alike(field: str, new: Layout, old: Layout, wanted: set[str]) -> bool:
+    """Whether the items' own values say all that the `wanted` columns would."""
+    chosen = [not stated(one.options).keys().isdisjoint(FIELD_OPTIONS[field]) for one in (new, old)]
+    differing = differences(new, old)
+    if field == "text" and "amount" in differing:
+        return False  # The amount's sign may have picked the payer or the payee.
+    if not any(chosen):  # An amount is the same whether it is signed, marked or in two columns.
+        return field == "amount" or new.used[field] == old.used[field]
+    return all(chosen) and field not in differing and wanted == set(new.used[field])
+
+
+def _usual_columns(columns: Collection[str]) -> dict[str, list[str]]:
+    keys = {name: word_key(name) for name in sorted(columns)}
+
+    def named(words: tuple[str, ...]) -> list[str]:
+        return sorted((n for n in keys if keys[n] in words), key=lambda n: words.index(keys[n]))
+
+    purpose = named(vocabulary.DESCRIPTION + vocabulary.PURPOSE) or named(vocabulary.DETAILS)[:1]
+    amounts = named(vocabulary.DEBIT + vocabulary.CREDIT) + named(vocabulary.AMOUNT)[:1]
+    return {
+        "text": named(_PARTIES) + purpose,
+        "amount": amounts and amounts + named(vocabulary.DIRECTION),
+        "date": named(vocabulary.DATE)[:1],
+    }
+
+
+def _cells(name: str, convert: Callable[[pl.Series], pl.Series]) -> pl.Expr:
+    def plain(cells: pl.Series) -> pl.Series:
+        return convert(as_text(cells)).fill_null("")
+
+    return pl.col(name).map_batches(plain, pl.String, is_elementwise=True)
+
+
+def _plain_text(cells: pl.Series) -> pl.Series:
+    return readable_purpose(tidy(cells))
+
+
+def _plain_amounts(cells: pl.Series, first: DecimalMark | None) -> pl.Series:
+    """The same however an amount is written. What is no amount, such as a debit mark, stays."""
+    marks = sorted(MARKS, key=lambda mark: mark != first)
+    read = pl.coalesce(pl.lit(parse_amounts(cells, mark)) for mark in marks)
+    return _or_text(read.cast(pl.String).replace("0.0", ""), cells)
+
+
+def _plain_dates(cells: pl.Series, first: DateOrder | None) -> pl.Series:
+    def plain(days: pl.Series) -> pl.Series:
+        orders = sorted(ORDERS, key=lambda order: order != first)
+        read = pl.coalesce(pl.lit(parse_dates(days, order)) for order in orders)
+        return _or_text(read.cast(pl.String), days)
+
+    return by_distinct(without_times(cells), plain)
+
+
+def _or_text(read: pl.Expr, cells: pl.Series) -> pl.Series:
+    return pl.select(pl.coalesce(read, pl.lit(tidy(cells)))).to_series()
