@@ -79,18 +79,19 @@ def test_answers_stay_with_rows_that_are_read_again_or_held_by_another_import(ja
 
 def test_labels_of_known_rows_count_until_their_import_is_removed(january):
     def labels():
+        """The status counts the labels that name no class."""
         january.admin.start()
         january.work(ann)
-        (source,) = january.admin.get().rule_systems
-        return {code.code: code.count for code in january.admin.rule_codes(source.id)}
+        (source,) = january.settled().rule_systems
+        return source.unknown_codes
 
     ann = january.annotator()
-    assert add(january, ROWS[:8].with_columns(label=pl.lit("Health")), label="label").labelled == 8
-    add(january, ROWS[:3].with_columns(label=pl.lit("Cash")), label="label")
+    assert add(january, ROWS[:8].with_columns(label=pl.lit("Old")), label="label").labelled == 8
+    add(january, ROWS[:3].with_columns(label=pl.lit("New")), label="label")
     assert sizes(january) == [40, 0, 0]
-    assert labels() == {"Health": 5, "Cash": 3}
+    assert labels() == {"Old": 5, "New": 3}
     january.admin.remove_import(january.admin.imports()[-1].id)
-    assert labels() == {"Health": 8}
+    assert labels() == {"Old": 8}
 
 
 def test_an_erased_account_stays_out_until_it_is_readmitted(january):
@@ -119,6 +120,7 @@ def test_files_whose_columns_differ_in_type_are_exported_unchanged(january, tmp_
             file
         )
     january.admin.import_files(files)
+    january.truth = pl.DataFrame({"id": [*ROWS["id"], "one", "other"], "label": "Health"})
     assert exported(january, january.annotator()).select("date", "ref").tail(2).rows() == [
         ("2024-01-02 12:00:00.000000+00:00", str(2**60 + 1)),
         ("2024-01-02 12:00:00.000000", "1.5"),

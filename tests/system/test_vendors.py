@@ -154,7 +154,9 @@ def test_webhooks_are_signed_retried_and_free_of_text(system, tmp_path):
 
 def test_a_further_field_goes_out_only_where_many_holders_share_it(system, tmp_path):
     remark = pl.when(pl.col("text").str.starts_with(SHOPS[0])).then(pl.lit("Freshwick Ltd"))
-    truth = shared_and_private().with_columns(remark=remark.otherwise("Holder " + pl.col("account")))
+    truth = shared_and_private().with_columns(
+        remark=remark.otherwise("Holder " + pl.col("account"))
+    )
     project = system.new_project(tmp_path, budget=3, truth=truth)
     vendor = project.annotator("v", external=True, price=0.2)
     project.admin.start()
