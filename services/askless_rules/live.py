@@ -1,5 +1,6 @@
 """Lookups for predictions. They are counted outside the budget, and cached by the store."""
 
+import secrets
 from functools import lru_cache
 from hashlib import sha256
 
@@ -45,7 +46,9 @@ class LiveLookups:
         is_new = keys.is_first_distinct() & ~keys.is_in(list(known))
         for batch in rows.with_columns(key=keys).filter(is_new).iter_slices(caller.batch_size):
             # The same rows go under the same idempotency key, whoever retries them.
-            key = sha256("".join(batch["key"]).encode()).hexdigest()[:32]
+            # A suspended rule system gets a new one, or it might replay what it said while broken.
+            same = sha256("".join(batch["key"]).encode()).hexdigest()[:32]
+            key = secrets.token_hex(16) if request.suspended else same
             codes = codes_to_messages(caller.look_up(batch, key))
             found = dict(zip(batch["key"], codes, strict=True))
             self.store.RecordLiveLookups(

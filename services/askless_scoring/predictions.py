@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -21,25 +22,32 @@ from askless.stored.rows import codes_from_messages, rows_from_messages, rows_to
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
+from askless_scoring.watching import judge
 
 _ROWS_A_CALL = 200
 _ATTEMPTS = 4
 
 
-def predict(storage: Storage, request: scoring_pb2.PredictRequest) -> scoring_pb2.Predictions:
+def predict(
+    store: StoreStub, storage: Storage, request: scoring_pb2.PredictRequest
+) -> scoring_pb2.Predictions:
     project = request.project
     by_id = {rules.id: rules for rules in project.rule_systems}
 
     def given(said: rules_pb2.RuleCodes) -> Rules:
         rules = by_id[said.rule_system]
         return Rules(
-            to_rule_system(rules), code_spec(rules), lambda _: codes_from_messages(said.codes)
+            to_rule_system(rules),
+            code_spec(rules),
+            lambda _: codes_from_messages(said.codes),
+            partial(judge, store, project.name, rules),
         )
 
     model = load_model(storage, project.model)
     classifier = Classifier(model, class_names(project), list(map(given, request.rules)))
-    predictions = classifier.predict_rows(rows_from_messages(request.rows), request.alternatives)
-    reply = scoring_pb2.Predictions(model_version=project.model.version)
+    evidence, warnings = classifier.consult(rows_from_messages(request.rows))
+    predictions = classifier.predict_rows(evidence, request.alternatives)
+    reply = scoring_pb2.Predictions(model_version=project.model.version, warnings=warnings)
     for row, prediction in zip(request.rows, predictions, strict=True):
         reply.predictions.add(**prediction.model_dump() | {"id": row.id or None})
     return reply
@@ -50,7 +58,8 @@ def warm_up(store: StoreStub, storage: Storage) -> None:
     with suppress(AsklessError, OSError):  # That prediction will report what is wrong.
         fitted = [p for p in store.ListProjects(pb.KeyScope()).projects if p.HasField("model")]
         if latest := max(fitted, key=lambda project: project.model.created_at, default=None):
-            predict(storage, scoring_pb2.PredictRequest(project=latest, rows=[pb.Row(text="up")]))
+            request = scoring_pb2.PredictRequest(project=latest, rows=[pb.Row(text="up")])
+            predict(store, storage, request)
 
 
 def predict_file(work: Work) -> pb.JobOutput:
@@ -87,8 +96,9 @@ def _rules(work: Work, project: pb.Project) -> Iterator[Rules]:
     for rules in consulted_rules(project, work.params.model):
         spec = fetch_spec(work.store, project.name, rules.id)
         if spec.is_remote:
-            yield Rules(to_rule_system(rules), spec, _RemoteCodes(work, rules))
-        else:
+            watch = partial(judge, work.store, project.name, rules)
+            yield Rules(to_rule_system(rules), spec, _RemoteCodes(work, rules), watch)
+        else:  # A file's own column says nothing about that of other rows.
             yield Rules.called_directly(to_rule_system(rules), spec)
 
 
@@ -107,6 +117,7 @@ class _RemoteCodes:
                 rule_system=self.rules.id,
                 revision=self.rules.revision,
                 rows=rows_to_messages(batch),
+                suspended=self.rules.suspended,
             )
             try:
                 codes += client.LookUp(request).codes

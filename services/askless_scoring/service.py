@@ -31,7 +31,7 @@ HANDLERS = {
 def run(settings: Settings) -> Iterator[None]:
     storage, store = open_storage(settings), store_client(settings)
     methods: dict[str, Handler] = {
-        "Predict": partial(predictions.predict, storage),
+        "Predict": partial(predictions.predict, store, storage),
         "SearchItems": partial(search.search_items, store, storage),
     }
     with (

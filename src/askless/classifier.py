@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
@@ -20,6 +21,7 @@ from askless.files.options import ReadOptions, ReadSummary
 from askless.files.transactions import read_transactions
 from askless.files.writing import with_labels, write_table
 from askless.learning.bundle import load_bundle, save_bundle
+from askless.learning.conduct import Doubt, observe
 from askless.learning.groups import with_groups
 from askless.learning.labels import UNCLASSIFIABLE, decide
 from askless.learning.method import FeatureSpace, Model
@@ -37,13 +39,18 @@ _ROWS_AT_ONCE = 200_000
 _AMOUNT = Real | Decimal | None
 
 
+def _judge_afresh(evidence: pl.DataFrame) -> Doubt:
+    return Doubt().after(float(evidence["change"].sum()))
+
+
 @dataclass(frozen=True)
 class Rules:
-    """A rule system, and the way to get its codes for some `rule_rows`."""
+    """A rule system, the way to get its codes for some `rule_rows`, and the way to judge them."""
 
     system: RuleSystem
     spec: RuleSpec
     codes: Callable[[pl.DataFrame], pl.Series]
+    judge: Callable[[pl.DataFrame], Doubt] = _judge_afresh  # given `conduct.observe`'s table
 
     @classmethod
     def called_directly(cls, system: RuleSystem, spec: RuleSpec) -> "Rules":
@@ -116,13 +123,33 @@ class Classifier:
         given = {"text": texts, "amount": [None if n is None else float(n) for n in numbers]}
         items = pl.DataFrame(given, {"text": pl.String, "amount": pl.Float64}).fill_nan(None)
         items = items.with_columns(id=pl.lit(None, pl.String), date=pl.lit(None, pl.Date))
-        return self.predict_rows(rule_rows(items, pl.DataFrame(), ()), alternatives)
+        evidence, notes = self.consult(rule_rows(items, pl.DataFrame(), ()))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return self.predict_rows(evidence, alternatives)
 
-    def predict_rows(self, rows: pl.DataFrame, alternatives: int) -> list[Prediction]:
-        if rows.is_empty():
+    def consult(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+        """`rule_rows` with their groups and rule labels, and a note on each system left out."""
+        evidence, notes = with_groups(rows.select("text", "amount"), named=True), []
+        for rules in self.rules:
+            told = evidence.with_columns(rules.class_ids(rows, self.names))
+            if rules.judge(
+                observe(self.model, told, rules.system.column, self.names.by_id)
+            ).suspended:
+                notes.append(
+                    f"{rules.system.name!r} was left out: its labels no longer fit the merchants "
+                    "that the model knows."
+                )
+            else:
+                evidence = told
+        return evidence, notes
+
+    def predict_rows(self, evidence: pl.DataFrame, alternatives: int) -> list[Prediction]:
+        """For rows from `consult`, or with `text` and `amount` alone."""
+        if evidence.is_empty():
             return []
         predictions = []
-        for row in self._decide(self._with_rule_labels(rows), alternatives).iter_rows(named=True):
+        for row in self._decide(evidence, alternatives).iter_rows(named=True):
             rest = [
                 Alternative(label=label, confidence=row[f"confidence_{rank}"])
                 for rank in range(1, alternatives + 1)
@@ -145,7 +172,8 @@ class Classifier:
         check_output(out)
         read = read_transactions(path, options, name=name)
         columns = [column for rules in self.rules for column in rules.spec.columns]
-        labels = self.label_rows(rule_rows(read.items, read.original, dict.fromkeys(columns)))
+        evidence, notes = self.consult(rule_rows(read.items, read.original, dict.fromkeys(columns)))
+        labels = self.label_rows(evidence)
         write_table(with_labels(read.original.lazy(), labels.lazy()), out)
         unused = [
             f"{name!r} is remote, and a saved model works offline" for name in self.left_behind
@@ -155,14 +183,14 @@ class Classifier:
             for rules in self.rules
             if isinstance(rules.spec, ColumnRules) and rules.spec.column not in read.original
         ]
-        notes = [f"A rule system was not used: {cause}." for cause in unused]
+        notes += [f"A rule system was not used: {cause}." for cause in unused]
         return read.summary.model_copy(update={"notes": read.summary.notes + notes})
 
-    def label_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """`predicted_label`, `confidence` and `source` for any number of `rule_rows`."""
-        evidence = self._with_rule_labels(rows).with_row_index("row")
+    def label_rows(self, evidence: pl.DataFrame) -> pl.DataFrame:
+        """`predicted_label`, `confidence` and `source` for any number of rows from `consult`."""
+        evidence = evidence.with_row_index("row")
         if len(evidence) > _ROWS_AT_ONCE:  # Keep each group in one part, to be encoded once.
-            evidence = with_groups(evidence).sort("group")
+            evidence = evidence.sort("group")
         parts = [
             self._decide(part).with_columns(part["row"])
             for part in evidence.iter_slices(_ROWS_AT_ONCE)
@@ -173,10 +201,6 @@ class Classifier:
             ROUNDED_CONFIDENCE,
             pl.col("source").cast(pl.String),
         )
-
-    def _with_rule_labels(self, rows: pl.DataFrame) -> pl.DataFrame:
-        labels = [rules.class_ids(rows, self.names) for rules in self.rules]
-        return rows.select("text", "amount").with_columns(labels)
 
     def _decide(self, evidence: pl.DataFrame, alternatives: int = 0) -> pl.DataFrame:
         names = [self.names.by_id[info.id] for info in self.model.classes]

@@ -38,7 +38,7 @@ _PREPARING_SECONDS = 15  # A search waits this long for an import's features and
 
 @router.post("/predictions", **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))
 async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Predictions:
-    """If a rule system is down, the model answers without it and `warnings` says so."""
+    """If a rule system is down or broken, the model answers without it and `warnings` says so."""
     known = await call.store.GetProject(pb.ProjectRef(project=project))
     if not known.HasField("model"):
         raise ConflictError(NO_MODEL_YET)
@@ -47,7 +47,11 @@ async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Pre
 
     async def look_up(rules: pb.RuleSystem) -> rules_pb2.RuleCodes | None:
         request = rules_pb2.LookUpRequest(
-            project=project, rule_system=rules.id, revision=rules.revision, rows=rows
+            project=project,
+            rule_system=rules.id,
+            revision=rules.revision,
+            rows=rows,
+            suspended=rules.suspended,
         )
         try:
             return await call.backend.clients.rules.LookUp(request, timeout=_LOOKUP_SECONDS)
@@ -61,7 +65,7 @@ async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Pre
         project=known, rows=rows, rules=filter(None, codes), alternatives=body.alternatives
     )
     reply = await call.backend.clients.scoring.Predict(request)
-    return from_wire(Predictions, reply, warnings=warnings)
+    return from_wire(Predictions, reply, warnings=[*warnings, *reply.warnings])
 
 
 @router.post("/items", status_code=202, **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sqlalchemy import delete, select
 
 from askless.errors import InvalidInputError
+from askless.learning.conduct import Doubt
 from askless.v1 import store_pb2 as pb
 from askless_store import money
 from askless_store.database import Db
@@ -91,9 +92,10 @@ def record_conduct(db: Db, request: pb.Conduct) -> pb.RuleSystem:
     project = lock_project(db, request.project)
     rules = find_rule_system(db, project, request.rule_system)
     if request.revision == rules.revision:
-        rules.doubt = min(max(rules.doubt + request.change, 0), 1)
-        if rules.doubt == (0 if rules.suspended else 1):
-            rules.suspended = not rules.suspended
+        doubt = Doubt(rules.doubt, rules.suspended).after(request.change)
+        rules.doubt = doubt.level
+        if doubt.suspended != rules.suspended:
+            rules.suspended = doubt.suspended
             db.execute(delete(CachedCode).filter_by(rule_system_id=rules.id))
             action = "suspended" if rules.suspended else "reinstated"
             log_event(db, project, f"rule_system.{action}", name=rules.name)
@@ -110,6 +112,8 @@ def _cached(db: Db, rules: RuleSystem, keys: list[str]) -> dict[str, str | None]
 
 
 def _remember(db: Db, rules: RuleSystem, codes: Mapping[str, pb.Code]) -> None:
+    if rules.suspended:  # Its recovery must be seen at once.
+        return
     known = _cached(db, rules, list(codes))
     db.add_all(
         CachedCode(rule_system_id=rules.id, key=key, code=_text(code))

@@ -126,6 +126,7 @@ def _forget_answers(db: Db, project: Project, rules: RuleSystem) -> None:
     db.execute(delete(CachedCode).where(CachedCode.rule_system_id == rules.id))
     cancel(db, project, Job.lane.in_((f"lookup:{rules.number}", f"cover:{rules.number}")))
     rules.epoch += 1
+    rules.doubt, rules.suspended = 0, False
     rules.covered_items, rules.code_counts = 0, {}
 
 

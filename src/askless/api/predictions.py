@@ -44,7 +44,7 @@ class Prediction(Alternative):
 class Predictions(Reply):
     predictions: list[Prediction]
     model_version: int
-    warnings: list[str] = Field([], description="Rule systems that could not be asked.")
+    warnings: list[str] = Field([], description="Rule systems that were down, or are suspended.")
 
 
 class PushedItem(Item):

@@ -16,6 +16,7 @@ from askless.learning.audit.reference import most_trusted, overrule
 from askless.learning.audit.routing import route_with_audit
 from askless.learning.audit.sample import draw, read_sample
 from askless.learning.audit.state import MEMO_KEY, AuditState
+from askless.learning.conduct import broken_imports, import_notes, without_broken_imports
 from askless.learning.labels import label_items
 from askless.learning.method import Model, Pool, method_named
 from askless.learning.people.standing import WORKERS, estimates, monotony_notes
@@ -24,12 +25,13 @@ from askless.learning.snapshot import Snapshot
 
 
 def fit(pool: Pool, snapshot: Snapshot) -> Model:
-    return method_named(snapshot.options.method).fit(pool, without_audit(snapshot))
+    return method_named(snapshot.options.method).fit(*_for_method(pool, snapshot))
 
 
 def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
-    ranking = method_named(snapshot.options.method).rank(model, pool, without_audit(snapshot))
+    ranking = method_named(snapshot.options.method).rank(model, *_for_method(pool, snapshot))
     ranking = {"workers": WORKERS.to_frame()} | ranking
+    ranking["broken_imports"] = broken_imports(pool, without_audit(snapshot))
     if _is_audited(snapshot):
         auditors = most_trusted(snapshot.annotators, ranking["workers"])
         ranking |= draw(partial(_unaudited, model, pool, snapshot), pool, snapshot, auditors)
@@ -45,7 +47,11 @@ def route(ranking: Ranking, snapshot: Snapshot) -> Plan:
     update = {
         "workers": estimates(ranking["workers"]),
         "provisional": stop is None,
-        "notes": [*plan.findings.notes, *monotony_notes(ranking["workers"], snapshot)],
+        "notes": [
+            *plan.findings.notes,
+            *monotony_notes(ranking["workers"], snapshot),
+            *import_notes(ranking.get("broken_imports", pl.DataFrame()), snapshot),
+        ],
     }
     return replace(plan, stop=stop, findings=plan.findings.model_copy(update=update))
 
@@ -61,7 +67,7 @@ def label(
 
     The snapshot may be newer than the model.
     """
-    labels = label_items(model, pool, without_audit(snapshot), items, alternatives)
+    labels = label_items(model, *_for_method(pool, snapshot), items, alternatives)
     return overrule(labels, snapshot, AuditState.of(snapshot))
 
 
@@ -69,14 +75,16 @@ def measure(
     model: Model, pool: Pool, snapshot: Snapshot, rule_systems: Collection[int]
 ) -> Findings:
     """What the audit's answers say of the labels that a model gives with these rule systems."""
+    notes = import_notes(broken_imports(pool, without_audit(snapshot)), snapshot)
     if not _is_audited(snapshot):
-        return Findings()
+        return Findings(notes=notes)
     state = AuditState.of(snapshot)
     auditors = [annotator for annotator in snapshot.annotators if annotator.id in state.auditors]
     auditors = auditors or most_trusted(snapshot.annotators, WORKERS.to_frame())
     labels = partial(_unaudited, model, pool, snapshot.with_only(rule_systems))
     sample = read_sample(draw(labels, pool, snapshot, auditors), snapshot, state, auditors)
-    return measuring.measure(sample, snapshot, state, on_target=False)
+    found = measuring.measure(sample, snapshot, state, on_target=False)
+    return found.model_copy(update={"notes": found.notes + notes})
 
 
 def count_classes(model: Model, pool: Pool, snapshot: Snapshot) -> list[ClassFinding]:
@@ -106,9 +114,14 @@ def without_audit(snapshot: Snapshot) -> Snapshot:
     return for_learner(snapshot, AuditState.of(snapshot)) if _is_audited(snapshot) else snapshot
 
 
+def _for_method(pool: Pool, snapshot: Snapshot) -> tuple[Pool, Snapshot]:
+    blind = without_audit(snapshot)
+    return without_broken_imports(pool, blind), blind
+
+
 def _unaudited(model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series) -> pl.DataFrame:
     """The labels that the items would be delivered with, had the audit asked nothing."""
-    blind = without_audit(snapshot)
+    pool, blind = _for_method(pool, snapshot)
     return overrule(label_items(model, pool, blind, items), blind, AuditState.of(snapshot))
 
 

@@ -40,6 +40,11 @@ class ItemIndex:
         places = np.unique(_find(self.rows, items))
         return self.rows.select("item", "group", *columns)[places[places >= 0]]
 
+    def first_items(self, imports: tuple[int, ...]) -> pl.Series:
+        """For each row, the `first_item` of its import."""
+        firsts = pl.Series("first_item", sorted(imports), dtype=pl.Int64)
+        return firsts.gather(firsts.search_sorted(self.rows["item"], side="right") - 1)
+
     def drawn(self, groups: pl.Series, counts: np.ndarray | int, seed: int) -> pl.DataFrame:
         """The first rows of each group, in a random order that puts the shareable ones first."""
         order, starts = self.once(_shuffled, seed)

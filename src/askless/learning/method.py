@@ -65,6 +65,15 @@ class Beliefs:
     unclear: NDArray[np.float32]  # the chance that nobody can tell the class
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """Three probabilities for each label that a rule system has given."""
+
+    fit: NDArray[np.floating]  # that this label fits its row
+    reliability: NDArray[np.floating]  # that a label does; 0 where the model knows too little
+    chance: NDArray[np.floating]  # that this label fits a row drawn at random
+
+
 class Model(Protocol):
     @property
     def classes(self) -> tuple[ClassInfo, ...]: ...
@@ -81,6 +90,12 @@ class Model(Protocol):
         """Each row's kind, and the beliefs about one run of kinds after another.
 
         `rows` are as for `predict`. Those of a pool have `group`, and its features serve them.
+        """
+
+    def expects(self, rows: pl.DataFrame, column: str, meant: NDArray[np.bool_]) -> Expectation:
+        """What speaks for and against the labels of the rule system that has this column.
+
+        `rows` have `group` and no rule column. `meant` (rows x classes) marks each label's classes.
         """
 
     def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:

@@ -77,6 +77,7 @@ class Snapshot:
     imports: tuple[int, ...] = (0,)  # the first item of each import
     items: int = 0  # how many the pool has; the audit watches it for changes
     merged: dict[int, int] = field(default_factory=dict)  # class ids, to those they merged into
+    suspended: frozenset[int] = frozenset()  # rule systems that no longer behave as measured
     # By rule system: the items of the imports that lack its column.
     uncovered: dict[int, list[range]] = field(default_factory=dict)
     answers: pl.DataFrame = field(default_factory=ANSWERS.to_frame)

@@ -117,7 +117,7 @@ class Simulation:
     def _outcome(self, campaign: Campaign, classifier: Classifier) -> Outcome:
         def accuracy_of(labeller: Classifier) -> float:
             ids = {name: class_id for class_id, name in self.names.by_id.items()}
-            labels = labeller.label_rows(self.test.rows)["predicted_label"]
+            labels = labeller.label_rows(labeller.consult(self.test.rows)[0])["predicted_label"]
             return self._accuracy(labels.replace_strict(ids, default=None))
 
         # A remote rule system is paid for each lookup, so it is not asked about the test file.

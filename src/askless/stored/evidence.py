@@ -29,6 +29,7 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
         imports=tuple(row.first_item for row in stored.manifest.imports),
         items=sum(row.items for row in stored.manifest.imports),
         merged=merged,
+        suspended=frozenset(rules.id for rules in project.rule_systems if rules.suspended),
         uncovered={rules.id: _uncovered(rules, stored.manifest) for rules in project.rule_systems},
         answers=pl.read_ipc(stored.answers).with_columns(pl.col("class_id").replace(merged)),
         lookups=_lookups(pl.read_ipc(stored.lookups), project),

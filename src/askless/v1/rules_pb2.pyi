@@ -27,9 +27,12 @@ class LookUpRequest(_message.Message):
     RULE_SYSTEM_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    SUSPENDED_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     rule_system: _builtins.int
     revision: _builtins.int
+    suspended: _builtins.bool
+    """the rule system is, so an earlier reply of its own must not be replayed"""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Row]: ...
     def __init__(
@@ -39,10 +42,11 @@ class LookUpRequest(_message.Message):
         rule_system: _builtins.int = ...,
         revision: _builtins.int = ...,
         rows: _abc.Iterable[_project_pb2.Row] | None = ...,
+        suspended: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "revision", b"revision", "rows", b"rows", "rule_system", b"rule_system"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "revision", b"revision", "rows", b"rows", "rule_system", b"rule_system", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -44,6 +44,5 @@ def import_findings(pool: Pool, snapshot: Snapshot, outlook: Outlook) -> pl.Data
 
 
 def _rows_by_import(index: ItemIndex, imports: tuple[int, ...]) -> pl.DataFrame:
-    firsts = pl.Series("first_item", sorted(imports), dtype=pl.Int64)
-    first = firsts.gather(firsts.search_sorted(index.rows["item"], side="right") - 1)
+    first = index.first_items(imports)
     return index.rows.lazy().select("group", first).group_by(pl.all()).len().collect()

@@ -21,14 +21,14 @@ from askless.frames import places_of
 from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
 from askless.learning.default.cells import cells_of
-from askless.learning.default.evidence import with_group_facts
+from askless.learning.default.evidence import ABSTAINED, with_group_facts
 from askless.learning.default.kernel import Expansion, Features, Mix
 from askless.learning.default.repeats import Repeats
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
 from askless.learning.device import device
 from askless.learning.groups import describe_groups, with_groups
-from askless.learning.method import SOURCE, Beliefs, FeatureSpace, Pool
+from askless.learning.method import SOURCE, Beliefs, Expectation, FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 
 VERSION = 2
@@ -79,7 +79,7 @@ class Fitted:
     ) -> tuple[NDArray[np.uint32], Iterator[Beliefs]]:
         if "amount" not in rows:
             rows = rows.with_columns(amount=pl.lit(None, pl.Float64))
-        if pool is None:
+        if "group" not in rows:
             rows = with_groups(rows, named=True)
         cells = cells_of(self, rows, pool)
         scores = self.scores(cells.table["group"].unique(maintain_order=True), rows, pool)
@@ -89,6 +89,23 @@ class Fitted:
         starts = range(0, max(table.height, 1), _CELLS_AT_ONCE)
         runs = (slice(start, start + _CELLS_AT_ONCE) for start in starts)
         return cells.of_rows, (self._believe(table[r], scores[place[r]], with_rules) for r in runs)
+
+    def expects(self, rows: pl.DataFrame, column: str, meant: NDArray[np.bool_]) -> Expectation:
+        """The label that the group had before fits. Another fits as far as the model agrees."""
+        facts = with_group_facts(rows.select("group"), self.known)
+        before = facts[column].fill_null(ABSTAINED).to_numpy()
+        familiar = (before != ABSTAINED) | facts["unclear"].is_not_null().to_numpy()
+        repeated = (before != ABSTAINED) & meant[np.arange(len(rows)), before]
+        fit = repeated.astype(np.float32)
+        if (new := familiar & ~repeated).any():
+            fit[new] = (self.predict(rows.filter(new)) * meant[new]).sum(1)
+        skill, classes = float(self.blend.skill[self.rule_columns.index(column)]), meant.shape[1]
+        labelled = self.known.select(column, "rows").filter(pl.col(column) != ABSTAINED)
+        given = np.bincount(labelled[column].to_numpy(), labelled["rows"].to_numpy(), classes)
+        given = given + given.mean() / 2 + 1  # A rare label is no proof by itself.
+        return Expectation(
+            fit, familiar * (skill + (1 - skill) / classes), meant @ given / given.sum()
+        )
 
     def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
         crowd = self.crowd(snapshot)

@@ -50,7 +50,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     shares = {
         system: _share(model, system, snapshot, outlook)
         for system in snapshot.rule_systems
-        if not system.covers_pool
+        if not system.covers_pool and system.id not in snapshot.suspended
     }
     # Where a lookup pays, a person adds only what the rule system would have left in doubt.
     left = np.ones(candidates.height)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from askless.classes import ClassInfo
 from askless.learning.device import device
-from askless.learning.method import SOURCE, Beliefs, FeatureSpace, Pool
+from askless.learning.method import SOURCE, Beliefs, Expectation, FeatureSpace, Pool
 from askless.learning.paper import stored
 from askless.learning.paper.network import Network, train
 from askless.learning.paper.progress import (
@@ -63,6 +63,14 @@ class PaperModel:
         starts = range(0, max(1, len(rows)), ROWS_AT_ONCE)
         runs = (self._believe(rows.slice(start, ROWS_AT_ONCE)) for start in starts)
         return np.arange(len(rows), dtype=np.uint32), runs
+
+    def expects(self, rows: pl.DataFrame, column: str, meant: NDArray[np.bool_]) -> Expectation:
+        """The rule system is judged on the texts for which its label would be taken."""
+        trust = self.trust(rows["text"])
+        judged = (trust >= ACCEPT_FROM) & (column == self.rule_column)
+        fit = (self.classify(rows["text"]) * meant).sum(1)
+        prior = self.classify(pl.Series([""]))[0]
+        return Expectation(fit, trust * judged, meant @ np.maximum(prior, 1 / len(prior)))
 
     def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
         """People's answers, and the rule labels that the cycle accepted."""
