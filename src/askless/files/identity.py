@@ -16,6 +16,7 @@ import polars as pl
 from askless.accounts import account_key
 
 _PART_ROWS = 1_000_000  # Keys are joined in parts, to bound the memory that it takes.
+_FEW_ROWS = 100_000
 _ID, _CONTENT, _ACCOUNT = pl.col("id"), pl.col("content"), pl.col("account")
 _FIELDS = ("text", "amount", "date")
 # A changed row has a known id. A doubtful one matches in content, but may be somebody else's.
@@ -40,6 +41,22 @@ def repeated_ids(hashes: pl.Series, items: pl.LazyFrame) -> pl.DataFrame:
         for (part,) in _parts(_ID, _keys(suspects, "row"))
     )
     return pl.concat(repeats).select("row", "first", "differs").sort("row")
+
+
+def worth_comparing(rows: pl.LazyFrame, stored: Sequence[pl.LazyFrame]) -> list[bool]:
+    """If every row has an id, only items with one of these ids, or with none, can match.
+
+    This spares a push the look at each of the thousands of pushes before it.
+    """
+    if not stored:
+        return []
+    ids = rows.select(pl.when(_ID.is_not_null()).then(_ID.hash(0))).collect(engine="streaming")
+    if ids.height > _FEW_ROWS or ids.to_series().has_nulls():
+        return [True] * len(stored)
+    places = pl.concat(items.select("id", place=place) for place, items in enumerate(stored))
+    found = places.filter(_ID.is_null() | _has_id_among(ids.to_series())).select("place").unique()
+    wanted = set(found.collect(engine="streaming").to_series())
+    return [place in wanted for place in range(len(stored))]
 
 
 def match(sides: Sequence[tuple[pl.LazyFrame, pl.LazyFrame]], repeats: pl.Series) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -132,7 +133,8 @@ def _refuse_clashes(source: Source, staged: Staged) -> None:
 def _pairs(staged: Staged, layout: Layout, earlier: Sequence[StoredImport]) -> pl.DataFrame:
     """Imports that are compared with the file in the same way are compared together."""
     alike: dict[Comparison, list[StoredImport]] = {}
-    for old in earlier:
+    worth = identity.worth_comparing(staged.rows.items, [old.items for old in earlier])
+    for old in compress(earlier, worth):
         alike.setdefault(comparison_of(layout, old), []).append(old)
     sides = [
         (comparison.rows(staged.rows), pl.concat(map(comparison.rows, imports)))
