@@ -16,11 +16,11 @@ _HISTOGRAMS = {
 }
 
 
-def _observe(histogram: str, seconds: float, *labels: object) -> None:
+def observe(histogram: str, seconds: float, *labels: object) -> None:
     _HISTOGRAMS[histogram].labels(*labels).observe(seconds)
 
 
-TIMINGS = SimpleNamespace(record=_observe)  # A child process puts its parent's `record` here.
+TIMINGS = SimpleNamespace(record=observe)  # A child process puts its parent's `record` here.
 JOBS = Gauge("askless_jobs", "Jobs that are queued, running or failed", ["queue", "state"])
 # An autoscaler reads one number, and must not take a worker away from a running job.
 LIVE_JOBS = Gauge("askless_live_jobs", "Jobs that are queued or running", ["queue"])

@@ -68,6 +68,11 @@ class Settings(BaseSettings):
         return self.broker_url.get_secret_value().startswith("memory:")
 
     @property
+    def queue_socket(self) -> str:
+        """The embedded system puts it in the broker's URL."""
+        return self.broker_url.get_secret_value().removeprefix("memory://")
+
+    @property
     def data_folder(self) -> Path:
         return self.data.expanduser().resolve()
 

@@ -14,6 +14,7 @@ from askless.client import Client
 from askless.client.connection import Connection
 from askless.drafts import own_temporary_folder
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
+from askless.jobs import shared_memory
 from askless.probes import probing
 from askless.rpc.clients import store_client
 from askless.rpc.server import require_token
@@ -39,7 +40,9 @@ def embedded_system(settings: Settings) -> Iterator[Connection]:
         stack.enter_context(own_temporary_folder())
         addresses = {f"{n}_address": f"unix:{sockets}/{n}" for n in ("store", "scoring", "rules")}
         private = dict.fromkeys(("listen", "queues", "tls_ca", "tls_certificate", "tls_key"))
-        settings = settings.model_copy(update={**addresses, **private, "admin_key": SecretStr(key)})
+        own = {"admin_key": SecretStr(key), "broker_url": SecretStr(f"memory://{sockets}/queues")}
+        settings = settings.model_copy(update={**addresses, **private, **own})
+        shared_memory.host(settings.queue_socket)
         stack.enter_context(service("store", settings))
         stack.enter_context(learner_process(settings))
         stack.enter_context(service("rules", settings))

@@ -8,19 +8,15 @@ import logging
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import Connection
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from multiprocessing.process import BaseProcess
-from queue import Queue
-from typing import Any, cast
-
-from kombu.transport.memory import Channel
+from typing import cast
 
 from askless.background import repeating
 from askless.cli.processes import leave, service, stop_signal
 from askless.drafts import own_temporary_folder
-from askless.jobs.queues import QUEUE_OF
+from askless.jobs.shared_memory import hub_at
 from askless.logs import configure_logging
 from askless.metrics import TIMINGS
 from askless.settings import Settings
@@ -52,57 +48,19 @@ def learner_process(settings: Settings) -> Iterator[None]:
 
 
 def _start(settings: Settings) -> BaseProcess:
-    queues = {name: Channel.queues.setdefault(name, Queue()) for name in QUEUE_OF.values()}
-    pipes = {name: _answering(queue.get) for name, queue in queues.items()}
     level = logging.getLevelName(logging.getLogger("askless").level)
     os.environ["PYTHONSAFEPATH"] = "1"  # The child must not import from the user's folder.
-    child = multiprocessing.get_context("spawn").Process(
-        target=_run, args=(settings, level, pipes, _answering(TIMINGS.record)), daemon=True
-    )
+    spawning = multiprocessing.get_context("spawn")
+    child = spawning.Process(target=_run, args=(settings, level), daemon=True)
     child.start()
     return child
 
 
-def _answering(function: Callable[..., Any]) -> Connection:
-    """The child's end of a pipe through which it calls `function` here."""
-    ours, theirs = multiprocessing.Pipe()
-
-    def answer() -> None:
-        with suppress(EOFError, OSError), ours:
-            while True:
-                ours.send(function(*ours.recv()))
-
-    threading.Thread(target=answer, daemon=True).start()
-    return theirs
-
-
-def _calling(pipe: Connection) -> Callable[..., Any]:
-    turn = threading.Lock()
-
-    def call(*arguments: Any) -> Any:
-        with turn, suppress(EOFError, OSError):
-            pipe.send(arguments)
-            return pipe.recv()
-        return leave()  # The parent is gone.
-
-    return call
-
-
-class _ParentsQueue(Queue[Any]):
-    def __init__(self, pipe: Connection) -> None:
-        super().__init__()
-        self._take = _calling(pipe)
-
-    def get(self, block: bool = True, timeout: float | None = None) -> Any:
-        return self._take()
-
-
-def _run(settings: Settings, level: str, pipes: dict[str, Connection], timings: Connection) -> None:
+def _run(settings: Settings, level: str) -> None:
     os.setpgrp()  # Ctrl-C goes to the parent alone, which stops this while the store still runs.
     os.nice(_NICENESS)
     configure_logging(level)
-    Channel.queues.update({name: _ParentsQueue(pipe) for name, pipe in pipes.items()})
-    TIMINGS.record = _calling(timings)
+    TIMINGS.record = hub_at(settings.queue_socket).observe
     parent = cast(BaseProcess, multiprocessing.parent_process())
     threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
     stop = stop_signal()

@@ -21,11 +21,15 @@ def complain(text: str) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    lines = [list(header), *(["" if cell is None else str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = (cell.replace("\n", " ").ljust(w) for cell, w in zip(line, widths, strict=True))
-        say("  ".join(cells).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+
+    drawn = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        cells = ("" if cell is None else str(cell).replace("\n", " ") for cell in row)
+        drawn.add_row(*(_CONTROL.sub(" ", cell) for cell in cells))
+    # Wide enough that no id or name is cut short or broken.
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(drawn)
 
 
 class Update(Protocol):

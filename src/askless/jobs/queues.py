@@ -37,8 +37,7 @@ _KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER
 
 
 def celery_app(settings: Settings) -> Celery:
-    url = settings.broker_url.get_secret_value()
-    app = Celery("askless", broker=url, set_as_current=False, fixups=[])
+    app = Celery("askless", set_as_current=False, fixups=[])
     app.conf.update(
         task_ignore_result=True,
         # The store sends a lost message again, so none is retried or acknowledged late here.
@@ -47,8 +46,15 @@ def celery_app(settings: Settings) -> Celery:
         worker_enable_remote_control=False,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
-        broker_transport_options={
-            "polling_interval": 0.02 if settings.is_embedded else 1,
+    )
+    if settings.is_embedded:
+        app.conf.broker_url = "localhost"
+        app.conf.broker_transport = "askless.jobs.shared_memory:Transport"
+        app.conf.broker_transport_options = {"socket": settings.queue_socket}
+    else:
+        app.conf.broker_url = settings.broker_url.get_secret_value()
+        app.conf.broker_transport_options = {
+            "polling_interval": 1,
             "socket_timeout": 5,
             "socket_connect_timeout": 5,
             "socket_keepalive": True,
@@ -57,6 +63,5 @@ def celery_app(settings: Settings) -> Celery:
                 for name, value in _KEEPALIVE.items()
                 if hasattr(socket, name)
             },
-        },
-    )
+        }
     return app

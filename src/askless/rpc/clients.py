@@ -1,9 +1,9 @@
 """Typed stubs whose calls carry a deadline and credentials, and raise askless's own errors."""
 
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
@@ -40,58 +40,54 @@ _OPTIONS = [
 ]
 
 
-class _Channel:
-    """Stands where a generated stub expects a channel."""
+@dataclass(frozen=True)
+class _Defaults:
+    """What every call to a service gets."""
 
-    api: ModuleType = grpc
+    settings: Settings
+    service: str
 
-    def __init__(self, settings: Settings, service: str) -> None:
-        address = getattr(settings, f"{service}_address")
-        if settings.tls_ca:
-            credentials = grpc.ssl_channel_credentials(settings.tls_ca.read_bytes())
-            self.channel = self.api.secure_channel(address, credentials, _OPTIONS)
-        else:
-            self.channel = self.api.insecure_channel(address, _OPTIONS)
-        self.service = service
-        self.token = settings.service_token
-
-    def unary_unary(self, *args: Any, **kwargs: Any) -> Callable[..., Any]:
-        return self._wrap(self.channel.unary_unary(*args, **kwargs))
-
-    def _call_options(self) -> dict[str, Any]:
-        metadata: list[tuple[str, str | bytes]] = [
+    def completed(self, call: Any) -> grpc.aio.ClientCallDetails:
+        metadata = grpc.aio.Metadata(
             (wire.REQUEST_ID_HEADER, request_id.get()),
             (wire.ACTOR_HEADER, wire.actor.get().encode()),
-        ]
-        if self.token:
-            metadata.append((wire.TOKEN_HEADER, f"Bearer {self.token.get_secret_value()}"))
-        return {"metadata": metadata, "timeout": _DEADLINES[self.service], "wait_for_ready": True}
-
-    def _wrap(self, method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(request: Any, **options: Any) -> Any:
-            try:
-                return method(request, **self._call_options() | options)
-            except grpc.RpcError as failure:
-                raise wire.error_for(failure, self.service) from None
-
-        return call
+        )
+        if token := self.settings.service_token:
+            metadata.add(wire.TOKEN_HEADER, f"Bearer {token.get_secret_value()}")
+        timeout = call.timeout or _DEADLINES[self.service]
+        return grpc.aio.ClientCallDetails(call.method, timeout, metadata, None, True)
 
 
-class _AsyncChannel(_Channel):
-    api = grpc.aio
+class _Interceptor(_Defaults, grpc.UnaryUnaryClientInterceptor):
+    def intercept_unary_unary(self, continuation: Any, call: Any, request: Any) -> Any:
+        outcome = continuation(self.completed(call), request)
+        if isinstance(failure := outcome.exception(), grpc.RpcError):
+            raise wire.error_for(failure, self.service)
+        return outcome
 
-    def _wrap(self, method: Callable[..., Any]) -> Callable[..., Any]:
-        async def call(request: Any, **options: Any) -> Any:
-            try:
-                return await method(request, **self._call_options() | options)
-            except grpc.RpcError as failure:
-                raise wire.error_for(failure, self.service) from None
 
-        return call
+class _AsyncInterceptor(_Defaults, grpc.aio.UnaryUnaryClientInterceptor):
+    async def intercept_unary_unary(self, continuation: Any, call: Any, request: Any) -> Any:
+        try:
+            return await (await continuation(self.completed(call), request))
+        except grpc.RpcError as failure:
+            raise wire.error_for(failure, self.service) from None
+
+
+def _open(api: ModuleType, settings: Settings, service: str, **more: Any) -> Any:
+    address = getattr(settings, f"{service}_address")
+    if not settings.tls_ca:
+        return api.insecure_channel(address, _OPTIONS, **more)
+    credentials = grpc.ssl_channel_credentials(settings.tls_ca.read_bytes())
+    return api.secure_channel(address, credentials, _OPTIONS, **more)
+
+
+def _channel(settings: Settings, service: str) -> grpc.Channel:
+    return grpc.intercept_channel(_open(grpc, settings, service), _Interceptor(settings, service))
 
 
 def store_client(settings: Settings) -> StoreStub:
-    return StoreStub(cast(grpc.Channel, _Channel(settings, "store")))
+    return StoreStub(_channel(settings, "store"))
 
 
 def check_store(store: StoreStub) -> None:
@@ -101,19 +97,22 @@ def check_store(store: StoreStub) -> None:
 
 
 def rules_client(settings: Settings) -> RulesStub:
-    return RulesStub(cast(grpc.Channel, _Channel(settings, "rules")))
+    return RulesStub(_channel(settings, "rules"))
 
 
 class AsyncClients:
     """For the gateway. Make it inside the event loop that will use it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._channels = [_AsyncChannel(settings, name) for name in ("store", "scoring", "rules")]
-        store, scoring, rules = cast(list[grpc.aio.Channel], self._channels)
+        self._channels: list[grpc.aio.Channel] = [
+            _open(grpc.aio, settings, name, interceptors=[_AsyncInterceptor(settings, name)])
+            for name in ("store", "scoring", "rules")
+        ]
+        store, scoring, rules = self._channels
         self.store: StoreAsyncStub = StoreStub(store)
         self.scoring: ScoringAsyncStub = ScoringStub(scoring)
         self.rules: RulesAsyncStub = RulesStub(rules)
 
     async def close(self) -> None:
-        for wrapper in self._channels:
-            await wrapper.channel.close()
+        for channel in self._channels:
+            await channel.close()
