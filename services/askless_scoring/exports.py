@@ -8,10 +8,10 @@ from askless.files.importing import ITEM_COLUMN
 from askless.files.writing import with_labels, write_table
 from askless.jobs.runner import Work
 from askless.learning import cycle
-from askless.report.rule_errors import first_rule_errors, rule_error_table
+from askless.report.rule_errors import rule_errors_of
 from askless.stored.evidence import to_snapshot
 from askless.stored.learning import load_pool
-from askless.stored.rows import scan_original
+from askless.stored.rows import amounts_of, scan_currencies, scan_items, scan_original
 from askless.v1 import store_pb2 as pb
 from askless_scoring.labelling import Labelling
 
@@ -22,7 +22,9 @@ def export_labels(work: Work) -> pb.JobOutput:
     sources = labels.group_by("source").len().sort("len", descending=True).collect()
     original = scan_original(work.storage, stored.manifest.imports).drop(ITEM_COLUMN)
     file = f"labels.{work.params.format}"
-    write_table(with_labels(original, labels.cast({"source": pl.String})), work.out / file)
+    amounts = amounts_of(work.storage, stored.manifest.imports) if file.endswith("xlsx") else ()
+    rows = with_labels(original, labels.cast({"source": pl.String}))
+    write_table(rows, work.out / file, amounts=amounts)
     result = {
         "rows": int(sources["len"].sum()),
         "sources": dict(sources.iter_rows()),
@@ -46,11 +48,14 @@ def measure_labels(work: Work) -> pb.JobOutput:
 
 
 def export_rule_errors(work: Work) -> pb.JobOutput:
-    view = Labelling.of(work.storage, _snapshot(work), work.params.model)
-    table = rule_error_table(view.model, view.pool, view.snapshot, view.names)
+    stored = _snapshot(work)
+    view, imports = Labelling.of(work.storage, stored, work.params.model), stored.manifest.imports
+    accounts = scan_items(work.storage, imports).select("account").collect()
+    particulars = accounts.hstack(scan_currencies(work.storage, imports).collect())
+    table, summary = rule_errors_of(view.model, view.pool, view.snapshot, view.names, particulars)
     file = f"rule-errors.{work.params.format}"
     write_table(table, work.out / file)
-    return pb.JobOutput(file=file, result=first_rule_errors(table).model_dump_json())
+    return pb.JobOutput(file=file, result=summary.model_dump_json())
 
 
 def _snapshot(work: Work) -> pb.Snapshot:

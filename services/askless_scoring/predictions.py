@@ -18,7 +18,12 @@ from askless.storage import Storage
 from askless.stored.catalog import class_names, code_spec, consulted_rules, fetch_spec
 from askless.stored.evidence import to_rule_system
 from askless.stored.learning import load_model, load_space
-from askless.stored.rows import codes_from_messages, rows_from_messages, rows_to_messages
+from askless.stored.rows import (
+    codes_from_messages,
+    layouts_of,
+    rows_from_messages,
+    rows_to_messages,
+)
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
@@ -87,9 +92,9 @@ def export_model(work: Work) -> pb.JobOutput:
 
 
 def _classifier(work: Work) -> Classifier:
-    project = work.store.GetProject(pb.ProjectRef(project=work.job.project))
-    model = load_model(work.storage, work.params.model)
-    return Classifier(model, class_names(project), list(_rules(work, project)))
+    manifest, model = work.manifest(), load_model(work.storage, work.params.model)
+    names, rules = class_names(manifest.project), list(_rules(work, manifest.project))
+    return Classifier(model, names, rules, layouts=layouts_of(manifest.imports))
 
 
 def _rules(work: Work, project: pb.Project) -> Iterator[Rules]:

@@ -17,7 +17,7 @@ import polars as pl
 from askless.api.predictions import Alternative, Prediction
 from askless.classes import ClassNames
 from askless.errors import InvalidInputError
-from askless.files.options import ReadOptions, ReadSummary
+from askless.files.options import Layout, ReadOptions, ReadSummary
 from askless.files.transactions import read_transactions
 from askless.files.writing import with_labels, write_table
 from askless.learning.bundle import load_bundle, save_bundle
@@ -73,6 +73,7 @@ class Classifier:
     names: ClassNames
     rules: Sequence[Rules] = ()
     left_behind: Sequence[str] = ()  # remote rule systems, which a saved model does not call
+    layouts: Sequence[Layout] = ()  # a file is read as the project's own were
 
     @classmethod
     def load(cls, folder: str | Path) -> "Classifier":
@@ -87,7 +88,8 @@ class Classifier:
             for entry in saved["rules"]
         ]
         names = ClassNames({int(i): name for i, name in saved["names"].items()}, saved["ids"])
-        return cls(model, names, rules, saved["left_behind"])
+        layouts = [Layout.model_validate(layout) for layout in saved.get("layouts", ())]
+        return cls(model, names, rules, saved["left_behind"], layouts)
 
     def save(self, folder: Path, method: str, space: FeatureSpace) -> None:
         """A remote rule system stays behind: its address and secrets are not the model's."""
@@ -101,6 +103,7 @@ class Classifier:
                 if not rules.spec.is_remote
             ],
             "left_behind": [rules.system.name for rules in self.rules if rules.spec.is_remote],
+            "layouts": [layout.model_dump(mode="json") for layout in self.layouts],
         }
         (folder / _PROJECT_FILE).write_text(json.dumps(saved), encoding="utf-8")
 
@@ -170,11 +173,15 @@ class Classifier:
     ) -> ReadSummary:
         """Write the file's rows with their labels. The summary's notes say what was not used."""
         check_output(out)
-        read = read_transactions(path, options, name=name)
+        read = read_transactions(path, options, name=name, layouts=self.layouts)
         columns = [column for rules in self.rules for column in rules.spec.columns]
         evidence, notes = self.consult(rule_rows(read.items, read.original, dict.fromkeys(columns)))
         labels = self.label_rows(evidence)
-        write_table(with_labels(read.original.lazy(), labels.lazy()), out)
+        write_table(
+            with_labels(read.original.lazy(), labels.lazy()),
+            out,
+            amounts=read.summary.amount_columns(),
+        )
         unused = [
             f"{name!r} is remote, and a saved model works offline" for name in self.left_behind
         ]

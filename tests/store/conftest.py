@@ -38,8 +38,8 @@ class Bench:
                 budget=int(budget * UNIT),
                 classes=[pb.Class(name=name) for name in ("fuel", "food", "rent")],
                 rule_systems=[pb.NewRuleSystem(name="old", spec=REMOTE)] if rules else [],
-                options=LearningOptions(audit=0).model_dump_json(),
-                **{"lease_seconds": 900} | settings,
+                **{"lease_seconds": 900, "options": LearningOptions(audit=0).model_dump_json()}
+                | settings,
             )
         )
         self.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project=NAME, owner="test"))
@@ -90,6 +90,8 @@ class Bench:
             next_item=seen.manifest.next_item,
         )
         self.finish("route", proposal=proposal)
+        if self.jobs("measure"):
+            self.finish("measure", result="{}")
 
     def lease(self, count=1, annotator=1, **options):
         request = pb.LeaseRequest(project=NAME, annotator=annotator, count=count, **options)

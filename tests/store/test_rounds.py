@@ -6,6 +6,7 @@ from sqlalchemy import text
 
 from askless.errors import ConflictError, InvalidInputError
 from askless.money import UNIT
+from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.tables import Base
 from askless_store.work.dispatch import Dispatcher
@@ -72,6 +73,18 @@ def test_it_finishes_only_on_a_model_that_saw_everything_and_resumes_with_more_m
     set_budget(store, 2)
     store.round([1])
     assert store.lease().state == "working"
+
+
+@pytest.mark.parametrize(("budget", "queued"), [(100, 3), (12, 0)])
+def test_an_import_takes_queued_tasks_back_only_if_its_audit_needs_their_money(
+    store, budget, queued
+):
+    store.create(budget=budget, options=LearningOptions(audit=10).model_dump_json()).round(
+        [0, 1, 2]
+    )
+    store.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project="cards", owner="test"))
+    store.finish("import", imports=[pb.StagedImport(subfolder="0", first_item=1_000, items=9)])
+    assert store.status().queued_tasks == queued
 
 
 def test_a_paused_project_buys_nothing(store):

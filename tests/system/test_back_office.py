@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from lxml import html
 
 import askless
 from askless.api.predictions import Item, PushedItem
@@ -153,9 +154,52 @@ def test_rule_systems_can_come_and_go_under_a_pinned_model(finished, tmp_path):
 
 
 def test_a_correction_that_names_what_it_replaces_undoes_no_later_one(finished):
-    (item,) = finished.admin.search("", limit=1).items
+    item = next(one for one in finished.admin.search("").items if one.label != "Groceries")
     finished.admin.correct(item.item, "Cash", replaces=item.label)
-    finished.admin.correct(item.item, "Health", replaces="Cash")
-    with pytest.raises(ConflictError, match="corrected to 'Health'"):
+    finished.admin.correct(item.item, "Groceries", replaces="Cash")
+    with pytest.raises(ConflictError, match="corrected to 'Groceries'"):
         finished.admin.correct(item.item, "Cash", replaces=item.label)
-    assert finished.admin.search("", limit=1).items[0].label == "Health"
+    assert finished.admin.search(item.id).items[0].label == "Groceries"
+
+
+def test_rule_errors_keep_currencies_apart_and_rare_payees_out_of_the_report(system, tmp_path):
+    shop = [
+        ("ZIPWHEEL RIDES", f"A{n}", ("EUR", "JPY")[n % 2], -10 - n % 2 * 990) for n in range(20)
+    ]
+    rows = [*shop, ("JANE ROE RENT", "A0", "EUR", -750)]
+    truth = pl.DataFrame(
+        rows, ["text", "account", "currency", "amount"], orient="row"
+    ).with_columns(id=pl.row_index().cast(str), label=pl.lit("Health"), old=pl.lit("Cash"))
+    rules = [{"name": "old", "spec": {"kind": "column", "column": "old"}}]
+    project = system.new_project(tmp_path, truth=truth, budget=21, rule_systems=rules)
+    ann = project.annotator(expert=True)
+    project.admin.start()
+    project.work(ann)
+    lines = {(e.pattern, e.currency, e.rows, e.money) for e in project.admin.rule_errors().errors}
+    assert lines == {
+        ("zipwheel rides", "EUR", 10, 100),
+        ("zipwheel rides", "JPY", 10, 10_000),
+        ("jane roe rent", "EUR", 1, 750),
+    }
+    system.cli("report", project.name, tmp_path / "report.html")
+    text = " ".join(html.parse(tmp_path / "report.html").find("body").text_content().split())
+    assert "zipwheel rides" in text
+    assert "Cash Health 2 21" in text
+    assert not {"jane", "750"} & set(text.split())
+
+
+def test_a_file_is_predicted_as_the_projects_own_were_read(system, tmp_path):
+    rows = generate(200, seed=1).rename({"text": "Info"}).with_columns(Description=pl.lit("Card"))
+    rows.drop("label").write_csv(file := tmp_path / "rows.csv")
+    project = system.new_project(tmp_path, rows=20, budget=5)
+    project.admin.import_files([file], ReadOptions(text=["Info"], id="none", matches="keep"))
+    project.admin.start()
+    project.settled()
+    project.admin.export_model(tmp_path / "model")
+    summaries = (
+        project.admin.predict_file(file, tmp_path / "out.csv"),
+        askless.load_model(tmp_path / "model").label_file(
+            file, ReadOptions(), tmp_path / "out.csv"
+        ),
+    )
+    assert [summary.used["text"] for summary in summaries] == [["Info"], ["Info"]]

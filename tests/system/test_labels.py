@@ -139,3 +139,19 @@ def test_a_saved_model_takes_texts_and_numbers_and_nothing_else(finished, tmp_pa
     for odd in (["1,50", "2"], [True, False], rows.select("amount"), [1.0]):
         with pytest.raises(InvalidInputError, match="amounts"):
             predict(texts, odd)
+
+
+def test_after_an_import_the_audit_comes_before_the_tasks_that_were_queued(system, tmp_path):
+    project = system.new_project(tmp_path, rows=300, budget=90, options={"audit": 20})
+    admin, ann = project.admin, project.annotator()
+    admin.start()
+    while admin.status().spent < 60:
+        ann.answer(project.right_answers(project.tasks(ann, 10)))
+    eventually(lambda: (status := admin.status()).spent + status.reserved == 90)
+    later = generate(1500, seed=2)
+    later.drop("label").write_csv(tmp_path / "later.csv")
+    admin.import_files([tmp_path / "later.csv"])
+    project.truth = pl.concat([project.truth, later])
+    project.work(ann)
+    status = project.settled()
+    assert (status.spent, status.audit_answers, status.notes) == (90, 20, [])

@@ -62,7 +62,7 @@ def test_it_shows_the_status_and_the_report_shows_the_same(page, project):
     for section in ("accuracy", "spending", "progress", "classes", "annotators", "imports"):
         in_report = report.get_element_by_id(section).text_content()
         assert in_report == page.locator(f"#{section}").text_content()
-    assert "Groceries" in report.find_class("rule-errors")[0].text_content()
+    assert "Groceries" in report.find_class("mix-ups")[0].text_content()
 
     page.keyboard.press("Escape")
     page.set_viewport_size({"width": 360, "height": 700})

@@ -83,7 +83,8 @@ def busy(name="name"):
 def rule_errors(name="name"):
     error = dict.fromkeys(("rule_system", "pattern", "rule_label", "label"), name)
     error |= {"example": "DE00123456780000000001", "rows": 4, "money": None}
-    return RuleErrors(total=70, errors=[error | {"probability": 0.999, "confirmed": False}])
+    error |= {"probability": 0.999, "confirmed": False}
+    return RuleErrors(total=70, errors=[error], shared=[error], by_class=[error | {"patterns": 1}])
 
 
 def text_of(report, section):

@@ -1,11 +1,11 @@
 """Requests to erase an account's items, or a whole project."""
 
-import polars as pl
 from sqlalchemy import func, select
 
-from askless.accounts import account_digest, account_key, key_of
+from askless.accounts import account_digest, key_of
 from askless.errors import NotFoundError
-from askless.stored.rows import scan_items
+from askless.files.imports import items_of_account
+from askless.stored.rows import open_import
 from askless.v1 import store_pb2 as pb
 from askless_store import erasure, tasks
 from askless_store.class_list import note_class_change
@@ -86,8 +86,8 @@ def _erased(db: Db, project: Project, account: str) -> ErasedAccount | None:
 
 
 def _has_items(db: Db, project: Project, account: str) -> bool:
-    imports, theirs = manifest_of(db, project).imports, account_key(pl.col("account")) == account
-    return bool(imports) and scan_items(db.storage, imports).select(theirs.any()).collect().item()
+    imports = [open_import(db.storage, row) for row in manifest_of(db, project).imports]
+    return len(items_of_account(imports, account)) > 0
 
 
 def _had_other_items(db: Db, project: Project) -> bool:

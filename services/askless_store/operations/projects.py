@@ -7,7 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from askless.errors import ConflictError, InvalidInputError
 from askless.learning.audit.sizing import AuditOutlook, describe_audit
-from askless.money import UNIT, format_money
+from askless.money import format_money
 from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
@@ -21,14 +21,12 @@ from askless_store.records import (
     lock_project,
     log_event,
     note_change,
-    rows_of,
-    rule_systems_of,
     to_message,
 )
 from askless_store.registry import reads, writes
-from askless_store.tables import Annotator, Job, Project
+from askless_store.tables import Job, Project
 from askless_store.work.queue import SIDE_KINDS, cancel, cancel_round, requeue
-from askless_store.work.schedule import has_items, send_lookups
+from askless_store.work.schedule import audit_price, has_items, send_lookups
 
 
 @writes
@@ -90,9 +88,7 @@ def update_project(db: Db, request: pb.UpdateProjectRequest) -> pb.Project:
 
 
 def _check_audit(db: Db, project: Project) -> AuditOutlook:
-    """An audited row costs an answer from the dearest annotator, and its lookups."""
-    prices = [row.price for row in rows_of(db, Annotator, project, Annotator.active.expression)]
-    price = max(prices, default=UNIT) + sum(row.price for row in rule_systems_of(db, project))
+    price = audit_price(db, project)
     return describe_audit(
         LearningOptions.model_validate_json(project.options), project.budget, price
     )

@@ -26,7 +26,7 @@ from askless_store.tables import (
 )
 from askless_store.work.measuring import forget_measurements
 from askless_store.work.queue import PREPARING_KINDS, cancel, cancel_round, params_of
-from askless_store.work.schedule import send_lookups
+from askless_store.work.schedule import send_lookups, spares_audit
 
 # A file's name may hold the account or its holder's name.
 _NAME_AFTER_ERASURE = "(name erased)"
@@ -53,6 +53,8 @@ def imported(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
         project.next_item += staged.items
         if staged.has_labels:
             _cover_imported_labels(db, project)
+        if staged.items and not spares_audit(db, project):
+            tasks.withdraw_free(db, project)
         if staged.items or staged.has_labels:
             project.prepared = False
             forget_measurements(db, project)
@@ -97,6 +99,8 @@ def rewritten(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     for start in range(0, len(items), _ITEMS_A_STATEMENT):
         forget_evidence(db, project, items[start : start + _ITEMS_A_STATEMENT])
     drop_derived(db, project)
+    if not spares_audit(db, project):
+        tasks.withdraw_free(db, project)
     note_change(project, refit_now=True)
     send_lookups(db, project)
 

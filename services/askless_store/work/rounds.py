@@ -17,7 +17,7 @@ from askless_store.specs import spec_of
 from askless_store.tables import Annotator, Job, Lookup, Project, Round, RuleSystem, Task
 from askless_store.work.notices import announce
 from askless_store.work.queue import pending_job
-from askless_store.work.schedule import has_room, send_lookups
+from askless_store.work.schedule import has_room, send_lookups, spares_audit
 
 _LOCAL_BATCH = 10_000
 
@@ -63,6 +63,8 @@ def _buy(db: Db, project: Project, proposal: pb.Proposal, annotators: dict[int, 
     rule_systems = {row.number: row for row in rule_systems_of(db, project)}
     cost = sum(annotators[task.annotator].price for task in proposal.tasks)
     cost += sum(rule_systems[lookup.rule_system].price for lookup in proposal.lookups)
+    if proposal.next_item != project.next_item and not spares_audit(db, project, cost):
+        return False
     if not money.reserve(db, project, cost):
         if proposal.changes == project.changes:
             raise InvalidInputError("Routing proposed more than the budget has left.")

@@ -2,6 +2,8 @@
 
 from sqlalchemy import select
 
+from askless.learning.audit.sizing import audit_rows
+from askless.money import UNIT
 from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
@@ -66,6 +68,22 @@ def has_room(db: Db, project: Project) -> bool:
         room = not has_free(db, project, wanted)
     # Waiting for lookups keeps people from being paid for what the rules are about to say.
     return room and not has_open_lookups(db, project) and has_annotator(db, project)
+
+
+def spares_audit(db: Db, project: Project, cost: int = 0) -> bool:
+    """Whether a whole new audit could still be paid after this cost.
+
+    When the pool changes, its audit comes before whatever was planned for the old one.
+    """
+    options, price = LearningOptions.model_validate_json(project.options), audit_price(db, project)
+    left = project.budget - project.spent - project.reserved - cost
+    return audit_rows(options, project.budget, price) * price <= left
+
+
+def audit_price(db: Db, project: Project) -> int:
+    """An audited row costs an answer from the dearest annotator, and its lookups."""
+    prices = [row.price for row in rows_of(db, Annotator, project, Annotator.active.expression)]
+    return max(prices, default=UNIT) + sum(row.price for row in rule_systems_of(db, project))
 
 
 def has_open_lookups(db: Db, project: Project) -> bool:

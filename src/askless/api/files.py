@@ -119,6 +119,17 @@ class RuleError(Reply):
     label: str
     probability: float
     confirmed: bool
+    currency: str | None = None
+
+
+class RuleMixUp(Reply):
+    """All the patterns for which a rule system gives one class in place of another."""
+
+    rule_system: str
+    rule_label: str
+    label: str
+    patterns: int
+    rows: int
 
 
 class RuleErrors(Reply):
@@ -126,3 +137,5 @@ class RuleErrors(Reply):
 
     total: int
     errors: list[RuleError]
+    shared: list[RuleError] = Field([], description="The first whose pattern many holders share.")
+    by_class: list[RuleMixUp] = Field([], description="The most rows first.")

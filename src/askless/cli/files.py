@@ -148,6 +148,10 @@ def import_with_progress(
     for file in imported:
         say_read(file.name, file)
         say(f"  {file.added:,} added, {file.known:,} already known")
+        if file.labelled:
+            say(f"  {file.labelled:,} known rows got their labels")
+        if file.erased:
+            say(f"  {file.erased:,} rows of erased accounts left out")
         if file.changed_total:
             say(f"  {file.changed_total:,} known ids have other content; the stored rows are kept:")
             for row in file.changed:

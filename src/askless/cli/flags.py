@@ -66,6 +66,8 @@ class ReadFlags:
         str | None, _text("Rows without id or account that an earlier file has.", "skip|keep")
     ] = None
 
+    every_row: Annotated[bool, Option("--every-row", help="Leave no row out.")] = False
+
     def options(self) -> "ReadOptions":
         from askless.files.options import ReadOptions
 

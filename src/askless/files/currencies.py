@@ -8,7 +8,6 @@ import polars as pl
 from askless.files import vocabulary
 from askless.files.imports import StoredImport
 from askless.files.recovery import likely_layout
-from askless.files.tables import ITEM_COLUMN
 from askless.files.vocabulary import word_key
 
 _SIGNS = {
@@ -38,25 +37,24 @@ def amount_columns(stored: StoredImport) -> list[str]:
     return likely_layout(stored).used["amount"]
 
 
-def currencies(stored: StoredImport) -> pl.LazyFrame:
+def currencies(original: pl.LazyFrame, amounts: Sequence[str]) -> pl.LazyFrame:
     """A `currency` for each row: its amount's own, else the heading's, else a column's."""
-    amounts = amount_columns(stored)
-    schema = stored.original.collect_schema()
+    schema = original.collect_schema()
     texts = [pl.col(n).cast(pl.String) for n in amounts] + [pl.lit(name) for name in amounts]
     written = [text.str.to_uppercase() for text in texts]
     column = [
         pl.col(name).cast(pl.String).str.strip_chars().str.to_uppercase().replace("", None)
-        for name in _currency_column(stored.columns, amounts)
+        for name in _currency_column(schema.names(), amounts)
         if not schema[name].is_nested()
     ]
     # The first is null for every row, and gives the result its length.
     found = pl.coalesce(
-        pl.when(pl.col(ITEM_COLUMN).is_null()).then(pl.lit(None, pl.String)),
+        pl.when(pl.first().is_null()).then(pl.lit(None, pl.String)),
         *(text.str.extract(_NAMED) for text in written),
         *column,
         *(text.str.extract(_VAGUE) for text in written),
     )
-    return stored.original.select(currency=found.replace(_SIGNS))
+    return original.select(currency=found.replace(_SIGNS))
 
 
 def _currency_column(columns: list[str], amounts: Sequence[str]) -> list[str]:

@@ -97,6 +97,9 @@ class ReadSummary(BaseModel):
         default_factory=list, description="What else was decided, such as the decimal mark."
     )
 
+    def amount_columns(self) -> list[str]:
+        return [name for role in ("amount", "debit", "credit") for name in self.used.get(role, ())]
+
 
 class ChangedId(BaseModel):
     """A known id that came with another text, amount or date. The stored item is kept."""

@@ -16,6 +16,7 @@ RULE_ERRORS = pl.Schema(
         "text": pl.String,  # the example's
         "rows": pl.Int64,
         "money": pl.Float64,  # the sum of the amounts' sizes; null where there are no amounts
+        "currency": pl.String,  # a pattern has a line for each
         "rule_class_id": pl.Int64,
         "class_id": pl.Int64,
         "probability": pl.Float64,  # that the rule system is wrong about a row of the pattern
@@ -27,24 +28,29 @@ VERY_LIKELY = 0.8
 _PATTERNS_AT_ONCE = 50_000
 
 
-def find_rule_errors(model: Model, pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+def find_rule_errors(
+    model: Model, pool: Pool, snapshot: Snapshot, currencies: pl.Series | None = None
+) -> pl.DataFrame:
     """Very likely errors first, then the likely; each by the expected share of rows and money.
 
     An abstention is no error. A lookup stands for its whole group, unless the group's lookups
-    disagree.
+    disagree. `currencies` has a value for each of the pool's items.
     """
     if not snapshot.rule_systems:
         return RULE_ERRORS.to_frame()
     labels = cycle.label(model, pool, snapshot).lazy()
-    rows = pool.items.drop("text").join(labels, on="item")
+    currency = pl.lit(currencies).cast(pl.String)
+    rows = pool.items.drop("text").with_columns(currency=currency).join(labels, on="item")
     for system in snapshot.rule_systems:
         rows = _with_rule_labels(rows, system, snapshot)
     found = pl.concat(
         _with_probability(_disputed(rows, system), model, pool, snapshot)
         for system in snapshot.rule_systems
     ).filter(pl.col("probability") >= LIKELY)
-    money = (pl.col("money") / pl.col("money").sum()).fill_nan(0).fill_null(0)
-    at_stake = pl.col("probability") * (pl.col("rows") / pl.col("rows").sum() + money)
+    money = (pl.col("money") / pl.col("money").sum().over("currency")).fill_nan(0).fill_null(0)
+    # Currencies cannot be compared, so each one's money counts as much as its rows.
+    rows_at_stake = pl.col("rows") + money * pl.col("rows").sum().over("currency")
+    at_stake = pl.col("probability") * rows_at_stake
     return found.sort("rule_system", "item").sort(
         pl.col("probability") >= VERY_LIKELY, at_stake, descending=True, maintain_order=True
     )
@@ -69,10 +75,13 @@ def _with_rule_labels(rows: pl.LazyFrame, system: RuleSystem, snapshot: Snapshot
 def _disputed(rows: pl.LazyFrame, system: RuleSystem) -> pl.DataFrame:
     """Groups where most rows with one rule label carry one other label."""
     by_person = pl.col("source") == "person"
+    pattern = ["group", "class_id", "rule_class_id"]
     size = pl.col("amount").abs().fill_nan(None)
     return (
         rows.drop_nulls(system.column)
-        .group_by("group", "class_id", rule_class_id=pl.col(system.column).cast(pl.Int64))
+        .group_by(
+            "group", "class_id", "currency", rule_class_id=pl.col(system.column).cast(pl.Int64)
+        )
         .agg(
             rows=pl.len(),
             money=pl.when(size.count() > 0).then(size.sum().round(2)),
@@ -83,7 +92,8 @@ def _disputed(rows: pl.LazyFrame, system: RuleSystem) -> pl.DataFrame:
             other_item=pl.when(~by_person).then("item").min(),
         )
         .filter(
-            2 * pl.col("rows") > pl.col("rows").sum().over("group", "rule_class_id"),
+            2 * pl.col("rows").sum().over(pattern)
+            > pl.col("rows").sum().over("group", "rule_class_id"),
             pl.col("class_id") != pl.col("rule_class_id"),
         )
         .with_columns(rule_system=system.id, item=pl.coalesce("answered_item", "other_item"))

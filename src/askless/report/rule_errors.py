@@ -8,15 +8,17 @@ from askless.frames import named
 from askless.learning.method import Model, Pool
 from askless.learning.rule_errors import find_rule_errors
 from askless.learning.snapshot import Snapshot
+from askless.privacy.sharing import held_by_many
 
 _SHOWN = 50
 
 
-def rule_error_table(
-    model: Model, pool: Pool, snapshot: Snapshot, names: ClassNames
-) -> pl.DataFrame:
+def rule_errors_of(
+    model: Model, pool: Pool, snapshot: Snapshot, names: ClassNames, particulars: pl.DataFrame
+) -> tuple[pl.DataFrame, RuleErrors]:
+    """The whole table, and its summary. `particulars` has each item's `account` and `currency`."""
     systems = {rules.id: rules.name for rules in snapshot.rule_systems}
-    table = find_rule_errors(model, pool, snapshot).with_columns(
+    found = find_rule_errors(model, pool, snapshot, particulars["currency"]).with_columns(
         rule_system=named("rule_system", systems),
         example="text",
         rule_label=named("rule_class_id", names.by_id),
@@ -24,8 +26,23 @@ def rule_error_table(
         probability=pl.col("probability").round(3),
     )
     # Two classes that were merged since the fit no longer disagree.
-    return table.filter(pl.col("rule_label") != pl.col("label")).select(*RuleError.model_fields)
+    found = found.filter(pl.col("rule_label") != pl.col("label"))
+    table = found.select(*RuleError.model_fields)
+    mix_up = ["rule_system", "rule_label", "label"]
+    by_class = table.group_by(mix_up).agg(pl.sum("rows"), patterns=pl.n_unique("pattern"))
+    lists = {
+        "errors": table,
+        "shared": table.filter(_is_shared(found["item"], pool, particulars["account"])),
+        "by_class": by_class.sort(-pl.col("rows").cast(pl.Int64), *mix_up),
+    }
+    firsts = {name: rows.head(_SHOWN).to_dicts() for name, rows in lists.items()}
+    return table, RuleErrors.model_validate({"total": len(table), **firsts})
 
 
-def first_rule_errors(table: pl.DataFrame) -> RuleErrors:
-    return RuleErrors.model_validate({"total": len(table), "errors": table.head(_SHOWN).to_dicts()})
+def _is_shared(examples: pl.Series, pool: Pool, accounts: pl.Series) -> pl.Series:
+    """Whether each example's pattern may leave the bank, as a text may for a vendor."""
+    groups = pool.index.named(examples)["group"].implode()
+    rows = pool.index.rows.select("item", "group", account=accounts)
+    rows = rows.filter(pl.col("group").is_in(groups))
+    shared = rows["item"].filter(held_by_many([rows["group"]], rows["account"]))
+    return examples.is_in(shared.implode())

@@ -10,6 +10,7 @@ from askless.api.projects import NewRuleSystem
 from askless.classes import ClassNames, class_key
 from askless.classifier import Rules
 from askless.errors import InvalidInputError
+from askless.files.currencies import currencies
 from askless.files.options import ReadOptions
 from askless.files.transactions import read_transactions
 from askless.learning.snapshot import RuleSystem
@@ -26,6 +27,7 @@ class Labelled:
     rows: pl.DataFrame
     truth: pl.Series  # class ids; null where the label is blank
     columns: list[str]
+    particulars: pl.DataFrame  # `account` and `currency`, for the report
 
 
 def read_labelled(
@@ -43,7 +45,9 @@ def read_labelled(
         raise InvalidInputError(f"{path.name} has no label in any row.")
     columns = dict.fromkeys(column for one in rules for column in one.spec.columns)
     rows = rule_rows(read.items.drop("label"), read.original, columns)
-    return Labelled(rows, labels.replace_strict(ids, return_dtype=pl.Int64), read.summary.columns)
+    truth = labels.replace_strict(ids, return_dtype=pl.Int64)
+    currency = currencies(read.original.lazy(), read.summary.amount_columns()).collect()
+    return Labelled(rows, truth, read.summary.columns, currency.hstack(read.items[["account"]]))
 
 
 def read_pool(

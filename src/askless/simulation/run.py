@@ -20,7 +20,7 @@ from askless.learning.snapshot import Snapshot
 from askless.money import to_millionths, to_units
 from askless.outputs import check_model_folder, replacing
 from askless.report.page import render_report
-from askless.report.rule_errors import first_rule_errors, rule_error_table
+from askless.report.rule_errors import rule_errors_of
 from askless.simulation.annotators import SimulatedPeople, parse_annotators
 from askless.simulation.campaign import Campaign, build_pool, run_campaign
 from askless.simulation.inputs import Labelled, open_rules, read_labelled, read_pool
@@ -99,11 +99,10 @@ class Simulation:
         write_table(self._ledger(campaign), out / "ledger.csv")
         outcome = self._outcome(campaign, classifier)
         curve = dict([*self.curve, (outcome.spent, outcome.model_accuracy)])
-        errors = rule_error_table(campaign.model, pool, campaign.snapshot, self.names)
+        particulars = self.pool.particulars
+        _, errors = rule_errors_of(campaign.model, pool, campaign.snapshot, self.names, particulars)
         status = status_of(self.project, self.pool_file.name, pool, campaign, history)
-        report = render_report(
-            status, first_rule_errors(errors), {MODEL_ALONE: list(curve.items())}, simulated=True
-        )
+        report = render_report(status, errors, {MODEL_ALONE: list(curve.items())}, simulated=True)
         (out / "report.html").write_text(report, encoding="utf-8")
         return outcome
 

@@ -55,7 +55,8 @@ def scan_original(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFram
 def scan_currencies(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFrame:
     """The `currency` of each amount, or null, row for row beside `scan_items`."""
     none = pl.LazyFrame(schema={"currency": pl.String})
-    return pl.concat([none, *(currencies(open_import(storage, row)) for row in imports)])
+    opened = (open_import(storage, row) for row in imports)
+    return pl.concat([none, *(currencies(one.original, amount_columns(one)) for one in opened)])
 
 
 def amounts_of(storage: Storage, imports: Iterable[pb.Import]) -> set[str]:
