@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 import torch
 
+from askless.domain.groups import normalise, summarise_groups, with_groups
 from askless.learning.default import blend, mixing
 from askless.learning.default.space import _class_names
 from askless.learning.default.terms import hash_texts
 from askless.learning.default.views import WIDTH, fit_views
-from askless.learning.groups import normalise, summarise_groups, with_groups
 from askless.learning.paper.vectors import train_fasttext
 from benchmarks.accuracy import show, summarise
 from benchmarks.accuracy_tasks import Task, cached_pool, curve, load_task, measure, parser

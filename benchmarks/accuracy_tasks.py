@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from askless import learning, synthetic
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.groups import normalise, summarise_groups, with_groups
+from askless.domain.money import UNIT, to_millionths
+from askless.domain.project_settings import LearningOptions
 from askless.learning import default
 from askless.learning.default.terms import hash_texts
-from askless.learning.groups import normalise, summarise_groups, with_groups
 from askless.learning.method import Model, Pool
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
-from askless.money import UNIT, to_millionths
-from askless.options import LearningOptions
 from askless.simulation.campaign import run_campaign
 
 TASKS = ("toronto", "toronto-ledger", "banking77", "trec")

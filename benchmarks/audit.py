@@ -10,11 +10,11 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle
 from askless.learning.audit.intervals import exact_interval
 from askless.learning.snapshot import RuleSystem, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.simulation.annotators import SimulatedPeople, parse_annotators
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.synthetic import CLASSES, generate

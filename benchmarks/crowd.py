@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning import people
 from askless.learning.hashing import hash_items
 from askless.learning.snapshot import ANSWERS, Annotator, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 
 FIRST_VOTES = 2  # for each item; with no classifier, one vote says nothing about its worker
 ROUNDS = 12

@@ -13,13 +13,13 @@ from unittest.mock import patch
 import torch
 from sentence_transformers import SentenceTransformer
 
+from askless.domain.groups import summarise_groups, with_groups
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning import default
 from askless.learning.default import encoder
 from askless.learning.device import device
-from askless.learning.groups import summarise_groups, with_groups
 from askless.learning.snapshot import Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.simulation.paper_runs import PERSON, RULES, simulated_sources
 from benchmarks.accuracy_tasks import DATA, cached_pool, load_task, score

@@ -15,8 +15,8 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
+from askless.domain.groups import summarise_groups, with_groups
 from askless.learning.default.terms import BUCKETS
-from askless.learning.groups import summarise_groups, with_groups
 from benchmarks.accuracy_tasks import Task, cached_pool
 
 MISSING = -1

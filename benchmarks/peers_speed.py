@@ -11,12 +11,12 @@ import torch
 from skactiveml.pool import MonteCarloEER
 from threadpoolctl import threadpool_limits
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions, PaperOptions
 from askless.learning import cycle
 from askless.learning.default.strategies import CANDIDATES
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions, PaperOptions
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.simulation.paper_runs import PERSON, RULES, simulated_sources
 from benchmarks.accuracy_tasks import DATA, Task, cached_pool, load_task

@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from askless import synthetic
+from askless.domain.groups import with_groups
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle, default
-from askless.learning.groups import with_groups
 from askless.learning.method import Pool
 from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator, RuleSystem, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.simulation.campaign import build_pool, run_campaign
 from benchmarks.accuracy_tasks import CACHE, DATA, cached_pool, load_task
 

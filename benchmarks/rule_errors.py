@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning.rule_errors import find_rule_errors
 from askless.learning.snapshot import RuleSystem, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.simulation.annotators import SimulatedPeople, parse_annotators
 from askless.simulation.campaign import run_campaign
 from benchmarks.accuracy_tasks import Task, cached_pool, load_task, parser

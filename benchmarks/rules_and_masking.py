@@ -5,11 +5,11 @@ import time
 
 import polars as pl
 
-from askless.learning.groups import with_groups
+from askless.domain.groups import with_groups
 from askless.privacy.masking import mask
 from askless.privacy.sharing import shareable_items
-from askless.rules.specs import KeywordRules
-from askless.rules.systems import open_rule_system
+from askless.sources.specs import KeywordRules
+from askless.sources.systems import open_rule_system
 from askless.synthetic import generate, keyword_table
 
 

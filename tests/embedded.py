@@ -15,8 +15,8 @@ import psutil
 from askless.api.people import NewAnnotator, NewAnswer
 from askless.api.projects import NewProject
 from askless.client import Client, ProjectClient
-from askless.client.connection import Connection
-from askless.options import LearningOptions
+from askless.domain.project_settings import LearningOptions
+from askless.runtime.connection import Connection
 from askless.synthetic import CLASSES, generate
 
 ASKLESS = [sys.executable, "-m", "askless"]

@@ -9,10 +9,10 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 from askless.errors import ForbiddenError, TooLargeError
-from askless.rpc.clients import AsyncClients
-from askless.rpc.wire import actor
-from askless.settings import Settings
-from askless.storage import Storage
+from askless.runtime.rpc.clients import AsyncClients
+from askless.runtime.rpc.wire import actor
+from askless.runtime.settings import Settings
+from askless.runtime.storage import Storage
 from askless.v1 import store_pb2 as pb
 from askless_gateway.gatekeeper import Gatekeeper
 

@@ -8,9 +8,9 @@ from typing import Any
 from fastapi import FastAPI
 
 from askless.api.base import Problem
-from askless.rpc.clients import AsyncClients
-from askless.settings import Settings
-from askless.storage import open_storage
+from askless.runtime.rpc.clients import AsyncClients
+from askless.runtime.settings import Settings
+from askless.runtime.storage import open_storage
 from askless_gateway import problems, web
 from askless_gateway.access import Backend
 from askless_gateway.envelope import Envelope

@@ -8,8 +8,8 @@ import time
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from askless.logs import describe_crash, request_id
-from askless.metrics import TIMINGS
+from askless.runtime.logs import describe_crash, request_id
+from askless.runtime.metrics import TIMINGS
 from askless_gateway.problems import problem
 
 log = logging.getLogger("askless.gateway")

@@ -9,8 +9,8 @@ from cachetools import TTLCache
 from fastapi import Request
 
 from askless.errors import ForbiddenError, RateLimitedError, UnauthenticatedError
-from askless.rpc.clients import AsyncClients
-from askless.settings import Settings
+from askless.runtime.rpc.clients import AsyncClients
+from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 
 SESSION_COOKIE = "askless_session"

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import uvicorn
 
 from askless.errors import AsklessError, InvalidInputError
-from askless.jobs.workers import working
-from askless.settings import Settings
+from askless.runtime.jobs.workers import working
+from askless.runtime.settings import Settings
 from askless_gateway import webhooks
 from askless_gateway.app import create_app
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from askless.api.base import MAX_BATCH
 from askless.api.people import Leases
-from askless.classes import class_key
+from askless.domain.classes import class_key
 from askless.errors import InvalidInputError, TooLargeError
 from askless.files.lists import read_table
 from askless.files.writing import add_sheet, workbook, write_table

@@ -9,8 +9,8 @@ from askless.api.files import Job
 from askless.api.wire import from_wire
 from askless.errors import UnavailableError
 from askless.files.options import ReadOptions
-from askless.logs import describe_crash
-from askless.storage import UPLOAD_FILE
+from askless.runtime.logs import describe_crash
+from askless.runtime.storage import UPLOAD_FILE
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import Caller
 

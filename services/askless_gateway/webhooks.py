@@ -6,7 +6,7 @@ import httpx
 from standardwebhooks import Webhook
 
 from askless.errors import UnavailableError
-from askless.jobs.runner import Work
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 
 

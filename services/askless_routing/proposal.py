@@ -5,13 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from askless.accounts import account_key
-from askless.jobs.runner import Work
+from askless.domain.accounts import account_key
 from askless.learning import cycle
-from askless.storage import Storage
-from askless.stored.evidence import to_snapshot
-from askless.stored.rounds import load_ranking, load_snapshot
-from askless.stored.rows import (
+from askless.loading.evidence import to_snapshot
+from askless.loading.rounds import load_ranking, load_snapshot
+from askless.loading.rows import (
     ITEM_ID,
     SHARED_FIELD,
     SHARING_FILE,
@@ -19,6 +17,8 @@ from askless.stored.rows import (
     find_original,
     scan_items,
 )
+from askless.runtime.jobs.runner import Work
+from askless.runtime.storage import Storage
 from askless.v1 import store_pb2 as pb
 
 

@@ -2,8 +2,8 @@
 
 from contextlib import AbstractContextManager
 
-from askless.jobs.workers import working
-from askless.settings import Settings
+from askless.runtime.jobs.workers import working
+from askless.runtime.settings import Settings
 from askless_routing.proposal import route
 
 

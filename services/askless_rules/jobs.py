@@ -5,11 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.files.imports import later_labels
-from askless.jobs.runner import Work
-from askless.rules.specs import RuleSpec
-from askless.rules.systems import cache_keys, open_rule_system
-from askless.stored.catalog import fetch_spec
-from askless.stored.rows import (
+from askless.loading.catalog import fetch_spec
+from askless.loading.rows import (
     CODES_FILE,
     IMPORTED_LABELS,
     codes_to_messages,
@@ -22,6 +19,9 @@ from askless.stored.rows import (
     scan_items,
     scan_original,
 )
+from askless.runtime.jobs.runner import Work
+from askless.sources.specs import RuleSpec
+from askless.sources.systems import cache_keys, open_rule_system
 from askless.v1 import store_pb2 as pb
 
 _ROWS_AT_ONCE = 1_000_000

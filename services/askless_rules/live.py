@@ -6,10 +6,10 @@ from hashlib import sha256
 
 import polars as pl
 
-from askless.rules.specs import RuleSpec
-from askless.rules.systems import RuleCaller, cache_keys, open_rule_system
-from askless.stored.catalog import fetch_spec
-from askless.stored.rows import codes_to_messages, rows_from_messages
+from askless.loading.catalog import fetch_spec
+from askless.loading.rows import codes_to_messages, rows_from_messages
+from askless.sources.specs import RuleSpec
+from askless.sources.systems import RuleCaller, cache_keys, open_rule_system
 from askless.v1 import rules_pb2
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from askless.jobs.workers import working
-from askless.rpc.clients import store_client
-from askless.rpc.server import serving
-from askless.settings import Settings
+from askless.runtime.jobs.workers import working
+from askless.runtime.rpc.clients import store_client
+from askless.runtime.rpc.server import serving
+from askless.runtime.settings import Settings
 from askless.v1 import rules_pb2
 from askless_rules import jobs
 from askless_rules.live import LiveLookups

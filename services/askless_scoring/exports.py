@@ -6,12 +6,12 @@ import polars as pl
 
 from askless.files.importing import ITEM_COLUMN
 from askless.files.writing import with_labels, write_table
-from askless.jobs.runner import Work
 from askless.learning import cycle
+from askless.loading.evidence import to_snapshot
+from askless.loading.learning import load_pool
+from askless.loading.rows import amounts_of, scan_currencies, scan_items, scan_original
 from askless.report.rule_errors import rule_errors_of
-from askless.stored.evidence import to_snapshot
-from askless.stored.learning import load_pool
-from askless.stored.rows import amounts_of, scan_currencies, scan_items, scan_original
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 from askless_scoring.labelling import Labelling
 

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from askless.classes import ClassNames
-from askless.classifier import ROUNDED_CONFIDENCE
-from askless.frames import named
+from askless.domain.classes import ClassNames
+from askless.domain.frames import named
+from askless.domain.groups import summarise_groups
 from askless.learning import cycle
-from askless.learning.groups import summarise_groups
+from askless.learning.classifier import ROUNDED_CONFIDENCE
 from askless.learning.labels import UNCLASSIFIABLE
 from askless.learning.method import Model, Pool
 from askless.learning.snapshot import Snapshot
-from askless.storage import Storage
-from askless.stored.catalog import class_names
-from askless.stored.evidence import to_snapshot
-from askless.stored.learning import load_model, load_pool, load_space
+from askless.loading.catalog import class_names
+from askless.loading.evidence import to_snapshot
+from askless.loading.learning import load_model, load_pool, load_space
+from askless.runtime.storage import Storage
 from askless.v1 import store_pb2 as pb
 
 

@@ -9,21 +9,21 @@ from pathlib import Path
 
 import polars as pl
 
-from askless.classifier import Classifier, Rules
 from askless.errors import AsklessError, InvalidInputError, UnavailableError
 from askless.files.options import ReadOptions
-from askless.jobs.runner import Work
-from askless.rpc.clients import rules_client
-from askless.storage import Storage
-from askless.stored.catalog import class_names, code_spec, consulted_rules, fetch_spec
-from askless.stored.evidence import to_rule_system
-from askless.stored.learning import load_model, load_space
-from askless.stored.rows import (
+from askless.learning.classifier import Classifier, Rules
+from askless.loading.catalog import class_names, code_spec, consulted_rules, fetch_spec
+from askless.loading.evidence import to_rule_system
+from askless.loading.learning import load_model, load_space
+from askless.loading.rows import (
     codes_from_messages,
     layouts_of,
     rows_from_messages,
     rows_to_messages,
 )
+from askless.runtime.jobs.runner import Work
+from askless.runtime.rpc.clients import rules_client
+from askless.runtime.storage import Storage
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub

@@ -1,10 +1,10 @@
 """The second step of a round."""
 
-from askless.jobs.runner import Work
 from askless.learning import cycle
-from askless.stored.evidence import to_snapshot
-from askless.stored.learning import load_model, load_pool
-from askless.stored.rounds import load_snapshot, save_ranking
+from askless.loading.evidence import to_snapshot
+from askless.loading.learning import load_model, load_pool
+from askless.loading.rounds import load_snapshot, save_ranking
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 
 

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from askless.classifier import Classifier
+from askless.domain.frames import named
 from askless.errors import ConflictError
-from askless.frames import named
+from askless.learning.classifier import Classifier
 from askless.learning.snapshot import Snapshot
-from askless.storage import Storage
-from askless.stored.catalog import NO_MODEL_YET
-from askless.stored.rows import ITEM_ID, scan_items
+from askless.loading.catalog import NO_MODEL_YET
+from askless.loading.rows import ITEM_ID, scan_items
+from askless.runtime.storage import Storage
 from askless.v1 import scoring_pb2
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub

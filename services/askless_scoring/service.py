@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from functools import partial
 from threading import Thread
 
-from askless.background import repeating
-from askless.jobs.workers import working
-from askless.rpc.clients import store_client
-from askless.rpc.server import Handler, serving
-from askless.settings import Settings
-from askless.storage import open_storage
-from askless.stored.learning import drop_expired
+from askless.loading.learning import drop_expired
+from askless.runtime.background import repeating
+from askless.runtime.jobs.workers import working
+from askless.runtime.rpc.clients import store_client
+from askless.runtime.rpc.server import Handler, serving
+from askless.runtime.settings import Settings
+from askless.runtime.storage import open_storage
 from askless.v1 import scoring_pb2
 from askless_scoring import exports, predictions, ranking, search
 

@@ -5,7 +5,7 @@ import time
 from sqlalchemy import select
 
 from askless.api.status import describe_stop
-from askless.jobs.queues import QUEUE_OF
+from askless.runtime.jobs.queues import QUEUE_OF
 from askless_store import tasks
 from askless_store.database import Db
 from askless_store.records import count_of, rule_systems_of

@@ -14,11 +14,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, SecretStr, ValidationError
 from sqlalchemy import Connection, Table, func, insert, select, text
 
-from askless.drafts import removed_if_killed
 from askless.errors import ConflictError, InvalidInputError
-from askless.outputs import replacing
-from askless.settings import Settings
-from askless.storage import flush
+from askless.files.outputs import replacing
+from askless.runtime.drafts import removed_if_killed
+from askless.runtime.settings import Settings
+from askless.runtime.storage import flush
 from askless.v1 import store_pb2 as pb
 from askless_store.database import DATABASE_FILE, Database, Db, take_time
 from askless_store.registry import advance_all

@@ -8,9 +8,9 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
-from askless.classes import ClassNames, class_key
+from askless.domain.classes import ClassNames, class_key
 from askless.errors import InvalidInputError
-from askless.stored.catalog import class_names, live_classes
+from askless.loading.catalog import class_names, live_classes
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import classes_of, to_message

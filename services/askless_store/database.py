@@ -11,8 +11,8 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from sqlalchemy.orm import Session
 
 from askless.errors import InvalidInputError, UnavailableError
-from askless.settings import Settings
-from askless.storage import Storage, open_storage
+from askless.runtime.settings import Settings
+from askless.runtime.storage import Storage, open_storage
 from askless_store.tables import Project
 
 DATABASE_FILE = "askless.db"

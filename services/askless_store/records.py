@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select
 
 from askless.errors import ConflictError, NotFoundError
-from askless.rpc.wire import actor
+from askless.runtime.rpc.wire import actor
 from askless_store.database import Db
 from askless_store.tables import Annotator, Class, Event, OfProject, Project, RuleSystem
 

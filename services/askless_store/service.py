@@ -8,10 +8,10 @@ from pkgutil import iter_modules
 
 from sqlalchemy.exc import IntegrityError
 
-from askless.background import repeating
-from askless.jobs.workers import working
-from askless.rpc.server import serving
-from askless.settings import Settings
+from askless.runtime.background import repeating
+from askless.runtime.jobs.workers import working
+from askless.runtime.rpc.server import serving
+from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store import operations, registry
 from askless_store.database import Database

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from askless.rules.specs import RuleSpec, load_rule_spec
+from askless.sources.specs import RuleSpec, load_rule_spec
 from askless_store.tables import RuleSystem
 
 MAX_CODES = 1_000

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from askless.jobs.runner import Work
-from askless.learning.groups import summarise_groups
+from askless.domain.groups import summarise_groups
+from askless.domain.project_settings import LearningOptions
 from askless.learning.method import method_named
-from askless.options import LearningOptions
-from askless.stored.catalog import live_classes
-from askless.stored.learning import FEATURES_FILE, SPACE_FOLDER, load_space
-from askless.stored.rows import imports_between, scan_items
+from askless.loading.catalog import live_classes
+from askless.loading.learning import FEATURES_FILE, SPACE_FOLDER, load_space
+from askless.loading.rows import imports_between, scan_items
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 
 _GROUPS_FILE = "groups.parquet"

@@ -1,11 +1,11 @@
 """The first step of a round. It takes the snapshot that the other two work from."""
 
-from askless.jobs.runner import Work
 from askless.learning import cycle
 from askless.learning.snapshot import IS_ANSWER
-from askless.stored.evidence import to_snapshot
-from askless.stored.learning import MODEL_FOLDER, load_pool
-from askless.stored.rounds import save_snapshot
+from askless.loading.evidence import to_snapshot
+from askless.loading.learning import MODEL_FOLDER, load_pool
+from askless.loading.rounds import save_snapshot
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 
 

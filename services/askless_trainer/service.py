@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from askless.background import repeating
-from askless.jobs.workers import working
-from askless.settings import Settings
-from askless.stored.learning import drop_expired
+from askless.loading.learning import drop_expired
+from askless.runtime.background import repeating
+from askless.runtime.jobs.workers import working
+from askless.runtime.settings import Settings
 from askless_trainer import features, fitting
 
 HANDLERS = {"prepare": features.prepare, "encode": features.encode, "fit": fitting.fit}

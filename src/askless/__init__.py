@@ -4,13 +4,13 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from askless.classifier import Classifier
+    from askless.learning.classifier import Classifier
 
 DEFAULT_DATA = "~/.askless"
 
 
 def load_model(folder: str | PathLike[str]) -> "Classifier":
     """Open an exported model. It works offline."""
-    from askless.classifier import Classifier
+    from askless.learning.classifier import Classifier
 
     return Classifier.load(str(folder))

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from askless.cli import app
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
-from askless.settings import Settings
+from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store.backup import back_up, restore
 from askless_store.tables import Base, Project

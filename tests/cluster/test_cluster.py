@@ -17,7 +17,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 from askless.api.predictions import Item
-from askless.jobs.queues import QUEUE_OF
+from askless.runtime.jobs.queues import QUEUE_OF
 from askless.synthetic import generate
 from tests.cluster.compose import SERVICES, Cluster
 from tests.cluster.wiretap import tapped

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from askless.cli import app
 from askless.errors import InvalidInputError, UnavailableError
-from askless.rpc.clients import check_store, store_client
-from askless.rpc.server import serving
-from askless.settings import Settings, load_settings
+from askless.runtime.rpc.clients import check_store, store_client
+from askless.runtime.rpc.server import serving
+from askless.runtime.settings import Settings, load_settings
 from askless_store import registry
 from askless_store.database import Database
 from askless_store.service import STORE
@@ -94,8 +94,10 @@ _SHARED = {"broker_url": "redis://127.0.0.1:1", "storage_url": "/files"}
     ],
 )
 def test_serve_refuses(service, settings, message, monkeypatch):
-    monkeypatch.setattr("askless.cli.processes.stop_signal", lambda: None)
-    monkeypatch.setattr("askless.probes.probing", None)  # Nothing may start, whatever happens.
+    monkeypatch.setattr("askless.runtime.processes.stop_signal", lambda: None)
+    monkeypatch.setattr(
+        "askless.runtime.probes.probing", None
+    )  # Nothing may start, whatever happens.
     env = {f"ASKLESS_{name.upper()}": value for name, value in settings.items()}
     with pytest.raises(InvalidInputError, match=message):
         CliRunner().invoke(app, ["serve", service], env=env, catch_exceptions=False)

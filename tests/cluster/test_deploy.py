@@ -8,8 +8,8 @@ import sys
 import pytest
 import yaml
 
-from askless.jobs.queues import QUEUE_OF
-from askless.settings import Settings
+from askless.runtime.jobs.queues import QUEUE_OF
+from askless.runtime.settings import Settings
 from tests.cluster.compose import ROOT, SERVICES
 from tests.cluster.kubernetes import api_server
 from tests.servers import program

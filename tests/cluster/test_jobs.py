@@ -12,7 +12,7 @@ import redis
 from sqlalchemy import text
 
 from askless.errors import UnavailableError
-from askless.jobs.runner import Runner
+from askless.runtime.jobs.runner import Runner
 from askless.v1 import store_pb2 as pb
 from askless_store.records import lock_project
 from askless_store.work.dispatch import Dispatcher
@@ -108,8 +108,8 @@ def test_a_store_that_freezes_in_a_transaction_loses_its_locks(new_store, postgr
 
 _DOOMED_TRAINER = """
 import os, threading
-from askless.jobs.workers import working
-from askless.settings import load_settings
+from askless.runtime.jobs.workers import working
+from askless.runtime.settings import load_settings
 with working(load_settings(), {"prepare": lambda work: os.kill(os.getpid(), 9)}):
     threading.Event().wait()
 """

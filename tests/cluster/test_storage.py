@@ -9,7 +9,7 @@ import pytest
 
 from askless import storage as storage_module
 from askless.errors import UnavailableError
-from askless.storage import ObjectStorage, Storage
+from askless.runtime.storage import ObjectStorage, Storage
 from askless.v1 import store_pb2 as pb
 from askless_store.work.cleanup import Sweeper
 from tests.servers import LOOPBACK, free_port
@@ -107,7 +107,7 @@ def test_idle_copies_go_but_not_under_a_running_job(writer, reader, monkeypatch)
 def test_what_a_killed_process_left_is_never_read_and_is_removed(s3, reader, monkeypatch):
     dies = f"""
 import os, pathlib
-from askless.storage import ObjectStorage
+from askless.runtime.storage import ObjectStorage
 with ObjectStorage({s3!r}, pathlib.Path({str(reader.root)!r})).write({JOB!r}) as out:
     (out / "file").write_text("half")
     os._exit(9)

@@ -3,7 +3,7 @@ from itertools import count
 
 import polars as pl
 
-from askless.accounts import ErasedAccounts
+from askless.domain.accounts import ErasedAccounts
 from askless.files.importing import stage_import
 from askless.files.options import ReadOptions
 from askless.files.rereading import reread

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from askless.domain.groups import with_groups
 from askless.errors import InvalidInputError
 from askless.files import delimited, identity, staging
 from askless.files.importing import ITEM_COLUMN
+from askless.files.inspection import inspect_file
 from askless.files.options import ReadOptions
-from askless.inspection import inspect_file
-from askless.learning.groups import with_groups
 from askless.synthetic import generate
 from tests.files.project import BARE, BUS, COFFEE, FEE, WITH_IDS, Project, export
 

@@ -6,13 +6,13 @@ from datetime import date
 import polars as pl
 import pytest
 
-from askless.accounts import ErasedAccounts, account_digest
+from askless.domain.accounts import ErasedAccounts, account_digest
+from askless.domain.groups import with_groups
 from askless.errors import InvalidInputError
 from askless.files import rereading
 from askless.files.currencies import amount_columns, currencies
 from askless.files.imports import items_of_account, later_labels
 from askless.files.searching import may_hold_account
-from askless.learning.groups import with_groups
 from tests.files.project import BARE, BUS, COFFEE, FEE, WITH_IDS, export
 
 HEADER = "Nr,Account,Date,Value date,Payee,Purpose,Remark,Amount,Net,Balance,Category"

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
 from askless.errors import InvalidInputError
 from askless.files.lists import Keyword, read_classes, read_keyword_table, read_table
 from askless.files.writing import write_table

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from askless.domain.groups import with_groups
 from askless.learning import cycle
 from askless.learning.conduct import Doubt, broken_imports, observe
-from askless.learning.groups import with_groups
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PRICED, World, transactions
 

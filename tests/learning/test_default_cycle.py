@@ -8,11 +8,11 @@ from typing import get_args
 import polars as pl
 import pytest
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import Strategy
 from askless.learning import default
 from askless.learning.default import fitting, kernel, outlook, ranking
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem
-from askless.money import UNIT
-from askless.options import Strategy
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PERSON, PRICED, World, transactions
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.groups import summarise_groups, with_groups
 from askless.errors import InvalidInputError
 from askless.learning import cycle, default
 from askless.learning.bundle import load_bundle, save_bundle
-from askless.learning.groups import summarise_groups, with_groups
 from askless.learning.labels import decide
 from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator
 from askless.synthetic import CLASSES

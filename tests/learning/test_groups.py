@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askless.learning.groups import summarise_groups, with_groups
+from askless.domain.groups import summarise_groups, with_groups
 
 
 def grouped(texts, amounts=None):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle, default
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.synthetic import CLASSES, generate
 

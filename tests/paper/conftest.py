@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
 from askless.learning.paper import network
 from askless.simulation.paper_runs import PaperTask
 

@@ -6,13 +6,13 @@ import pytest
 from pydantic import ValidationError
 from scipy.stats import entropy
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions, PaperOptions
 from askless.errors import InvalidInputError
 from askless.learning import cycle, paper
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.paper.progress import Progress, learning_answers
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions, PaperOptions
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.simulation.paper_runs import simulated_sources
 

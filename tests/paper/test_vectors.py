@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
+from askless.domain.project_settings import LearningOptions, PaperOptions
 from askless.errors import InvalidInputError
 from askless.learning.paper import build_space, load_space
 from askless.learning.paper.base_vectors import read_base
 from askless.learning.paper.vectors import LENGTH, train_fasttext
-from askless.options import LearningOptions, PaperOptions
 
 FOOD = ["bakery", "grocer", "butcher", "dairy"]
 CARS = ["petrol", "diesel", "garage", "tyres"]

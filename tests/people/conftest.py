@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle
 from askless.learning.snapshot import ANSWERS, Annotator, RuleSystem, Snapshot
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.simulation.annotators import SimulatedPeople, parse_annotators
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.synthetic import CLASSES, generate

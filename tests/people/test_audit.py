@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 from scipy.stats import binomtest
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.errors import InvalidInputError
 from askless.learning import cycle
 from askless.learning.audit.intervals import exact_interval
@@ -14,8 +16,6 @@ from askless.learning.audit.sizing import describe_audit
 from askless.learning.audit.state import AuditState
 from askless.learning.hashing import hash_items
 from askless.learning.snapshot import OPEN_TASKS, Annotator
-from askless.money import UNIT
-from askless.options import LearningOptions
 from benchmarks import audit as coverage
 
 EXPERT = Annotator(1, "expert", UNIT, expert=True)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from askless.domain.money import UNIT
 from askless.learning.plan import PlannedTask
 from askless.learning.snapshot import OPEN_TASKS
-from askless.money import UNIT
 
 
 def with_plan(snapshot, plan):

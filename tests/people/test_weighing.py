@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.money import UNIT
 from askless.learning import people
 from askless.learning.people.standing import estimates
 from askless.learning.snapshot import Annotator
-from askless.money import UNIT
 
 EXPERT = Annotator(0, "expert", UNIT, expert=True)
 VENDOR = Annotator(1, "vendor", UNIT // 5, external=True)

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from askless.rules.codes import to_class_ids, unknown_codes
-from askless.rules.specs import ColumnRules, GrpcRules, HttpRules
-from askless.rules.systems import cache_keys
+from askless.sources.codes import to_class_ids, unknown_codes
+from askless.sources.specs import ColumnRules, GrpcRules, HttpRules
+from askless.sources.systems import cache_keys
 
 CLASS_IDS = {"groceries": 0, "strasse und bahn": 7, "other": 9}
 SPEC = ColumnRules(column="c", codes={"G1": "Groceries", "Other": "", "X": "Gone"})

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import grpc
 import pytest
 
-from askless.rules.specs import GrpcRules
-from askless.rules.systems import RuleSystemDownError, open_rule_system
+from askless.sources.specs import GrpcRules
+from askless.sources.systems import RuleSystemDownError, open_rule_system
 from askless.v1 import rule_system_pb2_grpc as contract
 from askless.v1.rule_system_pb2 import ClassifyResponse
 

@@ -9,8 +9,8 @@ from email.utils import format_datetime
 import polars as pl
 import pytest
 
-from askless.rules.specs import HttpRules
-from askless.rules.systems import RuleSystemDownError, open_rule_system
+from askless.sources.specs import HttpRules
+from askless.sources.systems import RuleSystemDownError, open_rule_system
 from tests.rules.server import RuleServer
 
 LABELS = {"a": "Groceries", "b": None, "c": "Health"}

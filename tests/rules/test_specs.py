@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
-from askless.rules.specs import check_rule_spec, load_rule_spec, parse_rule_spec
+from askless.sources.specs import check_rule_spec, load_rule_spec, parse_rule_spec
 
 CLASSES = ["Groceries", "Health"]
 HTTPS = {"kind": "http", "url": "https://rules.test/v1"}
@@ -138,5 +138,7 @@ def test_any_url_is_refused_or_shown_without_its_secrets(scheme, rest):
 
 
 def test_specs_load_no_heavy_library():
-    code = "import sys, askless.rules.specs; print({'polars', 'httpx', 'grpc'} & set(sys.modules))"
+    code = (
+        "import sys, askless.sources.specs; print({'polars', 'httpx', 'grpc'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

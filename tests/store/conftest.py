@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import select
 
-from askless.money import UNIT
-from askless.options import LearningOptions
-from askless.rpc.clients import store_client
-from askless.rpc.server import serving
-from askless.settings import Settings
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
+from askless.runtime.rpc.clients import store_client
+from askless.runtime.rpc.server import serving
+from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store import registry
 from askless_store.database import Database

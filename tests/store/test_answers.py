@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from sqlalchemy import select
 
+from askless.domain.money import UNIT
 from askless.errors import ConflictError, ForbiddenError, NotFoundError
-from askless.money import UNIT
-from askless.stored.evidence import to_snapshot
+from askless.loading.evidence import to_snapshot
 from askless.v1 import store_pb2 as pb
 from askless_store.tables import Answer
 

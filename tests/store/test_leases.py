@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from askless.domain.findings import Findings
 from askless.errors import ConflictError, ForbiddenError
-from askless.findings import Findings
 from askless.v1 import store_pb2 as pb
 
 

@@ -4,9 +4,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.errors import ConflictError, InvalidInputError
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.tables import Base
 from askless_store.work.dispatch import Dispatcher

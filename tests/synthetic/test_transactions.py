@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from askless.domain.groups import with_groups
 from askless.errors import InvalidInputError
-from askless.learning.groups import with_groups
 from askless.synthetic import CLASSES, generate, keyword_table, write_sample
 
 

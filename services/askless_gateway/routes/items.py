@@ -11,7 +11,7 @@ from askless.api.predictions import FoundItems, Predictions, PredictRequest, Pus
 from askless.api.wire import from_wire, to_wire
 from askless.errors import ConflictError, InvalidInputError, UnavailableError
 from askless.files.options import NO_COLUMN, ReadOptions
-from askless.stored.catalog import NO_MODEL_YET, consulted_rules
+from askless.loading.catalog import NO_MODEL_YET, consulted_rules
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (

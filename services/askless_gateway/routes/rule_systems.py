@@ -4,7 +4,7 @@ from fastapi import Request
 
 from askless.api.projects import NewRuleSystem, RuleSystem, RuleSystemChange
 from askless.api.wire import from_wire, to_wire
-from askless.rules.specs import KeywordRules, read_keyword_rules
+from askless.sources.specs import KeywordRules, read_keyword_rules
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ADMIN,

@@ -12,10 +12,10 @@ from pydantic import Field
 from askless.api import base
 from askless.api.files import RuleErrors
 from askless.api.projects import AuditOutlook
+from askless.domain.money import UNIT, to_millionths, to_units
+from askless.domain.project_settings import LearningOptions
 from askless.errors import NotFoundError
 from askless.learning.audit.sizing import describe_audit
-from askless.money import UNIT, to_millionths, to_units
-from askless.options import LearningOptions
 from askless.report.page import render_report
 from askless.synthetic import CLASSES
 from askless.v1 import store_pb2 as pb

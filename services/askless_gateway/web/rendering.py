@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from askless.api.statuses import status_for
+from askless.api.problems import status_for
 from askless.errors import AsklessError, UnauthenticatedError
 from askless.report.page import environment
 from askless_gateway.access import GuardedRoute

@@ -1,7 +1,7 @@
 """Annotators: a person or a vendor, with one price."""
 
+from askless.domain.money import format_money
 from askless.errors import ConflictError, InvalidInputError
-from askless.money import format_money
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.database import Db

@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from askless.classes import class_key
+from askless.domain.classes import class_key
 from askless.errors import ConflictError, InvalidInputError, NotFoundError
 from askless.v1 import store_pb2 as pb
 from askless_store.class_list import note_class_change

@@ -2,10 +2,10 @@
 
 from sqlalchemy import func, select
 
-from askless.accounts import account_digest, key_of
+from askless.domain.accounts import account_digest, key_of
 from askless.errors import NotFoundError
 from askless.files.imports import items_of_account
-from askless.stored.rows import open_import
+from askless.loading.rows import open_import
 from askless.v1 import store_pb2 as pb
 from askless_store import erasure, tasks
 from askless_store.class_list import note_class_change

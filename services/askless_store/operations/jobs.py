@@ -5,7 +5,7 @@ import time
 from sqlalchemy import delete, select, update
 
 from askless.errors import ConflictError, NotFoundError
-from askless.stored.catalog import NO_MODEL_YET
+from askless.loading.catalog import NO_MODEL_YET
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.messages import model_message, serving_model

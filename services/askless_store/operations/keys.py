@@ -7,7 +7,7 @@ from hashlib import sha256
 from sqlalchemy import ColumnElement, delete, or_, select
 
 from askless.errors import ConflictError, InvalidInputError, NotFoundError, UnauthenticatedError
-from askless.rpc.wire import actor
+from askless.runtime.rpc.wire import actor
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import find_annotator, find_project, log_event, to_message

@@ -5,10 +5,10 @@ import secrets
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
+from askless.domain.money import format_money
+from askless.domain.project_settings import LearningOptions
 from askless.errors import ConflictError, InvalidInputError
 from askless.learning.audit.sizing import AuditOutlook, describe_audit
-from askless.money import format_money
-from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.database import Db

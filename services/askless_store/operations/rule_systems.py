@@ -4,10 +4,10 @@ import json
 
 from sqlalchemy import delete
 
+from askless.domain.money import format_money, to_millionths
 from askless.errors import ConflictError, InvalidInputError
-from askless.money import format_money, to_millionths
-from askless.rules.specs import RuleSpec, check_rule_spec, load_rule_spec
-from askless.stored.catalog import require_columns
+from askless.loading.catalog import require_columns
+from askless.sources.specs import RuleSpec, check_rule_spec, load_rule_spec
 from askless.v1 import store_pb2 as pb
 from askless_store import money
 from askless_store.class_list import class_list

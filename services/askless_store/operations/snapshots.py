@@ -7,8 +7,8 @@ from sqlalchemy import Executable, select
 
 from askless.errors import ConflictError, UnavailableError
 from askless.learning import snapshot as tables
-from askless.stored.evidence import STORED_LOOKUPS
-from askless.stored.rows import find_items
+from askless.loading.evidence import STORED_LOOKUPS
+from askless.loading.rows import find_items
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.database import Db

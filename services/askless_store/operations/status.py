@@ -6,8 +6,8 @@ from statistics import median
 import polars as pl
 from sqlalchemy import case, func, select
 
-from askless.rules.codes import unknown_codes
-from askless.stored.catalog import code_spec
+from askless.loading.catalog import code_spec
+from askless.sources.codes import unknown_codes
 from askless.v1 import store_pb2 as pb
 from askless_store import tasks
 from askless_store.activity import describe_activity, find_problems

@@ -4,7 +4,7 @@ import base64
 import secrets
 
 from askless.errors import InvalidInputError, NotFoundError
-from askless.network import without_secrets
+from askless.runtime.network import without_secrets
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.records import (

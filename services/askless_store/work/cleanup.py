@@ -4,9 +4,9 @@ import time
 
 from sqlalchemy import delete, select
 
-from askless.drafts import drop_abandoned_temporary_files
 from askless.errors import RateLimitedError
-from askless.jobs.runner import Work
+from askless.runtime.drafts import drop_abandoned_temporary_files
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Database, Db
 from askless_store.tables import Artifact, Import, Job, Model, Project, Upload

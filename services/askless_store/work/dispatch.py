@@ -11,8 +11,8 @@ from redis import RedisError
 from sqlalchemy import delete, func, select, update
 
 from askless.errors import UnavailableError
-from askless.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
-from askless.metrics import JOBS, LIVE_JOBS
+from askless.runtime.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
+from askless.runtime.metrics import JOBS, LIVE_JOBS
 from askless_store.database import Database
 from askless_store.tables import Job
 from askless_store.work.queue import count_crash, is_due, requeue

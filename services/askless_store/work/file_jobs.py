@@ -7,21 +7,19 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from askless.accounts import ErasedAccounts, key_of
+from askless.domain.accounts import ErasedAccounts, key_of
 from askless.errors import NotFoundError
 from askless.files.cells import with_text
 from askless.files.importing import stage_import
 from askless.files.imports import StoredImport, items_of_account, unheld_items
+from askless.files.inspection import inspect_file
 from askless.files.options import ImportSummary, ReadOptions
 from askless.files.rereading import reread
 from askless.files.row_files import ORIGINAL_FILE
 from askless.files.searching import may_hold_account
 from askless.files.sources import Source
-from askless.inspection import inspect_file
-from askless.jobs.runner import Work
-from askless.privacy.sharing import as_shown, held_by_many
-from askless.stored.catalog import needed_columns, require_columns
-from askless.stored.rows import (
+from askless.loading.catalog import needed_columns, require_columns
+from askless.loading.rows import (
     SHARED_FIELD,
     SHARING_FILE,
     imports_between,
@@ -31,6 +29,8 @@ from askless.stored.rows import (
     scan_items,
     scan_original,
 )
+from askless.privacy.sharing import as_shown, held_by_many
+from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
 from askless_store.work.cleanup import top_folder
 

@@ -3,8 +3,8 @@
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from askless.errors import ConflictError
-from askless.rules.specs import ColumnRules
-from askless.stored.rows import IMPORTED_LABELS
+from askless.loading.rows import IMPORTED_LABELS
+from askless.sources.specs import ColumnRules
 from askless.v1 import store_pb2 as pb
 from askless_store import money, tasks
 from askless_store.database import Db

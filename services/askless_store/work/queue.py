@@ -6,7 +6,7 @@ import time
 from sqlalchemy import ColumnElement, and_, delete, exists, select, update
 from sqlalchemy.orm import aliased
 
-from askless.logs import request_id
+from askless.runtime.logs import request_id
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.tables import Job, Project

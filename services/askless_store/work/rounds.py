@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from askless.api.wire import plain
+from askless.domain.findings import Findings
 from askless.errors import InvalidInputError
-from askless.findings import Findings
-from askless.rules.specs import RemoteRules
+from askless.sources.specs import RemoteRules
 from askless.v1 import store_pb2 as pb
 from askless_store import money, tasks
 from askless_store.database import Db

@@ -2,9 +2,9 @@
 
 from sqlalchemy import select
 
+from askless.domain.money import UNIT
+from askless.domain.project_settings import LearningOptions
 from askless.learning.audit.sizing import audit_rows
-from askless.money import UNIT
-from askless.options import LearningOptions
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.messages import model_message

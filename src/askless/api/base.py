@@ -16,8 +16,8 @@ from pydantic import (
     WrapSerializer,
 )
 
+from askless.domain.money import MAX_AMOUNT, to_millionths, to_units
 from askless.errors import InvalidInputError
-from askless.money import MAX_AMOUNT, to_millionths, to_units
 
 # The context for validating from, and dumping for, a gRPC message.
 WIRE = {"wire": True}

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from askless.api.base import FROM_JSON, Id, Label, Reply, Request, Token, example
 from askless.files.options import ImportSummary, ReadOptions, ReadSummary
-from askless.outputs import TableFormat
+from askless.files.outputs import TableFormat
 
 _UPLOAD = "9d1c0b5e7a3f4c2d8e6b1a0f5c4d3e2b"
 

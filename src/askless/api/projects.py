@@ -20,8 +20,8 @@ from askless.api.base import (
     Request,
     example,
 )
-from askless.options import LearningOptions
-from askless.rules.specs import RuleSpec
+from askless.domain.project_settings import LearningOptions
+from askless.sources.specs import RuleSpec
 
 State = Literal["draft", "running", "paused", "finished", "erased"]
 Description = Annotated[str, Field(max_length=2_000)]

@@ -8,7 +8,7 @@ from pydantic import Field
 from askless.api.base import Money, Reply
 from askless.api.people import Annotator
 from askless.api.projects import ModelVersion, RuleSystem, State
-from askless.findings import Interval
+from askless.domain.findings import Interval
 
 
 class Quality(Reply):

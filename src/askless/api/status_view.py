@@ -4,8 +4,8 @@ from typing import Any
 
 from askless.api.status import Status
 from askless.api.wire import from_wire, plain
-from askless.findings import Findings
-from askless.options import LearningOptions
+from askless.domain.findings import Findings
+from askless.domain.project_settings import LearningOptions
 from askless.v1 import store_pb2 as pb
 
 _OLD_POOL = "The accuracy does not yet describe the pool with its latest import."

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Protocol
 
 from typer import Argument, Option, Typer, confirm
 
-from askless.classes import class_key
 from askless.cli.flags import (
     AsJson,
     Project,
@@ -18,8 +17,9 @@ from askless.cli.flags import (
     with_flags,
 )
 from askless.cli.output import progress, say, say_read, table
+from askless.domain.classes import class_key
+from askless.domain.money import money
 from askless.errors import NotFoundError
-from askless.money import money
 
 if TYPE_CHECKING:
     from askless.api.access import IssuedKey
@@ -169,7 +169,7 @@ def change_rules(
 ) -> None:
     """Change a rule system, or declare a new version of it."""
     from askless.api.projects import RuleSystemChange
-    from askless.rules.specs import parse_rule_spec
+    from askless.sources.specs import parse_rule_spec
 
     own = project_client(project)
     new_spec = parse_rule_spec(spec)[1] if spec else None

@@ -17,14 +17,14 @@ from askless.cli.flags import (
     with_flags,
 )
 from askless.cli.output import progress, say, table
+from askless.domain.money import money
 from askless.errors import AsklessError
-from askless.money import money
 
 if TYPE_CHECKING:
     from askless.api.projects import CreatedProject
     from askless.api.status import Quality, Status
     from askless.client import ProjectClient
-    from askless.findings import Interval
+    from askless.domain.findings import Interval
 
 commands = Typer()
 

@@ -10,10 +10,10 @@ from askless.cli.campaign import say_status
 from askless.cli.flags import ProjectFlags
 from askless.cli.output import progress, say
 from askless.client import Client, ProjectClient
-from askless.client.connection import Connection
+from askless.domain.money import money
 from askless.errors import AsklessError
-from askless.money import money
 from askless.report.page import render_report
+from askless.runtime.connection import Connection
 from askless.synthetic import generate, write_sample
 
 _TEST_ROWS = 1_000

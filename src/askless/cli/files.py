@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 
 from askless.cli.flags import AsJson, Project, ReadFlags, project_client, with_flags
 from askless.cli.output import progress, say, say_read, table
+from askless.domain.money import money
 from askless.errors import InvalidInputError
-from askless.money import money
 
 if TYPE_CHECKING:
     from askless.client import ProjectClient
@@ -34,7 +34,7 @@ def import_(project: Project, files: list[Path], reading: ReadFlags) -> None:
 @with_flags
 def inspect(file: Transactions, reading: ReadFlags, as_json: AsJson = False) -> None:
     """Show how a file would be read."""
-    from askless.inspection import inspect_file
+    from askless.files.inspection import inspect_file
 
     seen = inspect_file(file, reading.options(), rows=None if as_json else _ROWS_SHOWN)
     if as_json:

@@ -156,7 +156,7 @@ def read_guidelines(path: Path) -> str:
 def new_rule_systems(specs: list[str], prices: list[float]) -> "list[NewRuleSystem]":
     from askless.api.projects import NewRuleSystem
     from askless.errors import InvalidInputError
-    from askless.rules.specs import parse_rule_spec
+    from askless.sources.specs import parse_rule_spec
 
     if len(prices) not in (0, 1, len(specs)):
         raise InvalidInputError("Give --rule-price once, or once for each --rules.")

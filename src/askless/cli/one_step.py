@@ -6,16 +6,16 @@ from pathlib import Path
 from askless.api.access import NewKey
 from askless.api.people import NewAnnotator
 from askless.api.projects import NewProject, Project, ProjectChange
-from askless.classes import class_key
 from askless.cli.campaign import say_created, start_and_wait
 from askless.cli.files import import_with_progress
 from askless.cli.output import say
 from askless.client import Client
+from askless.domain.classes import class_key
+from askless.domain.money import money
 from askless.errors import ConflictError
 from askless.files.options import ReadOptions
 from askless.files.transactions import read_transactions
-from askless.money import money
-from askless.stored.catalog import require_columns
+from askless.loading.catalog import require_columns
 
 _ANNOTATOR = "me"
 

@@ -15,7 +15,7 @@ from askless.cli.running import Data
 from askless.errors import AsklessError, InvalidInputError, UnavailableError
 
 if TYPE_CHECKING:
-    from askless.settings import Settings
+    from askless.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 commands = Typer()
@@ -30,12 +30,12 @@ def serve(
     """Run one service of a cluster."""
     from contextlib import ExitStack
 
-    from askless.cli.processes import SERVICES, leave, service, stop_signal
-    from askless.drafts import own_temporary_folder
-    from askless.logs import configure_logging
-    from askless.probes import probing
-    from askless.rpc.clients import check_store, store_client
-    from askless.rpc.server import require_token
+    from askless.runtime.drafts import own_temporary_folder
+    from askless.runtime.logs import configure_logging
+    from askless.runtime.probes import probing
+    from askless.runtime.processes import SERVICES, leave, service, stop_signal
+    from askless.runtime.rpc.clients import check_store, store_client
+    from askless.runtime.rpc.server import require_token
 
     if name not in SERVICES:
         raise InvalidInputError(f"There is no service {name!r}, only {', '.join(SERVICES)}.")
@@ -88,7 +88,7 @@ def restore(
 
 
 def _settings(data: Path | None = None) -> "Settings":
-    from askless.settings import load_settings
+    from askless.runtime.settings import load_settings
 
     return load_settings(data=data)
 

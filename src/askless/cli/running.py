@@ -10,7 +10,7 @@ from askless.cli.output import say
 
 if TYPE_CHECKING:
     from askless.client import Client
-    from askless.settings import Settings
+    from askless.runtime.settings import Settings
 
 commands = Typer()
 
@@ -29,8 +29,8 @@ def demo(
     from tempfile import TemporaryDirectory
 
     from askless.cli.demo import run_demo
-    from askless.cli.embedded import embedded_system
-    from askless.cli.processes import leave
+    from askless.runtime.embedded import embedded_system
+    from askless.runtime.processes import leave
 
     with TemporaryDirectory() as data:
         settings = _laptop_settings(data=data, port=0, host="127.0.0.1", encoder="none")
@@ -51,10 +51,10 @@ def label(
     port: Port = None,
 ) -> None:
     """Start everything, and label a file in the browser. Run it again to resume."""
-    from askless.cli.embedded import embedded_system
     from askless.cli.one_step import name_for, set_up
-    from askless.cli.processes import leave, stop_signal
     from askless.client import Client
+    from askless.runtime.embedded import embedded_system
+    from askless.runtime.processes import leave, stop_signal
 
     new = flags.new_project(project or name_for(file))
     with embedded_system(_laptop_settings(data=data, port=port)) as connection:
@@ -75,9 +75,9 @@ def up(
     encoder: Annotated[str | None, Option(help="A model's name, a folder, auto or none.")] = None,
 ) -> None:
     """Run all six services on this machine, until Ctrl-C."""
-    from askless.cli.embedded import embedded_system
-    from askless.cli.processes import leave, stop_signal
     from askless.client import Client
+    from askless.runtime.embedded import embedded_system
+    from askless.runtime.processes import leave, stop_signal
 
     stop = stop_signal()
     settings = _laptop_settings(data=data, port=port, host=host, encoder=encoder)
@@ -91,8 +91,8 @@ def up(
 
 def _laptop_settings(**overrides: Any) -> "Settings":
     """The terminal is for people, so only warnings are logged unless more is asked for."""
-    from askless.logs import configure_logging
-    from askless.settings import load_settings
+    from askless.runtime.logs import configure_logging
+    from askless.runtime.settings import load_settings
 
     settings = load_settings(**overrides)
     configure_logging(settings.log_level if "log_level" in settings.model_fields_set else "WARNING")

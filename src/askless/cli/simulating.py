@@ -20,8 +20,8 @@ from askless.cli.flags import (
     with_flags,
 )
 from askless.cli.output import progress, say
+from askless.domain.money import money
 from askless.errors import InvalidInputError
-from askless.money import money
 
 commands = Typer()
 
@@ -84,7 +84,7 @@ def paper_tables(
     base_vectors: BaseVectors = None,
 ) -> None:
     """Write the published method's two tables and its plots for a task."""
-    from askless.classes import ClassNames
+    from askless.domain.classes import ClassNames
     from askless.files.lists import read_classes
     from askless.simulation.inputs import open_rules, read_labelled, read_pool
     from askless.simulation.paper_runs import PaperTask

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, NewLink, Rotation
 from askless.api.projects import CreatedProject, NewProject, Project, Projects
-from askless.client.connection import Connection
 from askless.client.project import ProjectClient
 from askless.client.transport import Transport
+from askless.runtime.connection import Connection
 
 
 class Client:

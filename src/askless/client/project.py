@@ -16,7 +16,7 @@ from askless.api.status import ImportStatus, Status
 from askless.client.transport import OnBytes, OnDelay, Transport
 from askless.errors import NotFoundError
 from askless.files.options import ReadOptions, ReadSummary
-from askless.outputs import check_model_folder, check_output, replacing
+from askless.files.outputs import check_model_folder, check_output, replacing
 
 B = TypeVar("B", bound=BaseModel)
 

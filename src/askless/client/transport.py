@@ -10,10 +10,10 @@ import httpx
 from pydantic import BaseModel
 
 from askless.api.files import Job, Upload
-from askless.api.statuses import STATUSES
-from askless.client.connection import Connection
+from askless.api.problems import STATUSES
 from askless.errors import AsklessError, InvalidInputError, RateLimitedError, UnavailableError
-from askless.network import is_private
+from askless.runtime.connection import Connection
+from askless.runtime.network import is_private
 
 B = TypeVar("B", bound=BaseModel)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from askless.classes import class_key
+from askless.domain.classes import class_key
 from askless.files import vocabulary
 from askless.files.amounts import could_be_amounts
 from askless.files.dates import could_be_dates

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from askless.accounts import account_key
+from askless.domain.accounts import account_key
 
 _PART_ROWS = 1_000_000  # Keys are joined in parts, to bound the memory that it takes.
 _FEW_ROWS = 100_000

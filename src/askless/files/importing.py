@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from askless.accounts import ErasedAccounts
+from askless.domain.accounts import ErasedAccounts
 from askless.files import identity
 from askless.files.comparing import Comparison, comparison_of
 from askless.files.imports import StoredImport, later_labels

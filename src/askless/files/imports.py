@@ -7,7 +7,7 @@ from typing import Self
 
 import polars as pl
 
-from askless.accounts import account_key
+from askless.domain.accounts import account_key
 from askless.files.options import Layout
 from askless.files.row_files import (
     ITEMS_FILE,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from askless.classes import ClassInfo, class_key
+from askless.domain.classes import ClassInfo, class_key
 from askless.files import limits
 from askless.files.delimited import NO_SEPARATOR
 from askless.files.formats import detect_format, open_table

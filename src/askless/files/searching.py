@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from askless.accounts import account_key, key_of
+from askless.domain.accounts import account_key, key_of
 from askless.errors import InvalidInputError
 from askless.files.formats import open_table
 from askless.files.headers import Expected

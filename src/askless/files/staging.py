@@ -6,6 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from askless.domain.frames import places_of
+from askless.domain.groups import with_groups
 from askless.files import identity
 from askless.files.imports import StoredImport
 from askless.files.row_files import (
@@ -18,8 +20,6 @@ from askless.files.row_files import (
     write_rows,
     writing_behind,
 )
-from askless.frames import places_of
-from askless.learning.groups import with_groups
 
 _BATCHES_AT_ONCE = 4
 _WORDINGS_KEPT = 2_000_000

@@ -7,8 +7,8 @@ from uuid import uuid4
 import polars as pl
 
 from askless.files.cells import flat
+from askless.files.outputs import check_output
 from askless.files.sheets import add_sheet, workbook
-from askless.outputs import check_output
 
 __all__ = ["LABEL_COLUMNS", "add_sheet", "restored", "with_labels", "workbook", "write_table"]
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import get_args
 
+from askless.domain.groups import NORMALISER_VERSION
+from askless.domain.project_settings import LearningOptions
 from askless.errors import AsklessError, InvalidInputError
-from askless.learning.groups import NORMALISER_VERSION
 from askless.learning.method import FeatureSpace, Model, method_named
-from askless.options import LearningOptions
 
 MANIFEST = "model.json"
 FORMAT = "askless-model"

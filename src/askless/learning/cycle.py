@@ -9,7 +9,7 @@ from functools import partial
 
 import polars as pl
 
-from askless.findings import CONFUSED_FROM, ClassFinding, Findings
+from askless.domain.findings import CONFUSED_FROM, ClassFinding, Findings
 from askless.learning.audit import measuring
 from askless.learning.audit.blinding import IS_AUDIT, for_learner
 from askless.learning.audit.reference import most_trusted, overrule

@@ -10,7 +10,7 @@ import polars as pl
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from askless.frames import places_of
+from askless.domain.frames import places_of
 from askless.learning.hashing import hash_items
 
 T = TypeVar("T")

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.project_settings import LearningOptions
 from askless.learning.item_index import ItemIndex
 from askless.learning.plan import Plan, Ranking
 from askless.learning.snapshot import Snapshot
-from askless.options import LearningOptions
 
 SOURCE = pl.Enum(["model", "rule", "person"])
 

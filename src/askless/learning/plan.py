@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from askless.findings import Findings
+from askless.domain.findings import Findings
 
 Purpose = Literal["learn", "random", "second_opinion", "anchor", "audit"]
 StopReason = Literal["budget", "pool_used_up", "no_gain", "target", "last_batch"]

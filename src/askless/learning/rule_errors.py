@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from askless.domain.groups import normalise
 from askless.learning import cycle
-from askless.learning.groups import normalise
 from askless.learning.method import Model, Pool
 from askless.learning.snapshot import RuleSystem, Snapshot
 

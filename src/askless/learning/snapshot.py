@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from askless.classes import ClassInfo
-from askless.options import LearningOptions
+from askless.domain.classes import ClassInfo
+from askless.domain.project_settings import LearningOptions
 
 # Answers in force: those that were undone or corrected by their own author are left out.
 ANSWERS = pl.Schema(

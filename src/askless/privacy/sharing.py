@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from askless.accounts import account_key
+from askless.domain.accounts import account_key
 from askless.errors import InvalidInputError
 from askless.files.cells import by_distinct
 from askless.privacy.masking import mask

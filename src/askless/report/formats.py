@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
-from askless.findings import Interval
-from askless.money import money
+from askless.domain.findings import Interval
+from askless.domain.money import money
 
 
 def count(number: float, noun: str = "", plural: str = "") -> str:

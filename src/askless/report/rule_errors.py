@@ -3,8 +3,8 @@
 import polars as pl
 
 from askless.api.files import RuleError, RuleErrors
-from askless.classes import ClassNames
-from askless.frames import named
+from askless.domain.classes import ClassNames
+from askless.domain.frames import named
 from askless.learning.method import Model, Pool
 from askless.learning.rule_errors import find_rule_errors
 from askless.learning.snapshot import Snapshot

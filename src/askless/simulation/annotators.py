@@ -10,12 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.money import to_millionths
 from askless.errors import InvalidInputError
 from askless.learning.hashing import hash_items
 from askless.learning.plan import PlannedTask
 from askless.learning.snapshot import Annotator
-from askless.money import to_millionths
 from askless.simulation.campaign import Campaign
 
 SPEC_HELP = (

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.groups import summarise_groups, with_groups
+from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle
-from askless.learning.groups import summarise_groups, with_groups
 from askless.learning.method import Model, Pool, method_named
 from askless.learning.plan import Plan, PlannedTask
 from askless.learning.snapshot import ANSWERS, LOOKUPS, Snapshot
-from askless.options import LearningOptions
 
 # A task's answer: the worker, the kind (class, skip or cannot_tell) and the class id.
 Answer = Callable[[PlannedTask], tuple[str, str, int | None]]

@@ -7,17 +7,17 @@ from pathlib import Path
 import polars as pl
 
 from askless.api.projects import NewRuleSystem
-from askless.classes import ClassNames, class_key
-from askless.classifier import Rules
+from askless.domain.classes import ClassNames, class_key
+from askless.domain.money import to_millionths
 from askless.errors import InvalidInputError
 from askless.files.currencies import currencies
 from askless.files.options import ReadOptions
 from askless.files.transactions import read_transactions
+from askless.learning.classifier import Rules
 from askless.learning.snapshot import RuleSystem
-from askless.money import to_millionths
-from askless.rules.specs import check_rule_spec
-from askless.stored.catalog import require_columns
-from askless.stored.rows import rule_rows
+from askless.loading.catalog import require_columns
+from askless.loading.rows import rule_rows
+from askless.sources.specs import check_rule_spec
 
 
 @dataclass(frozen=True)

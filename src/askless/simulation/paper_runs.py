@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.money import MAX_AMOUNT, UNIT, to_units
+from askless.domain.project_settings import LearningOptions
 from askless.errors import InvalidInputError
 from askless.learning.method import Pool
 from askless.learning.paper.progress import Progress
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
-from askless.money import MAX_AMOUNT, UNIT, to_units
-from askless.options import LearningOptions
 from askless.simulation.campaign import Answer, Campaign, LookUp, run_campaign
 
 PERSON = Annotator(0, "simulated person", price=UNIT, expert=True)

@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 from pydantic import ValidationError
 
+from askless.domain.project_settings import LearningOptions, PaperOptions
 from askless.errors import InvalidInputError
-from askless.options import LearningOptions, PaperOptions
 from askless.simulation.campaign import build_pool
 from askless.simulation.paper_plots import write_plots
 from askless.simulation.paper_runs import CURVE, PaperTask, run_curve

@@ -7,18 +7,18 @@ from pathlib import Path
 import polars as pl
 
 from askless.api.projects import NewProject
-from askless.classes import ClassInfo, ClassNames
-from askless.classifier import Classifier
+from askless.domain.classes import ClassInfo, ClassNames
+from askless.domain.frames import named
+from askless.domain.groups import summarise_groups, with_groups
+from askless.domain.money import to_millionths, to_units
 from askless.files.options import ReadOptions
+from askless.files.outputs import check_model_folder, replacing
 from askless.files.writing import write_table
-from askless.frames import named
 from askless.learning import cycle
 from askless.learning.audit.sizing import describe_audit
-from askless.learning.groups import summarise_groups, with_groups
+from askless.learning.classifier import Classifier
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
-from askless.money import to_millionths, to_units
-from askless.outputs import check_model_folder, replacing
 from askless.report.page import render_report
 from askless.report.rule_errors import rule_errors_of
 from askless.simulation.annotators import SimulatedPeople, parse_annotators

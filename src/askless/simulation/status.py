@@ -9,7 +9,7 @@ import polars as pl
 from askless.api.projects import NewProject
 from askless.api.status import Status, describe_stop
 from askless.api.status_view import status_from
-from askless.findings import Interval
+from askless.domain.findings import Interval
 from askless.learning.method import Pool
 from askless.simulation.campaign import Campaign
 from askless.v1 import store_pb2 as pb

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askless.errors import InvalidInputError
-from askless.rules.matching import match_keywords
+from askless.sources.matching import match_keywords
 from askless.synthetic.merchants import describe_merchants
 from askless.synthetic.vocabulary import TRADES, keyword_table
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import polars as pl
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
 
 
 def _read(name: str) -> pl.DataFrame:

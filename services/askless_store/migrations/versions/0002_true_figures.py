@@ -4,7 +4,7 @@ import polars as pl
 import sqlalchemy as sa
 from alembic import op
 
-from askless.accounts import account_key
+from askless.domain.accounts import account_key
 
 revision = "0002"
 down_revision = "0001"

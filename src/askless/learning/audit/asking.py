@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from askless.domain.money import UNIT
 from askless.learning.audit.blinding import IS_AUDIT, looked_up
 from askless.learning.audit.sample import Sample, known
 from askless.learning.audit.sizing import BUDGET_PARTS, MOST_DEFAULT_ROWS
@@ -13,7 +14,6 @@ from askless.learning.audit.state import AuditState
 from askless.learning.hashing import hash_items
 from askless.learning.plan import Plan, PlannedLookup, PlannedTask
 from askless.learning.snapshot import Snapshot
-from askless.money import UNIT
 
 OPEN_BATCHES = 2  # audit tasks that may wait at once
 LOOKUP_TRIES = 3  # a rule system that is down must not keep a project from finishing

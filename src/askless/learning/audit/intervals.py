@@ -2,7 +2,7 @@
 
 from scipy.special import betaincinv
 
-from askless.findings import Interval
+from askless.domain.findings import Interval
 
 RISK = 0.05
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
-from askless.findings import Findings, Interval, RuleAccuracy
+from askless.domain.findings import Findings, Interval, RuleAccuracy
 from askless.learning.audit.intervals import RISK, exact_interval, risk_of_attempt
 from askless.learning.audit.sample import Sample, known
 from askless.learning.audit.state import AuditState

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from askless.findings import Findings
+from askless.domain.findings import Findings
 from askless.learning.audit.asking import keeping_pace, still_owed, with_audit
 from askless.learning.audit.blinding import for_learner, without_repeats
 from askless.learning.audit.measuring import lags_pool, measure

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from askless.domain.money import UNIT
 from askless.learning.audit.blinding import IS_AUDIT, LOOKUP, marked
 from askless.learning.audit.reference import last_words
 from askless.learning.audit.sizing import audit_rows
@@ -15,7 +16,6 @@ from askless.learning.item_index import ItemIndex
 from askless.learning.method import Pool
 from askless.learning.plan import Ranking
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
-from askless.money import UNIT
 
 # With its tests of a target, an audit may grow to this many times its size.
 GROWTH_FOR_TESTS = 2

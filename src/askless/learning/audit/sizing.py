@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from askless.domain.money import UNIT, format_money
+from askless.domain.project_settings import LearningOptions
 from askless.errors import InvalidInputError
 from askless.learning.audit.intervals import exact_interval, risk_of_attempt
-from askless.money import UNIT, format_money
-from askless.options import LearningOptions
 
 BUDGET_PARTS = 5  # the audit has one of them by default
 MOST_DEFAULT_ROWS = 2_000  # these give about +-1.3 points; more are seldom worth their price

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from askless.findings import Interval
+from askless.domain.findings import Interval
 from askless.learning.plan import Purpose
 from askless.learning.snapshot import Snapshot
 

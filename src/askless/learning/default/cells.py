@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from askless.frames import places_of
+from askless.domain.frames import places_of
 from askless.learning.default.evidence import position_of
 from askless.learning.default.repeats import sizes, variants
 from askless.learning.method import Pool

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from askless.classes import ClassInfo
-from askless.frames import places_of
+from askless.domain.classes import ClassInfo
+from askless.domain.frames import places_of
 from askless.learning.default.repeats import sizes, variants
 from askless.learning.item_index import ItemIndex
 from askless.learning.labels import with_lookups

@@ -3,7 +3,7 @@
 import polars as pl
 import torch
 
-from askless.findings import CONFUSED_FROM
+from askless.domain.findings import CONFUSED_FROM
 from askless.learning import people
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.frames import places_of
+from askless.domain.groups import describe_groups, with_groups
 from askless.errors import InvalidInputError
-from askless.frames import places_of
 from askless.learning import people
 from askless.learning.default.blend import Blend, Clues
 from askless.learning.default.cells import cells_of
@@ -27,7 +28,6 @@ from askless.learning.default.repeats import Repeats
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
 from askless.learning.device import device
-from askless.learning.groups import describe_groups, with_groups
 from askless.learning.method import SOURCE, Beliefs, Expectation, FeatureSpace, Pool
 from askless.learning.snapshot import Snapshot
 

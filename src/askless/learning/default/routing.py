@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from askless.findings import ClassFinding, Findings, ImportFinding
+from askless.domain.findings import ClassFinding, Findings, ImportFinding
 from askless.learning.plan import Plan, PlannedLookup, PlannedTask, Ranking, StopReason
 from askless.learning.snapshot import Snapshot
 

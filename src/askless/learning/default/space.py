@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.groups import normalise, summarise_groups
+from askless.domain.project_settings import LearningOptions
 from askless.errors import InvalidInputError
 from askless.learning.default import encoder as encoders
 from askless.learning.default.terms import BUCKETS, FIRST_WORD_BUCKET, hash_terms, hash_texts
 from askless.learning.default.views import VIEWS, WIDTH, Floats, Views, fit_views, latent_terms
-from askless.learning.groups import normalise, summarise_groups
-from askless.options import LearningOptions
 
 VERSION = 1
 GROUPS_FOR_TERMS = 40_000

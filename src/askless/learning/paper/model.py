@@ -11,7 +11,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
 from askless.learning.device import device
 from askless.learning.method import SOURCE, Beliefs, Expectation, FeatureSpace, Pool
 from askless.learning.paper import stored

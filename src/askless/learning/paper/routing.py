@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from askless.domain.findings import Findings
 from askless.errors import InvalidInputError
-from askless.findings import Findings
 from askless.learning.paper.progress import (
     Progress,
     needs_first_rows,

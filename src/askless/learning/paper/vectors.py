@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from askless.classes import ClassInfo
+from askless.domain.classes import ClassInfo
+from askless.domain.project_settings import LearningOptions
 from askless.learning.paper import stored
 from askless.learning.paper.base_vectors import Vectors, read_base
 from askless.learning.paper.words import count_words, words_of
-from askless.options import LearningOptions
 
 DIMENSIONS = 300
 # Random vectors get this length too, so that transfer changes their direction alone. At length 1,

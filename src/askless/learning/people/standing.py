@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from askless.findings import Interval, WorkerEstimate
+from askless.domain.findings import Interval, WorkerEstimate
 from askless.learning.snapshot import IS_CORRECTION, Annotator, Snapshot
 
 MONOTONOUS_FROM = 30  # answers

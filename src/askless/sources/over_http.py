@@ -9,9 +9,9 @@ import httpx
 import polars as pl
 from pydantic_core import from_json
 
-from askless.rules.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
-from askless.rules.specs import HttpRules
-from askless.rules.tls import make_tls_context
+from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
+from askless.sources.specs import HttpRules
+from askless.sources.tls import make_tls_context
 
 
 class HttpCaller(RemoteCaller):

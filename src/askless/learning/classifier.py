@@ -15,22 +15,22 @@ import numpy as np
 import polars as pl
 
 from askless.api.predictions import Alternative, Prediction
-from askless.classes import ClassNames
+from askless.domain.classes import ClassNames
+from askless.domain.groups import with_groups
 from askless.errors import InvalidInputError
 from askless.files.options import Layout, ReadOptions, ReadSummary
+from askless.files.outputs import check_output
 from askless.files.transactions import read_transactions
 from askless.files.writing import with_labels, write_table
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.conduct import Doubt, observe
-from askless.learning.groups import with_groups
 from askless.learning.labels import UNCLASSIFIABLE, decide
 from askless.learning.method import FeatureSpace, Model
 from askless.learning.snapshot import RuleSystem
-from askless.outputs import check_output
-from askless.rules.codes import to_class_ids
-from askless.rules.specs import ColumnRules, RuleSpec, load_rule_spec
-from askless.rules.systems import open_rule_system
-from askless.stored.rows import rule_rows
+from askless.loading.rows import rule_rows
+from askless.sources.codes import to_class_ids
+from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec
+from askless.sources.systems import open_rule_system
 
 ROUNDED_CONFIDENCE = pl.col("confidence").cast(pl.Float64).round(4)
 

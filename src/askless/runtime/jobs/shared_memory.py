@@ -12,7 +12,7 @@ from typing import Any
 
 from kombu.transport import virtual
 
-from askless.metrics import observe
+from askless.runtime.metrics import observe
 
 _WAIT_SECONDS = 1
 

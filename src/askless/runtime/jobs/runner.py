@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from askless.background import repeating
 from askless.errors import (
     AsklessError,
     ConflictError,
@@ -17,12 +16,13 @@ from askless.errors import (
     NotFoundError,
     UnavailableError,
 )
-from askless.jobs.queues import QUEUE_OF
-from askless.logs import describe_crash, request_id
-from askless.metrics import TIMINGS
-from askless.rpc.clients import store_client
-from askless.settings import Settings
-from askless.storage import UPLOAD_FILE, Storage, open_storage
+from askless.runtime.background import repeating
+from askless.runtime.jobs.queues import QUEUE_OF
+from askless.runtime.logs import describe_crash, request_id
+from askless.runtime.metrics import TIMINGS
+from askless.runtime.rpc.clients import store_client
+from askless.runtime.settings import Settings
+from askless.runtime.storage import UPLOAD_FILE, Storage, open_storage
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any, NoReturn
 
-from askless.settings import Settings
+from askless.runtime.settings import Settings
 
 SERVICES = ("store", "rules", "routing", "scoring", "trainer", "gateway")
 

@@ -13,13 +13,13 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing.process import BaseProcess
 from typing import cast
 
-from askless.background import repeating
-from askless.cli.processes import leave, service, stop_signal
-from askless.drafts import own_temporary_folder
-from askless.jobs.shared_memory import hub_at
-from askless.logs import configure_logging
-from askless.metrics import TIMINGS
-from askless.settings import Settings
+from askless.runtime.background import repeating
+from askless.runtime.drafts import own_temporary_folder
+from askless.runtime.jobs.shared_memory import hub_at
+from askless.runtime.logs import configure_logging
+from askless.runtime.metrics import TIMINGS
+from askless.runtime.processes import leave, service, stop_signal
+from askless.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -19,10 +19,10 @@ from pydantic import (
     model_validator,
 )
 
-from askless.classes import class_key
+from askless.domain.classes import class_key
 from askless.errors import InvalidInputError
-from askless.network import without_secrets
-from askless.rules.tls import make_tls_context
+from askless.runtime.network import without_secrets
+from askless.sources.tls import make_tls_context
 
 MAX_KEYWORDS = 100_000
 MAX_REGEXES = 1_000
@@ -272,7 +272,7 @@ def check_rule_spec(spec: RuleSpec, class_names: Iterable[str]) -> None:
 
 
 def _check_keywords(keywords: list[KeywordRule], known: set[str]) -> None:
-    from askless.rules.matching import is_usable_regex
+    from askless.sources.matching import is_usable_regex
 
     for number, keyword in enumerate(keywords, start=1):
         where = f"Line {keyword.line or number} of the keyword table"

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from askless.classes import class_key
-from askless.rules.specs import RuleSpec
+from askless.domain.classes import class_key
+from askless.sources.specs import RuleSpec
 
 
 def to_class_ids(codes: pl.Expr, spec: RuleSpec, class_ids: Mapping[str, int]) -> pl.Expr:

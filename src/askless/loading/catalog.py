@@ -3,9 +3,9 @@
 import json
 from collections.abc import Collection, Iterable
 
-from askless.classes import ClassInfo, ClassNames, class_key
+from askless.domain.classes import ClassInfo, ClassNames, class_key
 from askless.errors import InvalidInputError
-from askless.rules.specs import ColumnRules, RuleSpec, load_rule_spec
+from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
 

@@ -8,17 +8,17 @@ from contextlib import ExitStack, contextmanager
 from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
-from askless.cli.learner import learner_process
-from askless.cli.processes import service
 from askless.client import Client
-from askless.client.connection import Connection
-from askless.drafts import own_temporary_folder
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
-from askless.jobs import shared_memory
-from askless.probes import probing
-from askless.rpc.clients import store_client
-from askless.rpc.server import require_token
-from askless.settings import Settings
+from askless.runtime.connection import Connection
+from askless.runtime.drafts import own_temporary_folder
+from askless.runtime.jobs import shared_memory
+from askless.runtime.learning_process import learner_process
+from askless.runtime.probes import probing
+from askless.runtime.processes import service
+from askless.runtime.rpc.clients import store_client
+from askless.runtime.rpc.server import require_token
+from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 
 

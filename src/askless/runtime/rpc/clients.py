@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import grpc
 
 from askless.errors import UnauthenticatedError
-from askless.logs import request_id
-from askless.rpc import wire
-from askless.settings import Settings
+from askless.runtime.logs import request_id
+from askless.runtime.rpc import wire
+from askless.runtime.settings import Settings
 from askless.v1.rules_pb2_grpc import RulesStub
 from askless.v1.scoring_pb2_grpc import ScoringStub
 from askless.v1.store_pb2 import Secret

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from askless.drafts import draft_in, drop_abandoned
 from askless.errors import InvalidInputError
+from askless.runtime.drafts import draft_in, drop_abandoned
 
 TableFormat = Literal["csv", "parquet", "xlsx"]
 

@@ -13,7 +13,7 @@ from askless.files.imports import StoredImport
 from askless.files.options import Layout
 from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files, scan_rows
 from askless.files.tables import ITEM_COLUMN
-from askless.storage import Storage
+from askless.runtime.storage import Storage
 from askless.v1 import store_pb2 as pb
 
 SHARING_FILE = "sharing.parquet"

@@ -6,14 +6,14 @@ from typing import Any
 import polars as pl
 from cachetools import TTLCache, cached
 
+from askless.domain.project_settings import LearningOptions
 from askless.learning.item_index import ItemIndex
 from askless.learning.method import FeatureSpace, Model, Pool, method_named
-from askless.options import LearningOptions
-from askless.rules.codes import to_class_ids
-from askless.storage import Storage
-from askless.stored.catalog import class_names, code_spec
-from askless.stored.evidence import to_rule_system
-from askless.stored.rows import CODES_FILE, SHARING_FILE, scan_items
+from askless.loading.catalog import class_names, code_spec
+from askless.loading.evidence import to_rule_system
+from askless.loading.rows import CODES_FILE, SHARING_FILE, scan_items
+from askless.runtime.storage import Storage
+from askless.sources.codes import to_class_ids
 from askless.v1 import store_pb2 as pb
 
 SPACE_FOLDER = "space"

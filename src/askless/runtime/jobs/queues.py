@@ -4,7 +4,7 @@ import socket
 
 from celery import Celery
 
-from askless.settings import Settings
+from askless.runtime.settings import Settings
 
 TASK_NAME = "askless.run_job"
 
@@ -49,7 +49,7 @@ def celery_app(settings: Settings) -> Celery:
     )
     if settings.is_embedded:
         app.conf.broker_url = "localhost"
-        app.conf.broker_transport = "askless.jobs.shared_memory:Transport"
+        app.conf.broker_transport = "askless.runtime.jobs.shared_memory:Transport"
         app.conf.broker_transport_options = {"socket": settings.queue_socket}
     else:
         app.conf.broker_url = settings.broker_url.get_secret_value()

@@ -10,7 +10,7 @@ from http.server import ThreadingHTTPServer
 from prometheus_client import MetricsHandler
 
 from askless.errors import InvalidInputError
-from askless.settings import Settings
+from askless.runtime.settings import Settings
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from askless.frames import places_of
+from askless.domain.frames import places_of
 
 NORMALISER_VERSION = 1
 

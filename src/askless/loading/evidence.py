@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import polars as pl
 
+from askless.domain.project_settings import LearningOptions
 from askless.learning.snapshot import LOOKUPS, Annotator, RuleSystem, Snapshot
-from askless.options import LearningOptions
-from askless.rules.codes import to_class_ids
-from askless.stored.catalog import class_names, code_spec, current_ids, live_classes
+from askless.loading.catalog import class_names, code_spec, current_ids, live_classes
+from askless.sources.codes import to_class_ids
 from askless.v1 import store_pb2 as pb
 
 STORED_LOOKUPS = LOOKUPS.to_frame().drop("class_id").with_columns(code=pl.lit("")).schema

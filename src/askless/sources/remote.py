@@ -10,8 +10,8 @@ from email.utils import parsedate_to_datetime
 
 import polars as pl
 
-from askless.rules.caller import RuleCaller, RuleSystemDownError, original_column
-from askless.rules.specs import RemoteRules
+from askless.sources.caller import RuleCaller, RuleSystemDownError, original_column
+from askless.sources.specs import RemoteRules
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 MAX_CODE_LENGTH = 200

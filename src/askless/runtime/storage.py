@@ -14,9 +14,9 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import from_url
 
-from askless.drafts import draft_in, drop_abandoned
 from askless.errors import InvalidInputError, UnavailableError
-from askless.settings import Settings
+from askless.runtime.drafts import draft_in, drop_abandoned
+from askless.runtime.settings import Settings
 
 UPLOAD_FILE = "upload"
 

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 import grpc
 import polars as pl
 
-from askless.rules.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
-from askless.rules.specs import GrpcRules
+from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
+from askless.sources.specs import GrpcRules
 from askless.v1.rule_system_pb2 import ClassifyRequest
 from askless.v1.rule_system_pb2_grpc import RuleSystemServiceStub
 

@@ -15,11 +15,11 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2_grpc
 
 from askless.errors import AsklessError, InvalidInputError, UnavailableError
-from askless.logs import describe_crash, request_id
-from askless.metrics import TIMINGS
-from askless.network import is_private
-from askless.rpc import wire
-from askless.settings import Settings
+from askless.runtime.logs import describe_crash, request_id
+from askless.runtime.metrics import TIMINGS
+from askless.runtime.network import is_private
+from askless.runtime.rpc import wire
+from askless.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

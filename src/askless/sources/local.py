@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from askless.rules.caller import RuleCaller, original_column
-from askless.rules.matching import match_keywords
-from askless.rules.specs import ColumnRules, KeywordRules
+from askless.sources.caller import RuleCaller, original_column
+from askless.sources.matching import match_keywords
+from askless.sources.specs import ColumnRules, KeywordRules
 
 
 class ColumnCaller(RuleCaller):

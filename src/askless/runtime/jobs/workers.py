@@ -10,11 +10,11 @@ from typing import Any
 
 from celery.worker.consumer import Consumer
 
-from askless.background import repeating
 from askless.errors import InvalidInputError
-from askless.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
-from askless.jobs.runner import Handler, Runner
-from askless.settings import Settings
+from askless.runtime.background import repeating
+from askless.runtime.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
+from askless.runtime.jobs.runner import Handler, Runner
+from askless.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

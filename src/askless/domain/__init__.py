@@ -1,0 +1,1 @@
+"""What the product is about: classes, accounts, money, states, settings. It does no I/O."""
