@@ -22,11 +22,11 @@ import psycopg
 
 from benchmarks.faults_clients import BUFFER, Clients
 from benchmarks.faults_judging import RESUMES_WITHIN, judge, resumed_at
-from tests.cluster.compose import SERVICES, Cluster
-from tests.cluster.wiretap import tapped
-from tests.embedded import eventually
-from tests.rules.server import RuleServer
-from tests.servers import Postgres, Redis
+from harness.compose import SERVICES, Cluster
+from harness.embedded import eventually
+from harness.rule_server import RuleServer
+from harness.servers import Postgres, Redis
+from harness.wiretap import tapped
 
 REPLICAS = dict.fromkeys(SERVICES, 1) | {"store": 2, "gateway": 2}
 # A wave takes one from each list: two of a list would undo each other, or load torch at once.

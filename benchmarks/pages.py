@@ -12,8 +12,8 @@ import numpy as np
 
 from askless.api.projects import NewClass
 from askless.synthetic import CLASSES
-from tests.embedded import Embedded
-from tests.web.browsing import chromium, shown_id, sign_in
+from harness.browsing import chromium, shown_id, sign_in
+from harness.embedded import Embedded
 
 # From the press of Enter until the frame that holds the next task has been drawn.
 STOPWATCH = """() => {

@@ -9,10 +9,10 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from askless.api.projects import ProjectChange
-from askless.cli.flags import ProjectFlags
+from askless.cli.new_project import ProjectFlags
 from askless.synthetic import write_sample
-from tests.embedded import Embedded, Project
-from tests.web.browsing import answer, chromium, open_dashboard, shown_id, sign_in
+from harness.browsing import answer, chromium, open_dashboard, shown_id, sign_in
+from harness.embedded import Embedded, Project
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
@@ -22,7 +22,12 @@ def main():
     with tempfile.TemporaryDirectory() as name, Embedded(Path(name, "data")) as system:
         folder = Path(name)
         truth = write_sample(folder, 20_000, 0)
-        flags = ProjectFlags(folder / "classes.csv", 700, [str(folder / "rules.csv")], [0.1])
+        flags = ProjectFlags(
+            classes=folder / "classes.csv",
+            budget=700,
+            rules=[str(folder / "rules.csv")],
+            rule_price=[0.1],
+        )
         flags.audit = 300
         system.admin.create_project(flags.new_project("made-up-transactions"))
         project = Project(system, "made-up-transactions", truth, folder / "transactions.csv")

@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from askless.client import Client
-from tests.embedded import Embedded, Project
-from tests.rules.server import RuleServer
+from harness.embedded import Embedded, Project
+from harness.rule_server import RuleServer
 
 
 def accuracy(system, model, test, out, *options):

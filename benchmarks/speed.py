@@ -23,8 +23,8 @@ from askless.tuning import LIBRARY_SETTINGS
 from benchmarks import speed_peers
 from benchmarks.reading import write_pool
 from benchmarks.speed_load import ANNOTATORS, Caller, lease_and_answer, run_load
-from tests.embedded import Embedded, Project, eventually, run_cli
-from tests.rules.server import RuleServer
+from harness.embedded import Embedded, Project, eventually, run_cli
+from harness.rule_server import RuleServer
 
 CACHE = Path(".cache/speed")
 NAME = "speed"

@@ -12,8 +12,8 @@ import fasttext
 import polars as pl
 
 from benchmarks.speed_load import ANNOTATORS, Caller, run_load
-from tests.embedded import eventually
-from tests.servers import free_port
+from harness.embedded import eventually
+from harness.servers import free_port
 
 # Label Studio would otherwise report its use and look for updates.
 OFFLINE = {

@@ -1,20 +1,23 @@
 """Every route names who may call it, and that is checked before its body is read."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from starlette.types import Message
 
-from askless.errors import ForbiddenError, TooLargeError
+from askless.errors import ForbiddenError, InvalidInputError, TooLargeError
 from askless.runtime.rpc.clients import AsyncClients
 from askless.runtime.rpc.wire import actor
 from askless.runtime.settings import Settings
 from askless.runtime.storage import Storage
 from askless.v1 import store_pb2 as pb
 from askless_gateway.gatekeeper import Gatekeeper
+
+B = TypeVar("B", bound=BaseModel)
 
 ADMIN = "admin"
 ADMIN_OF_ALL = "admin_of_all_projects"
@@ -47,12 +50,25 @@ class Backend:
 class Caller:
     """Who made this request, and the services that can answer it."""
 
-    def __init__(self, request: Request, key: pb.Key) -> None:
+    def __init__(self, request: Request, key: pb.Principal) -> None:
         self.backend: Backend = request.app.state.backend
         self.store = self.backend.clients.store
         self.key = key
-        self.key_id = key.parent or key.id  # a session stands for its key
         self.scope = key.project if key.HasField("project") else None
+
+    def passed_on(self, project: str = "", body: BaseModel | None = None, **path: Any) -> pb.Call:
+        """The request, for a service. `path` is the `id` or `name` of what it is about."""
+        return pb.Call(caller=self.key, project=project, body=as_document(body), **path)
+
+    async def ask(
+        self,
+        method: Callable[[pb.Call], Awaitable[pb.Document]],
+        reply: type[B],
+        project: str = "",
+        body: BaseModel | None = None,
+        **path: Any,
+    ) -> B:
+        return reply.model_validate_json((await method(self.passed_on(project, body, **path))).json)
 
     def has_role(self, role: str) -> bool:
         if role == ADMIN_OF_ALL:
@@ -67,6 +83,13 @@ class Caller:
         if named is not None and not self.may_see(named):
             raise ForbiddenError("This key is for another project.")
         return named or self.scope
+
+
+def as_document(body: BaseModel | None) -> str:
+    try:
+        return body.model_dump_json() if body else ""
+    except ValueError:  # JSON can carry halves of characters.
+        raise InvalidInputError("The request holds text that is not valid Unicode.") from None
 
 
 class GuardedRoute(APIRoute):
@@ -91,7 +114,7 @@ async def _authorise(request: Request, roles: list[str]) -> None:
     if not any(map(caller.has_role, roles)):
         raise ForbiddenError(f"This takes a key with the role {' or '.join(roles)}.")
     caller.own_project(request.path_params.get("project"))
-    actor.set(f"{key.name} ({caller.key_id})")
+    actor.set(f"{key.name} ({key.key})")
 
 
 def _limited(request: Request, limit: int) -> Request:

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from askless.api.base import Problem
+from askless.api.problems import Problem
 from askless.runtime.rpc.clients import AsyncClients
 from askless.runtime.settings import Settings
 from askless.runtime.storage import open_storage

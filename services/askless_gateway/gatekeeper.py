@@ -24,7 +24,7 @@ def csrf_token(session: str) -> str:
     return hmac.new(session.encode(), b"csrf", sha256).hexdigest()
 
 
-def cookie_name(session: pb.Key) -> str:
+def cookie_name(session: pb.Principal) -> str:
     """One browser holds a staff session and, beside it, an annotator's for each project."""
     return _annotator_cookie(session.project) if session.HasField("annotator") else SESSION_COOKIE
 
@@ -37,11 +37,11 @@ def sessions_in(request: Request) -> dict[str, str]:
 class Gatekeeper:
     def __init__(self, settings: Settings, clients: AsyncClients) -> None:
         self._store = clients.store
-        self._known: TTLCache[str, pb.Key] = TTLCache(10_000, _KEY_SECONDS)
+        self._known: TTLCache[str, pb.Principal] = TTLCache(10_000, _KEY_SECONDS)
         self._rate = settings.requests_per_second
         self._requests: TTLCache[str, Iterator[int]] = TTLCache(100_000, 1)
 
-    async def identify(self, request: Request, *, as_annotator: bool) -> pb.Key:
+    async def identify(self, request: Request, *, as_annotator: bool) -> pb.Principal:
         secret = _bearer(request) or _session(request, as_annotator)
         key = self._known.get(secret)
         if key is None:
@@ -50,7 +50,7 @@ class Gatekeeper:
             except UnauthenticatedError:
                 self.count_stranger(request)
                 raise
-        self.count(key.parent or key.id)
+        self.count(key.key)
         return key
 
     def count_stranger(self, request: Request) -> None:

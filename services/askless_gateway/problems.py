@@ -10,8 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from askless.api.base import Problem
-from askless.api.problems import status_for
+from askless.api.problems import Problem, status_for
 from askless.errors import AsklessError, RateLimitedError, describe_invalid
 
 MEDIA_TYPE = "application/problem+json"

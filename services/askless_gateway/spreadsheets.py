@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+from pydantic import ValidationError
 
 from askless.api.base import MAX_BATCH
-from askless.api.people import Leases
+from askless.api.people import Leases, NewAnswers
 from askless.domain.classes import class_key
-from askless.errors import InvalidInputError, TooLargeError
+from askless.errors import InvalidInputError, TooLargeError, describe_invalid
 from askless.files.lists import read_table
 from askless.files.writing import add_sheet, workbook, write_table
-from askless.v1 import store_pb2 as pb
 
 # In brackets, so that they cannot be mistaken for a class.
 _OTHER_ANSWERS = {"(skip)": "skip", "(cannot tell)": "cannot_tell"}
@@ -60,19 +60,25 @@ def _write_workbook(path: Path, tasks: pl.DataFrame, leases: Leases) -> None:
             add_sheet(book, lines, "Guidelines")
 
 
-def read_answers(path: Path, *, name: str) -> list[pb.NewAnswer]:
+def read_answers(path: Path, *, name: str, correction: bool) -> NewAnswers:
     table = read_table(path, name=name)
     columns = {class_key(column): column for column in table.columns}
     if not {"task", "label"} <= columns.keys():
         raise InvalidInputError(f"{name} needs the columns `task` and `label`, as downloaded.")
-    tasks, labels = table.get_column(columns["task"]), table.get_column(columns["label"])
+    tasks, labels = (
+        table.get_column(columns["task"]).fill_null("(none)"),
+        table.get_column(columns["label"]),
+    )
     answers = [
-        pb.NewAnswer(task=task, kind=kind)
+        {"task": task, "kind": kind, "correction": correction}
         if (kind := _OTHER_ANSWERS.get(class_key(label)))
-        else pb.NewAnswer(task=task, kind="class", label=label)
+        else {"task": task, "label": label, "correction": correction}
         for task, label in zip(tasks, labels, strict=True)
         if label is not None
     ]
     if len(answers) > MAX_BATCH:
         raise TooLargeError(f"A batch may have {MAX_BATCH:,} answers at most.")
-    return answers
+    try:
+        return NewAnswers(answers=answers)
+    except ValidationError as error:
+        raise InvalidInputError(f"{name}: {describe_invalid(error.errors())}") from None

@@ -6,13 +6,12 @@ from contextlib import ExitStack
 from typing import Any
 
 from askless.api.files import Job
-from askless.api.wire import from_wire
 from askless.errors import UnavailableError
 from askless.files.options import ReadOptions
 from askless.runtime.logs import describe_crash
 from askless.runtime.storage import UPLOAD_FILE
 from askless.v1 import store_pb2 as pb
-from askless_gateway.access import Caller
+from askless_gateway.access import Caller, as_document
 
 
 async def store_upload(
@@ -46,13 +45,12 @@ async def submit(
     request = pb.SubmitJobRequest(
         kind=kind,
         project=project,
-        owner=call.key_id,
-        scope=call.scope,
+        caller=call.key,
         model_version=model_version,
         params=pb.JobParams(
             uploads=[pb.Upload(id=upload) for upload in uploads],
-            read_options=options.model_dump_json() if options else "",
+            read_options=as_document(options),
             **params,
         ),
     )
-    return from_wire(Job, await call.store.SubmitJob(request))
+    return Job.model_validate_json((await call.store.SubmitJob(request)).json)

@@ -1,22 +1,15 @@
 """What an external annotator sees of a task. Every way out for a task passes through here."""
 
-from functools import lru_cache
-
-from pydantic import TypeAdapter
-
 from askless.api.people import Leases
-from askless.api.projects import Class
-from askless.api.wire import from_wire
 from askless.privacy.masking import mask_texts
 from askless.v1 import store_pb2 as pb
 
 # Parsed by askless, so they hold a number and a day and nothing else.
 _NEVER_PERSONAL = ("amount", "date")
-_classes = lru_cache(64)(TypeAdapter(list[Class]).validate_json)
 
 
-def as_shown(message: pb.Leases) -> Leases:
-    leases = from_wire(Leases, message, classes=_classes(message.classes or "[]"))
+def as_shown(message: pb.Leased) -> Leases:
+    leases = Leases.model_validate_json(message.leases)
     if not (message.external and leases.tasks):
         return leases
     fields = [

@@ -11,7 +11,7 @@ from askless.v1 import store_pb2 as pb
 
 
 def deliver(work: Work) -> pb.JobOutput:
-    hook = work.store.GetWebhook(pb.WebhookRef(project=work.job.project, id=work.params.webhook))
+    hook = work.store.GetReceiver(pb.JobRef(id=work.job.id))
     message_id, body, now = f"msg_{work.job.id}", work.params.body, datetime.now(UTC)
     headers = {
         "content-type": "application/json",
@@ -25,5 +25,5 @@ def deliver(work: Work) -> pb.JobOutput:
     except httpx.HTTPError as error:
         outcome = f"could not be reached ({type(error).__name__})"
     if outcome:
-        raise UnavailableError(f"Webhook {hook.id} {outcome}.")
+        raise UnavailableError(f"Webhook {work.params.webhook} {outcome}.")
     return pb.JobOutput()

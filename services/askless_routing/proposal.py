@@ -9,16 +9,10 @@ from askless.domain.accounts import account_key
 from askless.learning import cycle
 from askless.loading.evidence import to_snapshot
 from askless.loading.rounds import load_ranking, load_snapshot
-from askless.loading.rows import (
-    ITEM_ID,
-    SHARED_FIELD,
-    SHARING_FILE,
-    find_items,
-    find_original,
-    scan_items,
-)
+from askless.loading.rows import SHARED_FIELD, SHARING_FILE, find_items, find_original, scan_items
 from askless.runtime.jobs.runner import Work
 from askless.runtime.storage import Storage
+from askless.sources.rows import ITEM_ID
 from askless.v1 import store_pb2 as pb
 
 
@@ -30,7 +24,6 @@ def route(work: Work) -> pb.JobOutput:
         stop=plan.stop,
         findings=plan.findings.model_dump_json(),
         memo=json.dumps(plan.memo, sort_keys=True),
-        changes=stored.changes,
         next_item=stored.manifest.next_item,
     )
     asked = [task.item for task in plan.tasks]

@@ -8,18 +8,17 @@ from askless.files.imports import later_labels
 from askless.loading.catalog import fetch_spec
 from askless.loading.rows import (
     CODES_FILE,
-    IMPORTED_LABELS,
     codes_to_messages,
     find_items,
     find_original,
     imports_between,
     only_columns,
     open_import,
-    rule_rows,
     scan_items,
     scan_original,
 )
 from askless.runtime.jobs.runner import Work
+from askless.sources.rows import IMPORTED_LABELS, rule_rows
 from askless.sources.specs import RuleSpec
 from askless.sources.systems import cache_keys, open_rule_system
 from askless.v1 import store_pb2 as pb

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from askless.api.predictions import Predictions
 from askless.errors import AsklessError, InvalidInputError, UnavailableError
 from askless.files.options import ReadOptions
 from askless.learning.classifier import Classifier, Rules
@@ -33,9 +34,7 @@ _ROWS_A_CALL = 200
 _ATTEMPTS = 4
 
 
-def predict(
-    store: StoreStub, storage: Storage, request: scoring_pb2.PredictRequest
-) -> scoring_pb2.Predictions:
+def predict(store: StoreStub, storage: Storage, request: scoring_pb2.PredictRequest) -> pb.Document:
     project = request.project
     by_id = {rules.id: rules for rules in project.rule_systems}
 
@@ -52,19 +51,21 @@ def predict(
     classifier = Classifier(model, class_names(project), list(map(given, request.rules)))
     evidence, warnings = classifier.consult(rows_from_messages(request.rows))
     predictions = classifier.predict_rows(evidence, request.alternatives)
-    reply = scoring_pb2.Predictions(model_version=project.model.version, warnings=warnings)
     for row, prediction in zip(request.rows, predictions, strict=True):
-        reply.predictions.add(**prediction.model_dump() | {"id": row.id or None})
-    return reply
+        prediction.id = row.id or None
+    reply = Predictions(
+        predictions=predictions, model_version=project.model.version, warnings=warnings
+    )
+    return pb.Document(json=reply.model_dump_json())
 
 
 def warm_up(store: StoreStub, storage: Storage) -> None:
     """Load the latest model and its encoder before the first prediction asks for them."""
     with suppress(AsklessError, OSError):  # That prediction will report what is wrong.
-        fitted = [p for p in store.ListProjects(pb.KeyScope()).projects if p.HasField("model")]
-        if latest := max(fitted, key=lambda project: project.model.created_at, default=None):
-            request = scoring_pb2.PredictRequest(project=latest, rows=[pb.Row(text="up")])
-            predict(store, storage, request)
+        latest = store.GetLatestFitted(pb.Empty())
+        predict(
+            store, storage, scoring_pb2.PredictRequest(project=latest, rows=[pb.Row(text="up")])
+        )
 
 
 def predict_file(work: Work) -> pb.JobOutput:
@@ -97,7 +98,7 @@ def _classifier(work: Work) -> Classifier:
     return Classifier(model, names, rules, layouts=layouts_of(manifest.imports))
 
 
-def _rules(work: Work, project: pb.Project) -> Iterator[Rules]:
+def _rules(work: Work, project: pb.Catalog) -> Iterator[Rules]:
     for rules in consulted_rules(project, work.params.model):
         spec = fetch_spec(work.store, project.name, rules.id)
         if spec.is_remote:

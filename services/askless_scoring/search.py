@@ -2,23 +2,27 @@
 
 import polars as pl
 
+from askless.api.predictions import FoundItem, FoundItems, Search
 from askless.domain.frames import named
 from askless.errors import ConflictError
 from askless.learning.classifier import Classifier
 from askless.learning.snapshot import Snapshot
 from askless.loading.catalog import NO_MODEL_YET
-from askless.loading.rows import ITEM_ID, scan_items
+from askless.loading.rows import scan_items
 from askless.runtime.storage import Storage
-from askless.v1 import scoring_pb2
+from askless.sources.rows import ITEM_ID
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
 from askless_scoring.labelling import Labelling
 
 
-def search_items(
-    store: StoreStub, storage: Storage, request: scoring_pb2.SearchRequest
-) -> scoring_pb2.FoundItems:
-    stored = store.GetSnapshot(pb.SnapshotRequest(project=request.project))
+def search_items(store: StoreStub, storage: Storage, call: pb.Call) -> pb.Document:
+    stored = store.GetSnapshot(pb.SnapshotRequest(project=call.project))
+    found = _search(storage, stored, Search.model_validate_json(call.body))
+    return pb.Document(json=found.model_dump_json())
+
+
+def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItems:
     project = stored.manifest.project
     if not project.HasField("model"):
         raise ConflictError(NO_MODEL_YET)
@@ -27,12 +31,12 @@ def search_items(
     matches = pl.col("text").str.contains(f"(?i){pl.escape_regex(query)}") | (query == ITEM_ID)
     page = (
         items.filter(pl.col("item") >= request.start, matches)
-        .select("item", ITEM_ID, "text", "amount", pl.col("date").cast(pl.String), "group")
+        .select("item", ITEM_ID, "text", "amount", "date", "group")
         .head(request.limit + 1)
         .collect()
     )
     found = page.head(request.limit)
-    reply = scoring_pb2.FoundItems(next=page["item"][-1] if len(page) > len(found) else None)
+    reply = FoundItems(items=[], next=page["item"][-1] if len(page) > len(found) else None)
     if found.is_empty():
         return reply
 
@@ -51,13 +55,9 @@ def search_items(
         )
         about = about.filter(pl.col("same_item") | pl.col("asked"))
         summary = about.group_by("source", "name", "kind", "label", "same_item").len("count")
-        reply.items.add(
-            **row,
-            evidence=summary.sort("same_item", "count", "name", descending=True).to_dicts(),
-            model_alone=[
-                {"label": other.label, "confidence": other.confidence}
-                for other in (guess, *guess.alternatives)
-            ],
+        evidence = summary.sort("same_item", "count", "name", descending=True).to_dicts()
+        reply.items.append(
+            FoundItem(**row, evidence=evidence, model_alone=[guess, *guess.alternatives])
         )
     return reply
 

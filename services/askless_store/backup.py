@@ -14,23 +14,24 @@ from typing import Any, Literal
 from pydantic import BaseModel, SecretStr, ValidationError
 from sqlalchemy import Connection, Table, func, insert, select, text
 
+from askless.domain.states import JobState, ProjectState
 from askless.errors import ConflictError, InvalidInputError
 from askless.files.outputs import replacing
 from askless.runtime.drafts import removed_if_killed
 from askless.runtime.settings import Settings
 from askless.runtime.storage import flush
 from askless.v1 import store_pb2 as pb
+from askless_store.access.tables import Key
 from askless_store.database import DATABASE_FILE, Database, Db, take_time
-from askless_store.registry import advance_all
-from askless_store.tables import Base, Key, Project
-from askless_store.work.cleanup import lasting_folders
+from askless_store.handlers import advance_all
+from askless_store.jobs.cleanup import lasting_folders
+from askless_store.projects.tables import Project
+from askless_store.schema import Base
 
 _CONTENTS_FILE = "backup.json"
 _FILES = "files"
 _ROWS_AT_ONCE = 5_000
 _PASSES = 100
-# An upload that no job uses yet may be half written, and lasts only an hour.
-_TABLES = [table for table in Base.metadata.sorted_tables if table.name != "uploads"]
 
 
 class Contents(BaseModel):
@@ -107,7 +108,9 @@ def _write_backup(source: Database, draft: Path) -> Contents:
         copy.migrate()
         with _moment_with_files(source, draft / _FILES) as (db, folders), copy.writing() as into:
             _copy_rows(db.connection(), into.connection(), {})
-            projects = list(db.scalars(select(Project.name).where(Project.state != "erased")))
+            projects = list(
+                db.scalars(select(Project.name).where(Project.state != ProjectState.ERASED))
+            )
     missing = {folder for folder in folders if not (draft / _FILES / folder).exists()}
     contents = Contents(
         projects=projects,
@@ -182,17 +185,22 @@ def _add_rows(old: Db, db: Db) -> None:
     on_postgres = connection.dialect.name == "postgresql"
     take_time(connection)
     if on_postgres:
-        connection.execute(text(f"LOCK {', '.join(t.name for t in _TABLES)} IN EXCLUSIVE MODE"))
+        connection.execute(text(f"LOCK {', '.join(t.name for t in _tables())} IN EXCLUSIVE MODE"))
     _refuse_clashes(old, db)
     # The admin of a laptop must not become the admin of other people's projects.
     alone = db.scalar(select(Project.id).limit(1)) is None
     known = set(db.scalars(select(Key.digest)))
     keys = Key.digest.not_in(known) & (Key.project_id.is_not(None) | alone)
     _copy_rows(old.connection(), connection, {Key.__tablename__: [keys]})
-    for table in filter(_numbers_its_rows, _TABLES if on_postgres else []):
+    for table in filter(_numbers_its_rows, _tables() if on_postgres else []):
         sequence = func.pg_get_serial_sequence(table.name, "id")
         last = func.greatest(func.max(table.c.id), func.nextval(sequence))
         connection.execute(select(func.setval(sequence, last)).select_from(table))
+
+
+def _tables() -> list[Table]:
+    """An upload that no job uses yet may be half written, and lasts only an hour."""
+    return [table for table in Base.metadata.sorted_tables if table.name != "uploads"]
 
 
 def _numbers_its_rows(table: Table) -> bool:
@@ -203,9 +211,9 @@ def _copy_rows(source: Connection, target: Connection, only: Mapping[str, list[A
     """Ids move up past those in the target; into an empty one they stay as they are."""
     shifts = {
         table.name: target.scalar(select(func.max(table.c.id))) or 0
-        for table in filter(_numbers_its_rows, _TABLES)
+        for table in filter(_numbers_its_rows, _tables())
     }
-    for table in _TABLES:
+    for table in _tables():
         points_to = {key.parent.name: key.column.table.name for key in table.foreign_keys}
         points_to["id"] = table.name
         columns = [
@@ -230,5 +238,5 @@ def _moved_job(row: Mapping[Any, Any], shifts: Mapping[str, int]) -> dict[str, A
         params.webhook += shifts["webhooks"]
     elif row["kind"] in ("remove", "reread"):
         params.import_id += shifts["imports"]
-    state = "queued" if row["state"] == "running" else row["state"]
+    state = JobState.QUEUED if row["state"] == JobState.RUNNING else row["state"]
     return {**row, "params": params.SerializeToString(), "state": state, "due_at": 0, "sent_at": 0}

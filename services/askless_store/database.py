@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from sqlite3 import connect
 from typing import Any
 
@@ -13,7 +15,7 @@ from sqlalchemy.orm import Session
 from askless.errors import InvalidInputError, UnavailableError
 from askless.runtime.settings import Settings
 from askless.runtime.storage import Storage, open_storage
-from askless_store.tables import Project
+from askless_store.projects.tables import Project
 
 DATABASE_FILE = "askless.db"
 _MIGRATION_LOCK = 0x61736B
@@ -42,6 +44,7 @@ class Db(Session):
 
 class Database:
     def __init__(self, settings: Settings) -> None:
+        load_nouns()
         self.settings = settings
         self.storage = open_storage(settings)
         self.jobs_changed = threading.Event()
@@ -108,6 +111,13 @@ class Database:
                 "Another program, such as a backup, is reading the database, which keeps its old "
                 "pages until that ends."
             )
+
+
+def load_nouns() -> None:
+    """Import each folder's modules, which declare its tables, operations and jobs' outputs."""
+    for path in Path(__file__).parent.glob("*/__init__.py"):
+        for module in iter_modules([str(path.parent)], f"askless_store.{path.parent.name}."):
+            import_module(module.name)
 
 
 def take_time(connection: Connection) -> None:

@@ -1,75 +1,42 @@
-"""Turns the functions under operations/ into the store's gRPC handlers."""
+"""Marks the functions that serve the store's calls, and those that apply a job's output.
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+An operation takes a transaction and its gRPC request. If that is a `Call` with a document, a third
+parameter takes the document, validated as its annotation says. It returns a message, a model that
+goes back as a document, or nothing. `create_project` serves `CreateProject`, and so on.
+"""
+
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from google.protobuf.message import Message
-from sqlalchemy import select
+from pydantic import BaseModel
 
-from askless_store.database import Database, Db
-from askless_store.group_commit import GroupCommit, Operation
-from askless_store.records import lock_project_by_id
-from askless_store.tables import Project
-from askless_store.work.schedule import advance
-
+Operation = Callable[..., Message | BaseModel | None]
 F = TypeVar("F", bound=Operation)
 
-_READS: list[Operation] = []
-_WRITES: list[Operation] = []
-_SHARED_WRITES: list[Operation] = []
+READS: list[Operation] = []
+WRITES: list[Operation] = []
+SHARED_WRITES: list[Operation] = []
+OUTPUTS: dict[str, Operation] = {}
 
 
 def reads(operation: F) -> F:
-    _READS.append(operation)
+    READS.append(operation)
     return operation
 
 
 def writes(operation: F) -> F:
-    _WRITES.append(operation)
+    WRITES.append(operation)
     return operation
 
 
 def writes_together(operation: F) -> F:
     """For a frequent write to one project, which may share its transaction with others."""
-    _SHARED_WRITES.append(operation)
+    SHARED_WRITES.append(operation)
     return operation
 
 
-@contextmanager
-def changing(database: Database) -> Iterator[Db]:
-    """A transaction that also writes the jobs which its changes call for."""
-    with database.writing() as db:
-        yield db
-        for project in db.locked.values():
-            advance(db, project)
-
-
-def advance_all(database: Database) -> None:
-    """After a migration or a restore, a project may need work that no change has called for."""
-    with database.reading() as db:
-        projects = db.scalars(select(Project.id)).all()
-    for project_id in projects:
-        with changing(database) as db:
-            lock_project_by_id(db, project_id)
-
-
-def handlers(database: Database) -> dict[str, Callable[[Any], Message]]:
-    """`create_project` serves `CreateProject`, and so on."""
-
-    def read(operation: Operation, request: Any) -> Message:
-        with database.reading() as db:
-            return operation(db, request)
-
-    def write(operation: Operation, request: Any) -> Message:
-        with changing(database) as db:
-            return operation(db, request)
-
-    together = GroupCommit(partial(changing, database))
-    kinds = [(_READS, read), (_WRITES, write), (_SHARED_WRITES, together.write)]
-    return {
-        operation.__name__.title().replace("_", ""): partial(run, operation)
-        for operations, run in kinds
-        for operation in operations
-    }
+def applies(kind: str) -> Callable[[F], F]:
+    """For `apply(db, project, job, output)`, in the transaction that ends a job of this kind."""
+    return partial(OUTPUTS.setdefault, kind)  # type: ignore[return-value]

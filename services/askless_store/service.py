@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib import import_module
-from pkgutil import iter_modules
 
 from sqlalchemy.exc import IntegrityError
 
@@ -13,17 +11,24 @@ from askless.runtime.jobs.workers import working
 from askless.runtime.rpc.server import serving
 from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
-from askless_store import operations, registry
+from askless_store.access.keys import install_admin_key
 from askless_store.database import Database
-from askless_store.operations.keys import install_admin_key
-from askless_store.work import file_jobs
-from askless_store.work.cleanup import Sweeper, purge
-from askless_store.work.dispatch import Dispatcher
-
-for module in iter_modules(operations.__path__):
-    import_module(f"{operations.__name__}.{module.name}")
+from askless_store.erasure.jobs import erase_rows, purge
+from askless_store.handlers import advance_all, handlers
+from askless_store.imports.jobs import import_files, inspect_upload, remove_rows, reread_rows
+from askless_store.jobs.cleanup import Sweeper
+from askless_store.jobs.dispatch import Dispatcher
+from askless_store.rounds.sharing import find_shareable
 
 STORE = pb.DESCRIPTOR.services_by_name["Store"]
+FILE_JOBS = {
+    "inspect": inspect_upload,
+    "import": import_files,
+    "remove": remove_rows,
+    "reread": reread_rows,
+    "share": find_shareable,
+    "erase": erase_rows,
+}
 
 
 @contextmanager
@@ -37,17 +42,17 @@ def run(settings: Settings) -> Iterator[None]:
     dispatcher = Dispatcher(database)
     if settings.is_embedded:
         dispatcher.restart_all()
-    registry.advance_all(database)
+    advance_all(database)
     dispatcher.note_outage()
     dispatcher.publish_metrics()
     address = settings.listen or settings.store_address
     with (
-        serving(settings, address, STORE, registry.handlers(database)),
+        serving(settings, address, STORE, handlers(database)),
         repeating(dispatcher.send_due, 0.5, wake=database.jobs_changed),
         repeating(dispatcher.reclaim_lapsed, 1),
         repeating(dispatcher.publish_metrics, 5),
         repeating(Sweeper(database).sweep, 60),
-        working(settings, file_jobs.HANDLERS | {"purge": partial(purge, database)}),
+        working(settings, FILE_JOBS | {"purge": partial(purge, database)}),
     ):
         yield
     database.engine.dispose()

@@ -38,7 +38,7 @@ def prepare(work: Work) -> pb.JobOutput:
 
 def encode(work: Work) -> pb.JobOutput:
     params = work.params
-    project = work.store.GetProject(pb.ProjectRef(project=work.job.project))
+    project = work.store.GetCatalog(pb.ProjectRef(project=work.job.project))
     method = LearningOptions.model_validate_json(project.options).method
     groups = pl.scan_parquet(work.storage.read(params.input_folder) / _GROUPS_FILE, glob=False)
     block = groups.slice(params.start, params.stop - params.start).collect()

@@ -2,7 +2,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from askless.v1 import store_pb2 as pb
 from tests.store.conftest import open_store
 
 
@@ -16,7 +15,7 @@ def new_store(tmp_path_factory):
 
         def claim_and_write(kind):
             claimed = claim(kind)
-            folder = bench.stub.GetJob(pb.JobRef(id=claimed.id)).folder
+            folder = next(job.folder for job in bench.jobs() if job.token == claimed.id)
             with bench.database.storage.write(folder) as out:
                 (out / "0").mkdir()
                 (out / "0" / "file").write_text(folder)

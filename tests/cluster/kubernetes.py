@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import httpx
 import trustme
 
-from tests.servers import LOOPBACK, Server, free_port, program
+from harness.servers import LOOPBACK, Server, free_port, program
 
 
 class Etcd(Server):

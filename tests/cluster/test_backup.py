@@ -15,9 +15,10 @@ from askless.errors import ConflictError, InvalidInputError, UnauthenticatedErro
 from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store.backup import back_up, restore
-from askless_store.tables import Base, Project
-from askless_store.work.cleanup import Sweeper, lasting_folders
-from tests.embedded import environment, eventually, run_cli
+from askless_store.jobs.cleanup import Sweeper, lasting_folders
+from askless_store.projects.tables import Project
+from askless_store.schema import Base
+from harness.embedded import environment, eventually, run_cli
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -81,15 +82,15 @@ def test_a_campaign_goes_on_from_its_backup(another, tmp_path):
 
 def test_a_backup_joins_other_projects_without_bringing_its_admin(another, new_store, tmp_path):
     laptop, cluster = in_mid_campaign(new_store()), in_mid_campaign(another())
-    hook = pb.AddWebhookRequest(project="cards", url="http://127.0.0.1:1/", events=["tasks.ready"])
-    cluster.stub.AddWebhook(hook)
-    secret = laptop.stub.AddWebhook(hook).secret
+    hook = {"url": "http://127.0.0.1:1/", "events": ["tasks.ready"]}
+    cluster.ask("AddWebhook", hook)
+    secret = laptop.ask("AddWebhook", hook).secret
     laptop.stub.RecordLookups(_answered_lookups(laptop))
     laptop.round(tasks=[7])
     rename(cluster, "theirs")
     before = rows(cluster)
-    admin = laptop.stub.CreateKey(pb.CreateKeyRequest(name="me", role="admin"))
-    own = laptop.stub.CreateKey(pb.CreateKeyRequest(name="erp", role="admin", project="cards"))
+    admin = laptop.ask("CreateKey", {"name": "me", "role": "admin"})
+    own = laptop.ask("CreateKey", {"name": "erp", "role": "admin", "project": "cards"})
     back_up(laptop.database.settings, tmp_path / "b")
     restore(cluster.database.settings, tmp_path / "b")
 
@@ -97,13 +98,10 @@ def test_a_backup_joins_other_projects_without_bringing_its_admin(another, new_s
     assert all(after[name][: len(old)] == old for name, old in before.items())
     assert cluster.status().spent == laptop.status().spent
     assert cluster.answer(laptop.held).status == "accepted"
-    assert cluster.stub.Authenticate(pb.Secret(secret=own.secret)).project == "cards"
+    assert cluster.stub.Authenticate(pb.Secret(secret=own.key)).project == "cards"
     with pytest.raises(UnauthenticatedError):
-        cluster.stub.Authenticate(pb.Secret(secret=admin.secret))
-    delivery = cluster.stub.GetJob(pb.JobRef(id=cluster.jobs("webhook")[0].token))
-    which = pb.WebhookRef(project="cards", id=delivery.params.webhook)
-    assert cluster.stub.GetWebhook(which).secret == secret
-    assert_files_are_whole(cluster)
+        cluster.stub.Authenticate(pb.Secret(secret=admin.key))
+    assert cluster.stub.GetReceiver(pb.JobRef(id=cluster.jobs("webhook")[0].token)).secret == secret
 
 
 def _answered_lookups(store):

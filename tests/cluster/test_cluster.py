@@ -19,11 +19,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from askless.api.predictions import Item
 from askless.runtime.jobs.queues import QUEUE_OF
 from askless.synthetic import generate
-from tests.cluster.compose import SERVICES, Cluster
-from tests.cluster.wiretap import tapped
-from tests.embedded import Embedded, environment, eventually, run_cli
-from tests.rules.server import RuleServer
-from tests.servers import LOOPBACK, use_s3
+from harness.compose import SERVICES, Cluster
+from harness.embedded import Embedded, environment, eventually, run_cli
+from harness.rule_server import RuleServer
+from harness.servers import LOOPBACK, use_s3
+from harness.wiretap import tapped
 
 MARK = "ZEBRAQUOKKA"
 RULE_SECRET = "Bearer rule-secret-4711"

@@ -11,12 +11,12 @@ from askless.errors import InvalidInputError, UnavailableError
 from askless.runtime.rpc.clients import check_store, store_client
 from askless.runtime.rpc.server import serving
 from askless.runtime.settings import Settings, load_settings
-from askless_store import registry
 from askless_store.database import Database
+from askless_store.handlers import handlers
 from askless_store.service import STORE
-from tests.cluster.compose import Cluster
-from tests.embedded import eventually
-from tests.servers import LOOPBACK, Postgres, free_port
+from harness.compose import Cluster
+from harness.embedded import eventually
+from harness.servers import LOOPBACK, Postgres, free_port
 
 TOKEN = "t" * 32
 
@@ -44,7 +44,7 @@ def guarded(tmp_path):
     settings = Settings(data=tmp_path, store_address=address, service_token=TOKEN, **tls)
     database = Database(settings)
     database.migrate()
-    with serving(settings, address, STORE, registry.handlers(database)):
+    with serving(settings, address, STORE, handlers(database)):
         yield {"store_address": address, "service_token": TOKEN, **tls}
     database.engine.dispose()
 

@@ -10,9 +10,9 @@ import yaml
 
 from askless.runtime.jobs.queues import QUEUE_OF
 from askless.runtime.settings import Settings
-from tests.cluster.compose import ROOT, SERVICES
+from harness.compose import ROOT, SERVICES
+from harness.servers import program
 from tests.cluster.kubernetes import api_server
-from tests.servers import program
 
 CHART = ROOT / "deploy/helm/askless"
 REQUIRED = "image.repository=askless,existingSecret=secrets"

@@ -14,13 +14,13 @@ from sqlalchemy import text
 from askless.errors import UnavailableError
 from askless.runtime.jobs.runner import Runner
 from askless.v1 import store_pb2 as pb
-from askless_store.records import lock_project
-from askless_store.work.dispatch import Dispatcher
-from askless_store.work.queue import MAX_CRASHES
+from askless_store.jobs.dispatch import Dispatcher
+from askless_store.jobs.queue import MAX_CRASHES
+from askless_store.projects.queries import lock_project
+from harness.compose import Cluster
+from harness.embedded import Embedded, eventually
+from harness.servers import program
 from tests import embedded
-from tests.cluster.compose import Cluster
-from tests.embedded import Embedded, eventually
-from tests.servers import program
 
 
 def fitted(work):

@@ -11,8 +11,9 @@ from askless import storage as storage_module
 from askless.errors import UnavailableError
 from askless.runtime.storage import ObjectStorage, Storage
 from askless.v1 import store_pb2 as pb
-from askless_store.work.cleanup import Sweeper
-from tests.servers import LOOPBACK, free_port
+from askless_store.jobs.cleanup import Sweeper
+from askless_store.models.tables import Model
+from harness.servers import LOOPBACK, free_port
 
 JOB = "projects/p/job"
 
@@ -134,7 +135,8 @@ def test_old_models_and_orphans_are_swept_and_nothing_else(new_store, url, monke
     storage = store.database.storage
     for item in range(13):
         store.round(tasks=[item])
-    running = store.stub.GetJob(pb.JobRef(id=store.claim("fit").id)).folder
+    store.claim("fit")
+    running = store.jobs("fit")[0].folder
     home = running.rpartition("/")[0]
     upload = store.stub.CreateUpload(pb.Upload(name="a.csv")).folder
     for folder in (upload, f"{home}/killed", "scratch/killed", "projects/not-ours/job"):
@@ -148,7 +150,8 @@ def test_old_models_and_orphans_are_swept_and_nothing_else(new_store, url, monke
     assert kinds().count("fit") == 14, "Whoever still reads an old one gets time to finish."
     sweeper.sweep()
     assert kinds() == ["encode", *["fit"] * 11, "import", "prepare"]
-    models = store.stub.ListModels(store.ref).models
+    with store.database.reading() as db:
+        models = db.query(Model).all()
     assert {running, *(model.folder for model in models)} <= set(storage.folders(home))
     assert storage.folders("scratch") == []
     assert storage.folders("projects/not-ours") and storage.folders("uploads")

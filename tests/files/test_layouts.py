@@ -245,7 +245,11 @@ def test_the_currency_is_that_of_the_amount_read(
     project.add(content, **options)
     if first_release:
         project.as_first_release()
-    assert currencies(project.earlier[0]).collect()["currency"].to_list() == expected
+    stored = project.earlier[0]
+    assert (
+        currencies(stored.original, amount_columns(stored)).collect()["currency"].to_list()
+        == expected
+    )
 
 
 def test_a_column_of_codes_is_no_amount_whatever_it_looks_like(project):

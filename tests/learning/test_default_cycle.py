@@ -11,7 +11,7 @@ import pytest
 from askless.domain.money import UNIT
 from askless.domain.project_settings import Strategy
 from askless.learning import default
-from askless.learning.default import fitting, kernel, outlook, ranking
+from askless.learning.default import fitting, kernel, outlook
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PERSON, PRICED, World, transactions
@@ -63,18 +63,17 @@ def test_a_heavy_group_is_asked_about_again_by_other_texts():
     assert texts.is_first_distinct()[2:].all()  # Two answers show that groups hold one class.
 
 
-def test_a_lookup_is_worth_less_once_the_frequent_texts_are_known(monkeypatch):
-    world, rounds = World(transactions(6000, merchants=500), rule_systems=(PRICED,)), []
-    world.run(200, on_round=rounds.append)
-
-    def best_lookup(campaign):
-        offers = default.rank(campaign.model, world.pool, campaign.snapshot)["lookups"]
-        return offers.filter(pl.col("gain").is_finite())["gain"].max()
-
-    early, late = best_lookup(rounds[1]), best_lookup(rounds[-1])
-    monkeypatch.setattr(ranking, "LEAST_WORTH_IN_TAIL", 1)
-    assert early == best_lookup(rounds[1])
-    assert late < 0.8 * best_lookup(rounds[-1])
+def test_money_goes_to_the_frequent_texts_and_not_on_looking_up_the_whole_tail():
+    world = World(transactions(6000, merchants=500), rule_systems=(PRICED,))
+    snapshot, index = world.run(200).snapshot, world.pool.index
+    looked_up, answered = (
+        index.named(t["item"])["group"] for t in (snapshot.lookups, snapshot.answers)
+    )
+    frequent, rare = (
+        index.groups.filter(rows)["group"] for rows in (pl.col("rows") >= 20, pl.col("rows") == 1)
+    )
+    assert frequent.is_in(pl.concat([looked_up, answered]).implode()).all()
+    assert rare.is_in(looked_up.implode()).mean() < 0.5
 
 
 def test_labels_of_unasked_rows_change_nothing(world, campaign):

@@ -1,7 +1,7 @@
 import polars as pl
 
 from askless.synthetic import write_sample
-from tests.embedded import Project
+from harness.embedded import Project
 
 
 def test_a_project_with_word_vectors_free_rules_and_an_audit_runs_to_its_end(system, tmp_path):

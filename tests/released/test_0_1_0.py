@@ -16,7 +16,7 @@ from askless.api.people import NewAnswer
 from askless.api.predictions import Item
 from askless.client import Client
 from askless.synthetic import generate
-from tests.embedded import Embedded, Project, environment, run_cli
+from harness.embedded import Embedded, Project, environment, run_cli
 
 KINDS = ("finished", "running", "paper")
 

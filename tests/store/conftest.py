@@ -8,53 +8,65 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import select
 
-from askless.domain.money import UNIT
-from askless.domain.project_settings import LearningOptions
+from askless.api.people import Leases
 from askless.runtime.rpc.clients import store_client
 from askless.runtime.rpc.server import serving
 from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store import registry
-from askless_store.database import Database
+from askless_store.database import Database, load_nouns
+from askless_store.handlers import handlers, method_of
+from askless_store.jobs.tables import Job
 from askless_store.service import STORE
-from askless_store.tables import Job
 
 NAME = "cards"
-REF = pb.ProjectRef(project=NAME)
-REMOTE = json.dumps({"kind": "http", "url": "http://127.0.0.1:1/", "batch_size": 3})
+REMOTE = {"kind": "http", "url": "http://127.0.0.1:1/", "batch_size": 3}
+
+load_nouns()
+OPERATIONS = {method_of(f): f for f in (*registry.READS, *registry.WRITES, *registry.SHARED_WRITES)}
+REPLIES = {method: operation.__annotations__["return"] for method, operation in OPERATIONS.items()}
 
 
 class Bench:
-    ref = REF
-
     def __init__(self, database, stub):
         self.database, self.stub = database, stub
 
+    def ask(self, method, body=None, annotator=None, **path):
+        """Call the store as the gateway does, and return the document that comes back."""
+        caller = pb.Principal(key="test", role="admin", annotator=annotator)
+        call = pb.Call(caller=caller, project=NAME, body=json.dumps(body or {}), **path)
+        reply = getattr(self.stub, method)(call)
+        if isinstance(reply, pb.Leased):
+            return Leases.model_validate_json(reply.leases)
+        return (
+            REPLIES[method].model_validate_json(reply.json)
+            if isinstance(reply, pb.Document)
+            else None
+        )
+
     def create(self, budget=10, rules=False, **settings):
         """A running project of 1,000 items with one annotator, number 1, about to fit."""
-        self.stub.CreateProject(
-            pb.CreateProjectRequest(
-                name=NAME,
-                budget=int(budget * UNIT),
-                classes=[pb.Class(name=name) for name in ("fuel", "food", "rent")],
-                rule_systems=[pb.NewRuleSystem(name="old", spec=REMOTE)] if rules else [],
-                **{"lease_seconds": 900, "options": LearningOptions(audit=0).model_dump_json()}
-                | settings,
-            )
-        )
-        self.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project=NAME, owner="test"))
+        new = {
+            "name": NAME,
+            "budget": budget,
+            "classes": [{"name": name} for name in ("fuel", "food", "rent")],
+            "rule_systems": [{"name": "old", "spec": REMOTE}] if rules else [],
+            "options": {"audit": 0},
+        }
+        self.ask("CreateProject", new | settings)
+        self.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project=NAME))
         staged = pb.StagedImport(name="a.csv", subfolder="0", items=1_000, has_accounts=True)
         self.finish("import", imports=[staged])
         self.annotator("ann")
-        self.stub.StartProject(REF)
+        self.ask("StartProject")
         self.finish("prepare", count=100)
         self.finish("encode")
         return self
 
-    def annotator(self, name, price=1, **settings):
-        settings = {"max_open_leases": 256} | settings
-        new = pb.AddAnnotatorRequest(project=NAME, name=name, price=int(price * UNIT), **settings)
-        return self.stub.AddAnnotator(new).annotator.id
+    def annotator(self, name, **settings):
+        """Returns its number."""
+        self.ask("AddAnnotator", {"name": name, **settings})
+        return len(self.ask("ListAnnotators").annotators)
 
     def jobs(self, kind=None):
         with self.database.reading() as db:
@@ -86,35 +98,32 @@ class Bench:
             stop=stop,
             findings=findings,
             memo="{}",
-            changes=seen.changes,
             next_item=seen.manifest.next_item,
         )
         self.finish("route", proposal=proposal)
         if self.jobs("measure"):
             self.finish("measure", result="{}")
 
-    def lease(self, count=1, annotator=1, **options):
-        request = pb.LeaseRequest(project=NAME, annotator=annotator, count=count, **options)
-        return self.stub.Lease(request)
+    def lease(self, count=1, annotator=1, idempotency_key="", **options):
+        return self.ask("LeaseTasks", {"count": count, **options}, annotator, name=idempotency_key)
 
     def ids(self, count=1, annotator=1, **options):
         return [task.id for task in self.lease(count, annotator, **options).tasks]
 
     def answer(self, task, label="fuel", annotator=1, **options):
         kind = label if label in ("skip", "undo", "cannot_tell") else "class"
-        answer = pb.NewAnswer(task=task, kind=kind, label=label * (kind == "class"), **options)
-        request = pb.AnswersRequest(project=NAME, annotator=annotator, answers=[answer])
-        return self.stub.RecordAnswers(request).results[0]
+        answer = {"task": task, "kind": kind, "label": label * (kind == "class"), **options}
+        return self.ask("RecordAnswers", {"answers": [answer]}, annotator).results[0]
 
     def status(self):
-        return self.stub.GetStatus(REF)
+        return self.ask("GetStatus")
 
     def money(self):
-        """Spent and reserved, in units, after checking the first against the ledger."""
+        """Spent and reserved, after checking the first against the ledger."""
         status = self.status()
-        assert self.stub.GetStatement(pb.PageRequest(project=NAME)).total == status.spent
-        assert status.spent + status.reserved <= status.project.budget
-        return status.spent / UNIT, status.reserved / UNIT
+        assert self.ask("GetStatement").total == status.spent
+        assert status.spent + status.reserved <= status.budget
+        return status.spent, status.reserved
 
 
 @contextmanager
@@ -123,7 +132,7 @@ def open_store(**settings):
         settings = Settings(store_address=f"unix:{sockets}/store", **settings)
         database = Database(settings)
         database.migrate()
-        with serving(settings, settings.store_address, STORE, registry.handlers(database)):
+        with serving(settings, settings.store_address, STORE, handlers(database)):
             yield Bench(database, store_client(settings))
         database.engine.dispose()
 

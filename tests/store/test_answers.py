@@ -5,11 +5,10 @@ import polars as pl
 import pytest
 from sqlalchemy import select
 
-from askless.domain.money import UNIT
 from askless.errors import ConflictError, ForbiddenError, NotFoundError
 from askless.loading.evidence import to_snapshot
 from askless.v1 import store_pb2 as pb
-from askless_store.tables import Answer
+from askless_store.tasks.tables import Answer
 
 
 def in_force(store):
@@ -45,7 +44,7 @@ def test_skips_and_undos_are_free_but_cannot_tell_is_work(store):
     store.answer(skipped, "skip")
     store.answer(unclear, "cannot_tell")
     store.answer(undone)
-    assert store.answer(undone, "undo").charged == -UNIT
+    assert store.answer(undone, "undo").charged == -1
     assert store.answer(undone, "undo").status == "repeat"
     assert store.money() == (1, 1)
     assert in_force(store) == [(0, "skip", None), (2, "cannot_tell", None)]
@@ -74,9 +73,8 @@ def test_answering_a_skipped_task_needs_money_that_is_still_free(store):
 def test_the_price_is_fixed_at_the_lease(store):
     store.create().round([0])
     (task,) = store.ids()
-    change = pb.UpdateAnnotatorRequest(project="cards", name="ann", price=5 * UNIT)
-    store.stub.UpdateAnnotator(change)
-    assert store.answer(task).charged == UNIT
+    store.ask("ChangeAnnotator", {"price": 5}, name="ann")
+    assert store.answer(task).charged == 1
 
 
 def test_answers_survive_renames_and_merges(store):
@@ -84,14 +82,14 @@ def test_answers_survive_renames_and_merges(store):
     first, second, third = store.ids(3)
     store.answer(first, "fuel")
     store.answer(second, "food")
-    store.stub.UpdateClass(pb.UpdateClassRequest(project="cards", id=2, name="groceries"))
-    store.stub.MergeClass(pb.MergeClassRequest(project="cards", id=1, into=2))
+    store.ask("ChangeClass", {"name": "groceries"}, id=2)
+    store.ask("MergeClass", {"into": 2}, id=1)
     assert store.answer(third, "fuel").status == "accepted"
     snapshot = to_snapshot(store.snapshot())
     assert snapshot.answers["class_id"].to_list() == [2, 2, 2]
     assert [info.name for info in snapshot.classes] == ["groceries", "rent"]
     with pytest.raises(ConflictError, match="groceries"):
-        store.stub.AddClass(pb.AddClassRequest(project="cards", name="Food"))
+        store.ask("AddClass", {"name": "Food"})
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -113,8 +111,8 @@ def test_whatever_annotators_do_the_books_balance(store, clock, seed):
             billed += store.answer(task, label, who).charged
     status = store.status()
     paid_for = [answer for answer in in_force(store) if answer[1] != "skip"]
-    assert status.spent == billed == len(paid_for) * UNIT > 0
-    assert status.reserved == (status.queued_tasks + status.leased_tasks) * UNIT
+    assert status.spent == billed == len(paid_for) > 0
+    assert status.reserved == status.queued_tasks + status.leased_tasks
 
 
 def test_a_bad_request_does_not_fail_those_that_share_its_transaction(store):
@@ -133,12 +131,12 @@ def test_a_bad_request_does_not_fail_those_that_share_its_transaction(store):
 
 
 def ledger(store):
-    charges = store.stub.ListCharges(pb.PageRequest(project="cards", limit=100)).charges
-    return [(charge.label, charge.price / UNIT) for charge in charges]
+    charges = store.ask("ListCharges").charges
+    return [(charge.label, charge.price) for charge in charges]
 
 
 def purchases(store):
-    return [(x.source, x.count, x.price / UNIT) for x in store.status().purchases]
+    return [(x.source, x.count, x.price) for x in store.status().purchases]
 
 
 def test_whatever_arrives_late_or_twice_the_last_word_stands(store):
@@ -177,7 +175,7 @@ def test_a_task_that_changes_hands_starts_again_at_revision_0(store):
     (task,) = store.ids()
     store.answer(task)
     store.answer(task, "undo")
-    store.stub.ReleaseLeases(pb.LeaseIds(project="cards", annotator=1, tasks=[task]))
+    store.ask("ReleaseLeases", {"tasks": [task]}, 1)
     (task,) = store.ids(annotator=other)
     assert store.answer(task, "food", other, replaces=0).status == "accepted"
     assert store.answer(task, "fuel", other).status == "corrected"
@@ -188,7 +186,7 @@ def test_a_late_retry_after_a_merge_undoes_no_correction(store):
     (task,) = store.ids()
     store.answer(task, "fuel")
     store.answer(task, "food")
-    store.stub.MergeClass(pb.MergeClassRequest(project="cards", id=1, into=3))
+    store.ask("MergeClass", {"into": 3}, id=1)
     assert store.answer(task, "fuel").status == "repeat"
     assert in_force(store) == [(0, "class", 2)]
 
@@ -198,8 +196,8 @@ def test_the_ledger_names_the_answer_that_stands(store):
     first, second = store.ids(2)
     store.answer(first, "fuel")
     store.answer(first, "food", replaces=2)  # Its undo was never sent.
-    together = [pb.NewAnswer(task=second, kind="class", label=name) for name in ("fuel", "rent")]
-    store.stub.RecordAnswers(pb.AnswersRequest(project="cards", annotator=1, answers=together))
+    together = [{"task": second, "label": name} for name in ("fuel", "rent")]
+    store.ask("RecordAnswers", {"answers": together}, 1)
     assert ledger(store) == [("food", 1), ("rent", 1)]
 
 
@@ -210,14 +208,13 @@ def test_counts_come_from_the_ledger_at_the_prices_that_were_paid(store):
         store.answer(task, "skip" if task == skipped else "fuel")
     store.answer(undone, "undo")
     for price, item in ((2, 4), (0, 5)):
-        change = pb.UpdateAnnotatorRequest(project="cards", name="ann", price=price * UNIT)
-        store.stub.UpdateAnnotator(change)
+        store.ask("ChangeAnnotator", {"price": price}, name="ann")
         store.round([item], lookups=[9] * (price == 0))
         store.answer(*store.ids())
-    batch = store.stub.NextLookups(rules := pb.RuleSystemRef(project="cards", id=1))
+    batch = store.stub.NextLookups(pb.RuleSystemRef(project="cards", id=1))
     batch.codes.add(code="fuel")
     store.stub.RecordLookups(batch)
-    store.stub.RemoveRuleSystem(rules)
+    store.ask("RemoveRuleSystem", id=1)
     assert purchases(store) == [("ann", 2, 1), ("ann", 1, 2), ("ann", 1, 0), ("old", 1, 0.1)]
     status = store.status()
     assert sum(line.total for line in status.purchases) == status.spent
@@ -228,14 +225,13 @@ def test_a_switched_off_annotator_has_no_say_and_its_money_comes_back(store):
     store.create().round([0, 1, 2])
     answered, held = store.ids(2)
     store.answer(answered)
-    store.stub.UpdateAnnotator(pb.UpdateAnnotatorRequest(project="cards", name="ann", active=False))
+    store.ask("ChangeAnnotator", {"active": False}, name="ann")
     assert store.money() == (1, 0)
-    own = pb.LeaseIds(project="cards", annotator=1, tasks=[held])
     for attempt in (
         lambda: store.answer(held),
         lambda: store.answer(answered, "food"),
-        lambda: store.stub.RenewLeases(own),
-        lambda: store.stub.ListLeases(own),
+        lambda: store.ask("RenewLeases", {"tasks": [held]}, 1),
+        lambda: store.ask("ListLeases", annotator=1),
     ):
         with pytest.raises(ForbiddenError, match="switched off"):
             attempt()

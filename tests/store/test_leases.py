@@ -5,11 +5,6 @@ import pytest
 
 from askless.domain.findings import Findings
 from askless.errors import ConflictError, ForbiddenError
-from askless.v1 import store_pb2 as pb
-
-
-def lease_ids(*tasks, annotator=1, **options):
-    return pb.LeaseIds(project="cards", annotator=annotator, tasks=tasks, **options)
 
 
 def test_racing_annotators_never_share_a_task(store):
@@ -25,7 +20,7 @@ def test_racing_annotators_never_share_a_task(store):
 
     with ThreadPoolExecutor(8) as pool:
         taken = [task for own in pool.map(take_all, people) for task in own]
-    shown = store.stub.ListDisclosures(pb.PageRequest(project="cards", limit=1_000)).disclosures
+    shown = store.ask("ListDisclosures").disclosures
     assert len(taken) == 100
     assert sorted(row.item for row in shown) == list(range(100))
 
@@ -66,14 +61,14 @@ def test_renewing_keeps_a_task_and_releasing_frees_it(store, clock):
     store.create().round([0, 1])
     kept, released = store.ids(2)
     clock(800)
-    assert store.stub.RenewLeases(lease_ids(kept)).results[0].status == "renewed"
-    assert store.stub.ReleaseLeases(lease_ids(released)).results[0].status == "released"
-    assert [task.id for task in store.stub.ListLeases(lease_ids()).tasks] == [kept]
+    assert store.ask("RenewLeases", {"tasks": [kept]}, 1).results[0].status == "renewed"
+    assert store.ask("ReleaseLeases", {"tasks": [released]}, 1).results[0].status == "released"
+    assert [task.id for task in store.ask("ListLeases", annotator=1).tasks] == [kept]
     bob = store.annotator("bob")
     assert len(store.ids(2, bob)) == 1
     clock(800)
     assert store.ids(2, bob) == []
-    assert store.stub.RenewLeases(lease_ids(released)).results[0].status == "conflict"
+    assert store.ask("RenewLeases", {"tasks": [released]}, 1).results[0].status == "conflict"
 
 
 def test_open_leases_are_capped(store, clock):
@@ -94,7 +89,7 @@ def test_waiting_is_not_finished_and_says_why(store):
     assert (waiting.state, waiting.reason) == ("waiting", "The next tasks are being chosen.")
     assert waiting.retry_after > 0
     store.round([0])
-    store.stub.PauseProject(store.ref)
+    store.ask("PauseProject")
     assert store.lease().state == "paused"
 
 
@@ -122,8 +117,8 @@ def test_fields_are_an_allow_list(store):
     vendor = store.annotator("vendor", external=True, show_all_texts=True, fields=["amount"])
     fields = {"id": "7", "amount": -3.5, "date": None, "branch": "north", "label": "fuel"}
     store.round([0, 1], annotator=vendor, fields=json.dumps(fields))
-    assert json.loads(store.lease(1, vendor).tasks[0].fields) == {"amount": -3.5}
-    assert json.loads(store.lease().tasks[0].fields).keys() == fields.keys() - {"label"}
+    assert store.lease(1, vendor).tasks[0].fields == {"amount": -3.5}
+    assert store.lease().tasks[0].fields.keys() == fields.keys() - {"label"}
 
 
 def test_a_second_opinion_comes_from_someone_else(store):
@@ -152,16 +147,16 @@ def test_work_that_an_absent_annotator_leaves_goes_back_to_routing(store, clock)
     clock(601)
     store.lease(annotator=cheap)
     assert store.money() == (0, 0)
-    assert [row.away for row in store.snapshot().annotators] == [True, False]
+    assert [row.away for row in store.status().annotators] == [True, False]
     store.round(stop="no_gain")
-    assert store.status().project.state == "running"  # The absent one may yet be worth the money.
+    assert store.status().state == "running"  # The absent one may yet be worth the money.
     store.lease()
-    assert not store.snapshot().annotators[0].away
+    assert store.snapshot().annotators[0].available
 
 
 def test_an_annotator_who_is_switched_off_is_refused(store):
     store.create().round([0])
-    store.stub.UpdateAnnotator(pb.UpdateAnnotatorRequest(project="cards", name="ann", active=False))
+    store.ask("ChangeAnnotator", {"active": False}, name="ann")
     assert store.money() == (0, 0)
     with pytest.raises(ForbiddenError):
         store.lease()

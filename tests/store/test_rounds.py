@@ -4,18 +4,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from askless.domain.money import UNIT
-from askless.domain.project_settings import LearningOptions
 from askless.errors import ConflictError, InvalidInputError
 from askless.v1 import store_pb2 as pb
-from askless_store.tables import Base
-from askless_store.work.dispatch import Dispatcher
+from askless_store.jobs.dispatch import Dispatcher
+from askless_store.schema import Base
 
 RULES = pb.RuleSystemRef(project="cards", id=1)
 
 
 def set_budget(store, amount):
-    store.stub.UpdateProject(pb.UpdateProjectRequest(project="cards", budget=amount * UNIT))
+    store.ask("ChangeProject", {"budget": amount})
 
 
 def test_a_round_past_the_budget_is_refused_whole(store):
@@ -69,7 +67,7 @@ def test_it_finishes_only_on_a_model_that_saw_everything_and_resumes_with_more_m
     assert store.lease().state == "waiting"
     store.round(stop="budget")
     assert (store.lease().state, store.status().stop_reason) == ("finished", "budget")
-    assert store.status().project.model.sequence == 2
+    assert store.status().model.sequence == 2
     set_budget(store, 2)
     store.round([1])
     assert store.lease().state == "working"
@@ -79,18 +77,16 @@ def test_it_finishes_only_on_a_model_that_saw_everything_and_resumes_with_more_m
 def test_an_import_takes_queued_tasks_back_only_if_its_audit_needs_their_money(
     store, budget, queued
 ):
-    store.create(budget=budget, options=LearningOptions(audit=10).model_dump_json()).round(
-        [0, 1, 2]
-    )
-    store.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project="cards", owner="test"))
+    store.create(budget=budget, options={"audit": 10}).round([0, 1, 2])
+    store.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project="cards"))
     store.finish("import", imports=[pb.StagedImport(subfolder="0", first_item=1_000, items=9)])
     assert store.status().queued_tasks == queued
 
 
 def test_a_paused_project_buys_nothing(store):
-    store.create().round([0], meanwhile=lambda: store.stub.PauseProject(store.ref))
+    store.create().round([0], meanwhile=lambda: store.ask("PauseProject"))
     assert (store.money(), store.jobs()) == ((0, 0), [])
-    store.stub.StartProject(store.ref)
+    store.ask("StartProject")
     assert store.jobs("fit")
 
 
@@ -113,7 +109,7 @@ def test_a_new_version_voids_old_lookups_but_not_their_charges(store):
     batch = store.stub.NextLookups(RULES)
     batch.codes.extend([pb.Code(code="fuel")] * 3)
     store.stub.RecordLookups(batch)
-    store.stub.UpdateRuleSystem(pb.UpdateRuleSystemRequest(project="cards", id=1, version="2"))
+    store.ask("ChangeRuleSystem", {"version": "2"}, id=1)
     assert pl.read_ipc(store.snapshot().lookups).is_empty()
     assert store.money() == (0.3, 0)
     store.round(lookups=[0])
@@ -131,7 +127,7 @@ def test_a_job_has_one_worker_and_a_lapsed_claim_changes_nothing(store, clock):
     store.finish("fit", model=pb.ModelVersion(method="default"))
     with pytest.raises(ConflictError):
         store.stub.FinishJob(pb.FinishJobRequest(claim=stale))
-    assert len(store.stub.ListModels(store.ref).models) == 1
+    assert len(store.ask("ListModels").models) == 1
 
 
 def test_a_job_that_keeps_crashing_gives_up_visibly_until_the_next_start(store, clock):
@@ -142,22 +138,22 @@ def test_a_job_that_keeps_crashing_gives_up_visibly_until_the_next_start(store, 
     status = store.status()
     assert status.stuck
     assert "Fitting the model failed: Out of memory" in status.problems[0]
-    store.stub.StartProject(store.ref)
+    store.ask("StartProject")
     store.round([0])
     assert not store.status().problems
 
 
 def test_old_models_go_but_a_pinned_one_stays(store):
     store.create(budget=100, buffer=100).round([0])
-    store.stub.PinModel(pb.PinModelRequest(project="cards", version=1))
+    store.ask("PinModel", {"version": 1})
     for item in range(1, 14):
         store.round([item])
-    versions = [model.version for model in store.stub.ListModels(store.ref).models]
+    versions = [model.version for model in store.ask("ListModels").models]
     assert versions == [*range(14, 4, -1), 1]
-    assert store.status().project.model.version == 1
-    store.stub.PinModel(pb.PinModelRequest(project="cards"))
-    store.stub.RollBackModel(store.ref)
-    assert store.status().project.model.version == 13
+    assert store.status().model.version == 1
+    store.ask("PinModel", {"version": None})
+    store.ask("RollBackModel")
+    assert store.status().model.version == 13
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(store):

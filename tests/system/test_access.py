@@ -10,7 +10,7 @@ from askless.client import Client
 from askless.errors import ConflictError, ForbiddenError, NotFoundError, UnauthenticatedError
 from askless_gateway.access import guarded_router
 from askless_gateway.app import ROUTERS
-from tests.embedded import Embedded
+from harness.embedded import Embedded
 
 P = "/v1/projects/{project}"
 ALL, ADMIN, OFFICE, ANNOTATOR = "admin of all", "admin", "back_office", "annotator"

@@ -16,7 +16,7 @@ from askless.api.projects import (
 from askless.errors import AsklessError, ConflictError
 from askless.files.options import ReadOptions
 from askless.synthetic import generate
-from tests.rules.server import RuleServer
+from harness.rule_server import RuleServer
 
 
 def exported(project, folder):

@@ -9,7 +9,7 @@ from askless import load_model
 from askless.api.predictions import Item
 from askless.files.options import ReadOptions
 from askless.synthetic import generate
-from tests.rules.server import RuleServer
+from harness.rule_server import RuleServer
 
 POOL, NEW = generate(1500, seed=1), generate(400, seed=9)
 HEALTHY = dict(pl.concat([POOL, NEW]).select("text", "rule").iter_rows())

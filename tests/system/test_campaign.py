@@ -9,8 +9,8 @@ from askless.api.people import NewAnswer
 from askless.api.projects import ProjectChange
 from askless.client import Client
 from askless.synthetic import generate, write_sample
-from tests.embedded import Embedded, Project, eventually, run_cli
-from tests.rules.server import RuleServer
+from harness.embedded import Embedded, Project, eventually, run_cli
+from harness.rule_server import RuleServer
 
 
 def read(path):

@@ -3,14 +3,16 @@
 import json
 import subprocess
 import sys
-from dataclasses import fields
 
 import pytest
+from typer.testing import CliRunner
 
-from askless.cli.flags import ReadFlags
+from askless.api.projects import ProjectChange
+from askless.cli import app
+from askless.domain.project_settings import ProjectSettings, flat_fields, flat_values
 from askless.files.options import ReadOptions
 from askless.synthetic import write_sample
-from tests.embedded import environment, run_cli
+from harness.embedded import environment, run_cli
 
 CREATE = "create other --classes classes.csv"
 SIMULATE = "simulate labelled.csv --classes classes.csv --budget 9 --out run"
@@ -87,8 +89,29 @@ def test_output_does_not_depend_on_the_locale(tmp_path):
     assert "Café Zoë" in run_cli("inspect", tmp_path / "bank.csv", env=ascii_only).stdout
 
 
-def test_every_way_to_read_a_file_has_an_option():
-    assert {field.name for field in fields(ReadFlags)} == ReadOptions.model_fields.keys()
+@pytest.mark.parametrize(
+    ("command", "model"),
+    [("import", ReadOptions), ("simulate", ProjectSettings), ("configure", ProjectChange)],
+)
+def test_every_field_has_an_option_that_says_what_it_is_for(command, model):
+    said = " ".join(CliRunner().invoke(app, [command, "--help"]).output.split())
+    for name, field in flat_fields(model).items():
+        assert f"--{name.replace('_', '-').replace('fields', 'field')} " in said
+        assert field.description[:12] in said
+
+
+def test_a_setting_goes_from_its_flag_to_the_project_and_can_be_changed(system, tmp_path):
+    (tmp_path / "classes.txt").write_text("food\nfuel\n")
+    (tmp_path / "notes.txt").write_text("Be brief.\n")
+    flags = "--budget 50 --lease-seconds 60 --seed 3 --no-transfer --guidelines notes.txt --field a"
+    system.cli("create", "flagged", "--classes", "classes.txt", *flags.split(), cwd=tmp_path)
+    system.cli("configure", "flagged", "--audit", "5", "--batch-size", "8")
+    values = flat_values(system.admin.project("flagged").get())
+    expected = {"lease_seconds": 60, "seed": 3, "transfer": False, "guidelines": "Be brief."}
+    expected |= {"fields": ["a"], "audit": 5, "batch_size": 8, "encoder": "none"}
+    assert {name: values[name] for name in expected} == expected
+    for refused, cause in (("--audit 51", "more than the budget"), ("--seed 4", "No such option")):
+        assert cause in system.cli("configure", "flagged", *refused.split(), check=False).stderr
 
 
 def test_help_loads_nothing_heavy():

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from askless.api.access import NewKey
-from tests.embedded import environment
+from harness.embedded import environment
 
 ROOT = Path(__file__).parents[2]
 

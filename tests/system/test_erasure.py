@@ -11,7 +11,7 @@ import pytest
 from askless.api.people import NewAnswer
 from askless.errors import NotFoundError
 from askless.synthetic import generate
-from tests.embedded import Embedded, eventually
+from harness.embedded import Embedded, eventually
 
 
 def exported(project, folder):

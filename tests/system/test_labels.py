@@ -11,7 +11,7 @@ from askless.api.people import NewAnswer
 from askless.api.predictions import Item, PushedItem
 from askless.errors import InvalidInputError
 from askless.synthetic import generate
-from tests.embedded import eventually
+from harness.embedded import eventually
 from tests.system.conftest import KEYWORDS
 
 TABLE = [{"name": "table", "spec": KEYWORDS}]

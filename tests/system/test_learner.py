@@ -9,8 +9,8 @@ import httpx
 import psutil
 
 from askless.api.predictions import Item
-from tests.embedded import Embedded, eventually
-from tests.servers import free_port
+from harness.embedded import Embedded, eventually
+from harness.servers import free_port
 
 
 def is_gone(process):
@@ -58,7 +58,7 @@ def test_the_learner_does_not_outlive_a_killed_parent(tmp_path):
 def test_ctrl_c_stops_both_quietly_even_beside_a_file_named_like_a_module(tmp_path, monkeypatch):
     (tmp_path / "signal.py").write_text("raise SystemExit('imported from the working folder')")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tests.embedded.ASKLESS", [Path(sys.executable).with_name("askless")])
+    monkeypatch.setattr("harness.embedded.ASKLESS", [Path(sys.executable).with_name("askless")])
     with Embedded(tmp_path / "data") as system:
         project = system.new_project(tmp_path)
         ann = project.annotator()

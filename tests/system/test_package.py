@@ -1,5 +1,6 @@
 """The package, built as a wheel and run away from the checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tests.embedded import environment, run_cli
+from harness.embedded import environment, run_cli
 
 ROOT = Path(__file__).parents[2]
 LEFTOVERS = shutil.ignore_patterns("__pycache__", "*.egg-info")
@@ -39,3 +40,9 @@ def test_the_wheel_is_whole_and_runs_the_demo(tmp_path):
     assert "Accuracy against the made-up truth" in said.stdout
     assert pl.read_csv(out / "labelled.csv")["predicted_label"].count() == 1_000
     assert "<svg" in (out / "report.html").read_text()
+
+
+def test_the_benchmarks_need_neither_the_tests_nor_pytest():
+    root = Path(__file__).parents[2]
+    for path in [*root.glob("benchmarks/*.py"), *root.glob("harness/*.py")]:
+        assert not re.search(r"^\s*(from|import) (tests|pytest)\b", path.read_text(), re.M), path

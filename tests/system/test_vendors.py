@@ -14,8 +14,8 @@ from askless.errors import ForbiddenError, InvalidInputError
 from askless.files.lists import read_table
 from askless.files.writing import write_table
 from askless.synthetic import CLASSES, generate
-from tests.embedded import eventually
-from tests.rules.server import RuleServer
+from harness.embedded import eventually
+from harness.rule_server import RuleServer
 
 SHOPS = ["FRESHWICK MARKET", "ZIPWHEEL RIDES", "STREAMLARK PLUS", "GOLDWINKEL FUEL"]
 

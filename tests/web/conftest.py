@@ -1,6 +1,6 @@
 import pytest
 
-from tests.web.browsing import CHROMIUM, chromium
+from harness.browsing import CHROMIUM, chromium
 
 
 # Playwright keeps an event loop running, on which the tests of other modules would trip.

@@ -4,15 +4,7 @@ from lxml import html
 from playwright.sync_api import expect
 
 from askless.synthetic import generate
-from tests.web.browsing import (
-    HOSTILE,
-    button,
-    open_dashboard,
-    open_link,
-    press,
-    shown_id,
-    tab_to,
-)
+from harness.browsing import HOSTILE, button, open_dashboard, open_link, press, shown_id, tab_to
 
 
 @pytest.fixture(scope="module")

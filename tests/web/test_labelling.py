@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from askless.api.people import NewAnswer
 from askless.api.projects import NewClass
 from askless.synthetic import CLASSES, generate
-from tests.embedded import eventually
-from tests.web.browsing import HOSTILE, answer, button, shown_id, sign_in
+from harness.browsing import HOSTILE, answer, button, shown_id, sign_in
+from harness.embedded import eventually
 
 
 @pytest.fixture

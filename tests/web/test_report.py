@@ -6,7 +6,7 @@ from askless.api.files import RuleErrors
 from askless.api.status import Status
 from askless.report import charts
 from askless.report.page import render_report
-from tests.web.browsing import HOSTILE
+from harness.browsing import HOSTILE
 
 WHEN = "2027-01-02T10:00:00Z"
 NOTHING = {

@@ -4,16 +4,8 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from askless.synthetic import CLASSES, write_sample
-from tests.embedded import ASKLESS, environment
-from tests.web.browsing import (
-    HOSTILE,
-    answer,
-    button,
-    open_link,
-    press,
-    sign_in,
-    tab_to,
-)
+from harness.browsing import HOSTILE, answer, button, open_link, press, sign_in, tab_to
+from harness.embedded import ASKLESS, environment
 
 
 def test_the_keyboard_alone_gets_from_a_file_to_the_first_task_and_back(page, system, tmp_path):

@@ -1,14 +1,13 @@
 """Offline work: tasks go out as a spreadsheet, and come back filled in."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from askless.api.people import BatchRequest, TaskResults
-from askless.api.wire import from_wire
+from askless.api.people import BatchRequest, LeaseRequest, TaskResults
 from askless.errors import ConflictError
-from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ANNOTATOR,
     IN_PROJECT,
@@ -19,7 +18,7 @@ from askless_gateway.access import (
     guarded_router,
 )
 from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName, read_small_file
-from askless_gateway.routes.tasks import IdempotencyKey, lease_request, lease_when_ready
+from askless_gateway.routes.tasks import IdempotencyKey, lease_when_ready
 from askless_gateway.spreadsheets import read_answers, write_batch
 from askless_gateway.vendors import as_shown
 
@@ -31,15 +30,16 @@ async def download_batch(
     call: Call, project: ProjectName, body: BatchRequest, idempotency_key: IdempotencyKey = ""
 ) -> Response:
     """Leases tasks for three days. Fill in `label` with a class, `(skip)` or `(cannot tell)`."""
-    request = lease_request(call, project, body, idempotency_key)
-    request.gather = True
-    leases = await lease_when_ready(call, request, body.wait)
+    wanted = LeaseRequest(**body.model_dump(exclude={"format"}))
+    request = call.passed_on(project, wanted, name=idempotency_key)
+    leases = await lease_when_ready(call.store.GatherTasks, request, body.wait)
     if leases.state == "waiting":
-        request.gather = False
-        leases = await call.store.Lease(request)
+        leases = as_shown(await call.store.LeaseTasks(request))
     if not leases.tasks:
-        raise ConflictError(f"No tasks now: the state is {leases.state}. {leases.reason}".strip())
-    content = await run_in_threadpool(write_batch, as_shown(leases), body.format)
+        raise ConflictError(
+            f"No tasks now: the state is {leases.state}. {leases.reason or ''}".strip()
+        )
+    content = await run_in_threadpool(write_batch, leases, body.format)
     disposition = {"Content-Disposition": f'attachment; filename="batch.{body.format}"'}
     return Response(content, media_type="application/octet-stream", headers=disposition)
 
@@ -53,8 +53,5 @@ async def upload_batch(
     correction: Annotated[bool, Query(description="Go back to answers that you replaced.")] = False,
 ) -> TaskResults:
     """Rows with no label stay leased. The same file can be sent again, further filled in."""
-    answers = await read_small_file(request, name, read_answers)
-    for answer in answers:
-        answer.correction = correction
-    batch = pb.AnswersRequest(project=project, annotator=call.key.annotator, answers=answers)
-    return from_wire(TaskResults, await call.store.RecordAnswers(batch))
+    batch = await read_small_file(request, name, partial(read_answers, correction=correction))
+    return await call.ask(call.store.RecordAnswers, TaskResults, project, batch)

@@ -3,18 +3,8 @@
 from fastapi import Request
 
 from askless.api.projects import Class, ClassChange, ClassList, ClassMerge, NewClass
-from askless.api.wire import from_wire, to_wire
 from askless.files.lists import read_classes
-from askless.v1 import store_pb2 as pb
-from askless_gateway.access import (
-    ADMIN,
-    ANY_KEY,
-    Call,
-    PathId,
-    ProjectName,
-    allow,
-    guarded_router,
-)
+from askless_gateway.access import ADMIN, ANY_KEY, Call, PathId, ProjectName, allow, guarded_router
 from askless_gateway.bodies import FILE_BODY, FileName, read_small_file
 
 router = guarded_router("classes")
@@ -22,27 +12,24 @@ router = guarded_router("classes")
 
 @router.get("/projects/{project}/classes", **allow(*ANY_KEY))
 async def list_classes(call: Call, project: ProjectName) -> ClassList:
-    return from_wire(ClassList, await call.store.GetProject(pb.ProjectRef(project=project)))
+    return await call.ask(call.store.ListClasses, ClassList, project)
 
 
 @router.post("/projects/{project}/classes", status_code=201, **allow(ADMIN))
 async def add_class(call: Call, project: ProjectName, body: NewClass) -> Class:
-    request = to_wire(pb.AddClassRequest, body, project=project)
-    return from_wire(Class, await call.store.AddClass(request))
+    return await call.ask(call.store.AddClass, Class, project, body)
 
 
 @router.patch("/projects/{project}/classes/{id}", **allow(ADMIN))
 async def change_class(call: Call, project: ProjectName, id: PathId, body: ClassChange) -> Class:
     """The old name keeps working in answers and rule systems."""
-    request = to_wire(pb.UpdateClassRequest, body, project=project, id=id)
-    return from_wire(Class, await call.store.UpdateClass(request))
+    return await call.ask(call.store.ChangeClass, Class, project, body, id=id)
 
 
 @router.post("/projects/{project}/classes/{id}/merge", **allow(ADMIN))
 async def merge_class(call: Call, project: ProjectName, id: PathId, body: ClassMerge) -> Class:
     """Its answers and its name count for the other class from now on."""
-    request = to_wire(pb.MergeClassRequest, body, project=project, id=id)
-    return from_wire(Class, await call.store.MergeClass(request))
+    return await call.ask(call.store.MergeClass, Class, project, body, id=id)
 
 
 @router.post("/class-lists", **allow(ADMIN, **FILE_BODY))

@@ -17,15 +17,11 @@ from askless.api.files import (
     RereadRequest,
     Upload,
 )
-from askless.api.wire import from_wire
-from askless.errors import NotFoundError
 from askless.files.limits import FILE_BYTES
-from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ADMIN,
     BACK_OFFICE,
     Call,
-    Caller,
     PathId,
     ProjectName,
     allow,
@@ -52,7 +48,8 @@ async def upload_file(
     call: Call, request: Request, name: FileName = "upload", project: UploadProject = None
 ) -> Upload:
     """An upload lasts an hour, or until it is imported."""
-    return from_wire(Upload, await store_upload(call, name, request.stream(), project))
+    upload = await store_upload(call, name, request.stream(), project)
+    return Upload(id=upload.id, name=upload.name)
 
 
 @router.post("/inspections", status_code=202, **_STAFF)
@@ -71,14 +68,13 @@ async def import_files(call: Call, project: ProjectName, body: ImportRequest) ->
 @router.delete("/projects/{project}/imports/{id}", status_code=202, **allow(ADMIN))
 async def remove_import(call: Call, project: ProjectName, id: PathId) -> Job:
     """Its rows go, with their answers, except those that another imported file also held."""
-    return await _rewrite(call, "remove", project, pb.JobParams(import_id=id))
+    return await call.ask(call.store.RemoveImport, Job, project, id=id)
 
 
 @router.post("/projects/{project}/imports/{id}/reread", status_code=202, **allow(ADMIN))
 async def reread_import(call: Call, project: ProjectName, id: PathId, body: RereadRequest) -> Job:
     """Reads its stored rows with other columns. Answers about them stay."""
-    params = pb.JobParams(import_id=id, read_options=body.options.model_dump_json())
-    return await _rewrite(call, "reread", project, params)
+    return await call.ask(call.store.RereadImport, Job, project, body, id=id)
 
 
 @router.post("/projects/{project}/exports", status_code=202, **allow(ADMIN))
@@ -108,31 +104,16 @@ async def predict_file(call: Call, project: ProjectName, body: FilePredictionReq
 @router.get("/jobs/{id}", **_STAFF)
 async def get_job(call: Call, id: JobId, wait: Annotated[float, Query(ge=0, le=60)] = 0) -> Job:
     """Waits up to `wait` seconds for the job to end."""
-    ask = partial(_own_job, call, id)
-    job = await poll(ask, lambda job: job.state in ("done", "failed"), wait, longest_pause=0.1)
-    return from_wire(Job, job)
+    ask = partial(call.ask, call.store.GetJob, Job, name=id)
+    return await poll(ask, lambda job: job.state in ("done", "failed"), wait, longest_pause=0.1)
 
 
 @router.get("/jobs/{id}/file", **FILE_REPLY, **_STAFF)
 async def download_file(call: Call, id: JobId) -> Response:
-    job = await _own_job(call, id)
-    if not job.file:
-        raise NotFoundError(f"The job has no file; it is {job.state}.")
-    folder = await run_in_threadpool(call.backend.storage.read, job.folder)
+    file = await call.store.GetJobFile(call.passed_on(name=id))
+    folder = await run_in_threadpool(call.backend.storage.read, file.folder)
     reply = FileResponse(
-        folder / job.file, media_type="application/octet-stream", filename=job.file
+        folder / file.name, media_type="application/octet-stream", filename=file.name
     )
     reply.chunk_size = 1 << 20
     return reply
-
-
-async def _rewrite(call: Caller, kind: str, project: str, params: pb.JobParams) -> Job:
-    request = pb.SubmitJobRequest(kind=kind, project=project, params=params, owner=call.key_id)
-    return from_wire(Job, await call.store.RewriteImport(request))
-
-
-async def _own_job(call: Caller, job_id: str) -> pb.Job:
-    job = await call.store.GetJob(pb.JobRef(id=job_id))
-    if job.owner != call.key_id and not (call.has_role(ADMIN) and call.may_see(job.project)):
-        raise NotFoundError("There is no such job.")
-    return job

@@ -8,7 +8,6 @@ from functools import partial
 from askless.api.files import Job
 from askless.api.people import Correction
 from askless.api.predictions import FoundItems, Predictions, PredictRequest, PushedItems, Search
-from askless.api.wire import from_wire, to_wire
 from askless.errors import ConflictError, InvalidInputError, UnavailableError
 from askless.files.options import NO_COLUMN, ReadOptions
 from askless.loading.catalog import NO_MODEL_YET, consulted_rules
@@ -24,6 +23,7 @@ from askless_gateway.access import (
     PathId,
     ProjectName,
     allow,
+    as_document,
     guarded_router,
 )
 from askless_gateway.uploads import store_upload, submit
@@ -39,10 +39,10 @@ _PREPARING_SECONDS = 15  # A search waits this long for an import's features and
 @router.post("/predictions", **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))
 async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Predictions:
     """If a rule system is down or broken, the model answers without it and `warnings` says so."""
-    known = await call.store.GetProject(pb.ProjectRef(project=project))
+    known = await call.store.GetCatalog(pb.ProjectRef(project=project))
     if not known.HasField("model"):
         raise ConflictError(NO_MODEL_YET)
-    rows = [to_wire(pb.Row, item) for item in body.items]
+    rows = [pb.Row(**item) for item in json.loads(as_document(body))["items"]]
     warnings = []
 
     async def look_up(rules: pb.RuleSystem) -> rules_pb2.RuleCodes | None:
@@ -64,8 +64,11 @@ async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Pre
     request = scoring_pb2.PredictRequest(
         project=known, rows=rows, rules=filter(None, codes), alternatives=body.alternatives
     )
-    reply = await call.backend.clients.scoring.Predict(request)
-    return from_wire(Predictions, reply, warnings=[*warnings, *reply.warnings])
+    reply = Predictions.model_validate_json(
+        (await call.backend.clients.scoring.Predict(request)).json
+    )
+    reply.warnings += warnings
+    return reply
 
 
 @router.post("/items", status_code=202, **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))
@@ -99,14 +102,11 @@ async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job
 @router.post("/items/search", **allow(ADMIN))
 async def search_items(call: Call, project: ProjectName, body: Search) -> FoundItems:
     """Each item with its label and the evidence for it. A POST, to keep texts out of URLs."""
-    request = to_wire(scoring_pb2.SearchRequest, body, project=project)
-    search = partial(call.backend.clients.scoring.SearchItems, request)
-    return from_wire(FoundItems, await once_available(search, _PREPARING_SECONDS))
+    search = partial(call.ask, call.backend.clients.scoring.SearchItems, FoundItems, project, body)
+    return await once_available(search, _PREPARING_SECONDS)
 
 
 @router.put("/items/{item}/label", status_code=204, **allow(ADMIN, ANNOTATOR))
 async def correct_item(call: Call, project: ProjectName, item: PathId, body: Correction) -> None:
     """For an admin or an in-house expert. It is free, and outranks all other evidence."""
-    annotator = call.key.annotator if call.has_role(ANNOTATOR) else None
-    request = to_wire(pb.CorrectionRequest, body, project=project, item=item, annotator=annotator)
-    await call.store.CorrectItem(request)
+    await call.store.CorrectItem(call.passed_on(project, body, id=item))

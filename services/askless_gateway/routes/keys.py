@@ -5,9 +5,7 @@ from typing import Annotated
 from fastapi import Path, Request
 
 from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, NewLink, Rotation
-from askless.api.wire import from_wire, to_wire
 from askless.errors import ForbiddenError
-from askless.v1 import store_pb2 as pb
 from askless_gateway.access import ADMIN, ANY_KEY, Call, allow, guarded_router
 
 router = guarded_router("keys")
@@ -19,41 +17,40 @@ _PLAIN = NewLink()
 
 @router.get("/me", **allow(*ANY_KEY))
 async def get_own_key(call: Call) -> Key:
-    return from_wire(Key, call.key, id=call.key_id)
+    return await call.ask(call.store.GetOwnKey, Key)
 
 
 @router.post("/keys", status_code=201, **allow(ADMIN))
 async def create_key(call: Call, body: NewKey) -> IssuedKey:
     if not call.may_see(body.project):
         raise ForbiddenError("Your key can make keys for its own project alone.")
-    key = await call.store.CreateKey(to_wire(pb.CreateKeyRequest, body))
-    return from_wire(IssuedKey, key, key=key.secret)
+    return await call.ask(call.store.CreateKey, IssuedKey, body=body)
 
 
 @router.get("/keys", **allow(ADMIN))
 async def list_keys(call: Call) -> Keys:
-    return from_wire(Keys, await call.store.ListKeys(pb.KeyScope(project=call.scope)))
+    return await call.ask(call.store.ListKeys, Keys)
 
 
 @router.post("/keys/{id}/rotate", **allow(ADMIN))
 async def rotate_key(call: Call, id: KeyId, body: Rotation = _AT_ONCE) -> IssuedKey:
-    key = await call.store.RotateKey(to_wire(pb.KeyRef, body, id=id, project=call.scope))
+    key = await call.ask(call.store.RotateKey, IssuedKey, body=body, name=id)
     call.backend.gatekeeper.forget_keys()
-    return from_wire(IssuedKey, key, key=key.secret)
+    return key
 
 
 @router.delete("/keys/{id}", status_code=204, **allow(ADMIN))
 async def revoke_key(call: Call, id: KeyId) -> None:
     """Its links and browser sessions end with it."""
-    await call.store.RevokeKey(pb.KeyRef(id=id, project=call.scope))
+    await call.store.RevokeKey(call.passed_on(name=id))
     call.backend.gatekeeper.forget_keys()
 
 
 @router.post("/keys/{id}/links", status_code=201, **allow(ADMIN))
 async def create_link(call: Call, id: KeyId, request: Request, body: NewLink = _PLAIN) -> Link:
     """The key's earlier links stop working."""
-    link = await call.store.CreateLink(to_wire(pb.KeyRef, body, id=id, project=call.scope))
+    link = await call.store.CreateLink(call.passed_on(body=body, name=id))
     call.backend.gatekeeper.forget_keys()
     base = (call.backend.settings.public_url or str(request.base_url)).rstrip("/")
     # Browsers never send what follows the #, so no proxy logs it.
-    return from_wire(Link, link, url=f"{base}/sign-in#{link.secret}")
+    return Link(url=f"{base}/sign-in#{link.secret}", expires_at=link.expires_at)

@@ -4,9 +4,8 @@ from contextlib import suppress
 from functools import partial
 
 from askless.api.projects import ModelPin, ModelVersions
-from askless.api.wire import from_wire, to_wire
+from askless.api.status import Status
 from askless.errors import UnavailableError
-from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ADMIN,
     BACK_OFFICE,
@@ -26,26 +25,26 @@ _MEASURING_SECONDS = 10
 
 @router.get("/models", **allow(ADMIN, BACK_OFFICE))
 async def list_models(call: Call, project: ProjectName) -> ModelVersions:
-    return from_wire(ModelVersions, await call.store.ListModels(pb.ProjectRef(project=project)))
+    return await call.ask(call.store.ListModels, ModelVersions, project)
 
 
 @router.put("/models/pin", **allow(ADMIN))
 async def pin_model(call: Call, project: ProjectName, body: ModelPin) -> ModelVersions:
     """Predictions and exports use the pinned version. Learning goes on."""
-    request = to_wire(pb.PinModelRequest, body, project=project)
-    return await _once_measured(call, project, await call.store.PinModel(request))
+    versions = await call.ask(call.store.PinModel, ModelVersions, project, body)
+    return await _once_measured(call, project, versions)
 
 
 @router.post("/models/rollback", **allow(ADMIN))
 async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
     """Pins the version before the one that predicts now."""
-    versions = await call.store.RollBackModel(pb.ProjectRef(project=project))
+    versions = await call.ask(call.store.RollBackModel, ModelVersions, project)
     return await _once_measured(call, project, versions)
 
 
-async def _once_measured(call: Caller, project: str, versions: pb.ModelVersions) -> ModelVersions:
+async def _once_measured(call: Caller, project: str, versions: ModelVersions) -> ModelVersions:
     """The pin holds already. This waits a little, so that the next status has its accuracy."""
-    ask = partial(call.store.GetStatus, pb.ProjectRef(project=project))
+    ask = partial(call.ask, call.store.GetStatus, Status, project)
     with suppress(UnavailableError):
         await poll(ask, lambda status: not status.measuring, _MEASURING_SECONDS)
-    return from_wire(ModelVersions, versions)
+    return versions

@@ -3,9 +3,7 @@
 from fastapi import Request
 
 from askless.api.projects import NewRuleSystem, RuleSystem, RuleSystemChange
-from askless.api.wire import from_wire, to_wire
 from askless.sources.specs import KeywordRules, read_keyword_rules
-from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
     ADMIN,
     LARGE_BODY_BYTES,
@@ -24,8 +22,7 @@ _PATH = "/projects/{project}/rule-systems"
 
 @router.post(_PATH, status_code=201, **allow(ADMIN, body_bytes=LARGE_BODY_BYTES))
 async def add_rule_system(call: Call, project: ProjectName, body: NewRuleSystem) -> RuleSystem:
-    request = to_wire(pb.NewRuleSystem, body, project=project)
-    return from_wire(RuleSystem, await call.store.AddRuleSystem(request))
+    return await call.ask(call.store.AddRuleSystem, RuleSystem, project, body)
 
 
 @router.patch(_PATH + "/{id}", **allow(ADMIN, body_bytes=LARGE_BODY_BYTES))
@@ -33,13 +30,12 @@ async def change_rule_system(
     call: Call, project: ProjectName, id: PathId, body: RuleSystemChange
 ) -> RuleSystem:
     """After a new version, column or keyword table, old lookups and trust no longer count."""
-    request = to_wire(pb.UpdateRuleSystemRequest, body, project=project, id=id)
-    return from_wire(RuleSystem, await call.store.UpdateRuleSystem(request))
+    return await call.ask(call.store.ChangeRuleSystem, RuleSystem, project, body, id=id)
 
 
 @router.delete(_PATH + "/{id}", status_code=204, **allow(ADMIN))
 async def remove_rule_system(call: Call, project: ProjectName, id: PathId) -> None:
-    await call.store.RemoveRuleSystem(pb.RuleSystemRef(project=project, id=id))
+    await call.store.RemoveRuleSystem(call.passed_on(project, id=id))
 
 
 @router.post("/keyword-tables", **allow(ADMIN, body_bytes=LARGE_BODY_BYTES, **FILE_BODY))

@@ -1,22 +1,13 @@
 """What an annotator calls: leases and answers."""
 
-from functools import partial
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Header
 
 from askless.api.people import LeaseIds, LeaseRequest, Leases, NewAnswers, Renewal, TaskResults
-from askless.api.wire import from_wire, to_wire
 from askless.v1 import store_pb2 as pb
-from askless_gateway.access import (
-    ANNOTATOR,
-    IN_PROJECT,
-    Call,
-    Caller,
-    ProjectName,
-    allow,
-    guarded_router,
-)
+from askless_gateway.access import ANNOTATOR, IN_PROJECT, Call, ProjectName, allow, guarded_router
 from askless_gateway.vendors import as_shown
 from askless_gateway.waiting import poll
 
@@ -36,47 +27,36 @@ async def lease_tasks(
     idempotency_key: IdempotencyKey = "",
 ) -> Leases:
     """Only `finished` means that no more tasks will come."""
-    request = lease_request(call, project, body, idempotency_key)
-    return as_shown(await lease_when_ready(call, request, body.wait))
+    request = call.passed_on(project, body, name=idempotency_key)
+    return await lease_when_ready(call.store.LeaseTasks, request, body.wait)
 
 
 @router.get("/leases", **allow(ANNOTATOR))
 async def list_leases(call: Call, project: ProjectName) -> Leases:
     """The tasks that you hold now."""
-    request = pb.LeaseIds(project=project, annotator=call.key.annotator)
-    return as_shown(await call.store.ListLeases(request))
+    return as_shown(await call.store.ListLeases(call.passed_on(project)))
 
 
 @router.post("/leases/renew", **allow(ANNOTATOR))
 async def renew_leases(call: Call, project: ProjectName, body: Renewal) -> TaskResults:
-    request = to_wire(pb.LeaseIds, body, project=project, annotator=call.key.annotator)
-    return from_wire(TaskResults, await call.store.RenewLeases(request))
+    return await call.ask(call.store.RenewLeases, TaskResults, project, body)
 
 
 @router.post("/leases/release", **allow(ANNOTATOR))
 async def release_leases(call: Call, project: ProjectName, body: LeaseIds) -> TaskResults:
-    request = to_wire(pb.LeaseIds, body, project=project, annotator=call.key.annotator)
-    return from_wire(TaskResults, await call.store.ReleaseLeases(request))
+    return await call.ask(call.store.ReleaseLeases, TaskResults, project, body)
 
 
 @router.post("/answers", **allow(ANNOTATOR))
 async def send_answers(call: Call, project: ProjectName, body: NewAnswers) -> TaskResults:
     """Safe to repeat. Each answer has its own result, and one that fails holds up no other."""
-    request = to_wire(pb.AnswersRequest, body, project=project, annotator=call.key.annotator)
-    return from_wire(TaskResults, await call.store.RecordAnswers(request))
+    return await call.ask(call.store.RecordAnswers, TaskResults, project, body)
 
 
-def lease_request(call: Caller, project: str, body: LeaseRequest, key: str) -> pb.LeaseRequest:
-    return pb.LeaseRequest(
-        project=project,
-        annotator=call.key.annotator,
-        worker=body.worker or "",
-        count=body.count,
-        lease_seconds=body.lease_seconds,
-        idempotency_key=key,
-    )
+async def lease_when_ready(
+    lease: Callable[[pb.Call], Awaitable[pb.Leased]], request: pb.Call, seconds: float
+) -> Leases:
+    async def ask() -> Leases:
+        return as_shown(await lease(request))
 
-
-async def lease_when_ready(call: Caller, request: pb.LeaseRequest, seconds: float) -> pb.Leases:
-    ask = partial(call.store.Lease, request)
     return await poll(ask, lambda leases: leases.state != "waiting", seconds)

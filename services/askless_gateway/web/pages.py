@@ -44,7 +44,7 @@ class Plan(base.Request):
     target_accuracy: float | None = Field(None, gt=0, lt=1)
 
 
-def home_of(key: pb.Key) -> str:
+def home_of(key: pb.Principal) -> str:
     if key.role == ANNOTATOR:
         return f"/projects/{quote(key.project)}/label"
     return "/" if key.role == ADMIN else "/docs"
@@ -102,7 +102,7 @@ async def download_report(call: Call, project: ProjectName, job: JobId = "") -> 
 
 @router.get("/projects/{project}/label", **allow(ANNOTATOR))
 async def labelling_page(call: Call, request: Request, project: ProjectName) -> Response:
-    known = await call.store.GetProject(pb.ProjectRef(project=project))
+    known = await get_project(call, project)
     return render(request, "label.html", project=known.name, lease_seconds=known.lease_seconds)
 
 

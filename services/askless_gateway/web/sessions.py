@@ -2,14 +2,13 @@
 
 import re
 import time
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Request, Response
 from pydantic import Field
 
 from askless.api import base
-from askless.errors import ForbiddenError, UnauthenticatedError
+from askless.errors import ForbiddenError
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import ANY_KEY, NO_KEY, Backend, Call, allow
 from askless_gateway.gatekeeper import cookie_name, sessions_in
@@ -45,24 +44,21 @@ async def sign_in(request: Request, response: Response, body: SignIn) -> dict[st
         )
     session = await backend.clients.store.OpenSession(pb.Secret(secret=body.secret))
     response.set_cookie(
-        cookie_name(session),
+        cookie_name(session.principal),
         session.secret,
         max_age=int(session.expires_at - time.time()),
         secure=_is_secure(request),
         httponly=True,
         samesite="strict",
     )
-    return {"next": home_of(session)}
+    return {"next": home_of(session.principal)}
 
 
 @router.post("/sign-out", status_code=204, **allow(*ANY_KEY))
 async def sign_out(call: Call, request: Request, response: Response) -> None:
     """Ends every session that this browser holds."""
     for name, secret in sessions_in(request).items():
-        with suppress(UnauthenticatedError):
-            session = await call.store.Authenticate(pb.Secret(secret=secret))
-            if session.kind == "session":
-                await call.store.RevokeKey(pb.KeyRef(id=session.id))
+        await call.store.EndSession(pb.Secret(secret=secret))
         response.delete_cookie(name, secure=_is_secure(request), httponly=True, samesite="strict")
     call.backend.gatekeeper.forget_keys()
 

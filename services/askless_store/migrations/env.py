@@ -1,6 +1,6 @@
 from alembic import context
 
-from askless_store.tables import Base
+from askless_store.schema import Base
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -1,11 +1,11 @@
 """Keys, webhooks, and the records of what was charged, changed and shown."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, HttpUrl
+from pydantic import BaseModel, Field, HttpUrl
 
-from askless.api.base import FROM_JSON, Money, Name, Reply, Request, example
+from askless.api.base import Id, Name, Reply, Request, example
 
 Role = Literal["admin", "annotator", "back_office"]
 EventType = Literal["tasks.ready", "model.published", "project.stopped"]
@@ -74,6 +74,16 @@ class Webhooks(Reply):
     webhooks: list[Webhook]
 
 
+class Period(BaseModel):
+    since: datetime | None = Field(None, description="Included. UTC, unless it has an offset.")
+    until: datetime | None = Field(None, description="Not included.")
+
+
+class Page(Period):
+    after: Id = Field(0, description="The last id of the page before.")
+    limit: int = Field(1_000, ge=1, le=10_000)
+
+
 class Charge(Reply):
     id: int
     created_at: datetime
@@ -82,7 +92,7 @@ class Charge(Reply):
     worker: str
     task: str | None
     label: str | None
-    price: Money = Field(description="Negative for a refund.")
+    price: float = Field(description="Negative for a refund.")
 
 
 class Charges(Reply):
@@ -92,14 +102,14 @@ class Charges(Reply):
 class StatementLine(Reply):
     source: str
     worker: str
-    price: Money
+    price: float
     count: int
-    total: Money
+    total: float
 
 
 class Statement(Reply):
     lines: list[StatementLine]
-    total: Money
+    total: float
 
 
 class Event(Reply):
@@ -107,7 +117,7 @@ class Event(Reply):
     created_at: datetime
     actor: str
     action: str
-    detail: Annotated[dict[str, Any], FROM_JSON]
+    detail: dict[str, Any]
 
 
 class Events(Reply):

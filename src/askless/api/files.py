@@ -1,12 +1,11 @@
 """Uploads, and the jobs that read or write files."""
 
-import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from askless.api.base import FROM_JSON, Id, Label, Reply, Request, Token, example
-from askless.files.options import ImportSummary, ReadOptions, ReadSummary
+from askless.api.base import Id, Label, Reply, Request, Token, example
+from askless.files.options import ImportSummary, ReadOptions
 from askless.files.outputs import TableFormat
 
 _UPLOAD = "9d1c0b5e7a3f4c2d8e6b1a0f5c4d3e2b"
@@ -72,23 +71,8 @@ class Job(Reply):
     project: str | None
     state: Literal["queued", "running", "done", "failed"]
     error: str | None = Field(description="Why it failed, or why it is being retried.")
-    result: Annotated[dict[str, Any], FROM_JSON] | None
+    result: dict[str, Any] | None
     file: str | None = Field(description="Its name, if `/v1/jobs/{id}/file` has one.")
-
-
-class InspectedRow(Reply):
-    text: str
-    amount: float | None
-    date: datetime.date | None
-    id: str | None
-    account: str | None
-    line: int
-
-
-class Inspection(ReadSummary):
-    """The result of an inspection."""
-
-    rows: list[InspectedRow]
 
 
 class ImportedFile(ImportSummary):

@@ -5,22 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from askless.api.base import (
-    FROM_JSON,
-    MAX_BATCH,
-    Columns,
-    Label,
-    LeaseSeconds,
-    Money,
-    Name,
-    NewColumns,
-    Price,
-    Reply,
-    Request,
-    Token,
-    example,
-)
+from askless.api.base import MAX_BATCH, Label, Name, Price, Reply, Request, Token, example
 from askless.api.projects import Class
+from askless.domain.project_settings import Columns, LeaseSeconds
 
 OpenLeases = Annotated[int, Field(ge=1, le=100_000, description="Tasks that it may hold at once.")]
 Worker = Annotated[str, Field(max_length=100, description="Who at a vendor does the work.")]
@@ -45,14 +32,14 @@ class AnnotatorChange(Request):
 
     price: Price | None = None
     expert: bool | None = None
-    fields: NewColumns | None = None
+    fields: Columns | None = None
     max_open_leases: OpenLeases | None = None
     active: bool | None = None
 
 
 class Annotator(Reply):
     name: str
-    price: Money
+    price: float
     expert: bool
     external: bool
     show_all_texts: bool
@@ -94,7 +81,7 @@ class BatchRequest(LeaseRequest):
 class Task(Reply):
     id: str
     text: str
-    fields: Annotated[dict[str, str | float | None], FROM_JSON]
+    fields: dict[str, str | float | None]
     expires_at: datetime
 
 
@@ -118,11 +105,11 @@ class Leases(Reply):
     )
 
     state: Literal["working", "waiting", "paused", "finished"]
-    tasks: list[Task]
-    reason: str | None = Field(description="Why there is no task now.")
-    retry_after: float | None = Field(description="Seconds after which to ask again.")
-    classes: list[Class] = Field(description="Sent with tasks; empty otherwise.")
-    guidelines: str
+    tasks: list[Task] = []
+    reason: str | None = Field(None, description="Why there is no task now.")
+    retry_after: float | None = Field(None, description="Seconds after which to ask again.")
+    classes: list[Class] = Field([], description="Sent with tasks; empty otherwise.")
+    guidelines: str = ""
 
 
 class LeaseIds(Request):
@@ -170,9 +157,11 @@ class TaskResult(Reply):
         "conflict",
         "not_found",
     ]
-    detail: str | None
-    charged: Money = Field(description="What this request added to the bill; negative if refunded.")
-    expires_at: datetime | None
+    detail: str | None = None
+    charged: float = Field(
+        0, description="What this request added to the bill; negative if refunded."
+    )
+    expires_at: datetime | None = None
     revision: int | None = Field(None, description="The `replaces` of your next answer to it.")
 
 

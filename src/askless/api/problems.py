@@ -1,6 +1,7 @@
-"""The one table from errors to HTTP statuses, which the client reads backwards."""
+"""Errors over HTTP, and the one table of their statuses, which the client reads backwards."""
 
 from askless import errors
+from askless.api.base import Reply
 
 STATUSES: dict[type[errors.AsklessError], int] = {
     errors.UnauthenticatedError: 401,
@@ -17,3 +18,12 @@ STATUSES: dict[type[errors.AsklessError], int] = {
 
 def status_for(error: errors.AsklessError) -> int:
     return next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+
+
+class Problem(Reply):
+    """An error, as RFC 9457 describes it."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

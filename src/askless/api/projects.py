@@ -1,40 +1,17 @@
 """Projects, with their classes, rule systems and model versions."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model
+from pydantic.fields import FieldInfo
 
-from askless.api.base import (
-    FROM_JSON,
-    TO_JSON,
-    Columns,
-    Id,
-    Label,
-    LeaseSeconds,
-    Money,
-    Name,
-    NewColumns,
-    Price,
-    Reply,
-    Request,
-    example,
-)
-from askless.domain.project_settings import LearningOptions
+from askless.api.base import Id, Label, Name, Price, Reply, Request, example
+from askless.domain.project_settings import ProjectSettings, flat_fields
+from askless.domain.states import ProjectState
 from askless.sources.specs import RuleSpec
 
-State = Literal["draft", "running", "paused", "finished", "erased"]
 Description = Annotated[str, Field(max_length=2_000)]
-Guidelines = Annotated[str, Field(max_length=20_000)]
-Buffer = Annotated[
-    int,
-    Field(
-        ge=0,
-        le=100_000,
-        description="A round starts when fewer tasks than this are queued. With 0, it waits "
-        "until every task is answered. Left out, it is the batch size.",
-    ),
-]
 
 
 class NewClass(Request):
@@ -67,14 +44,14 @@ class NewRuleSystem(Request):
     model_config = example({"name": "legacy", "spec": {"kind": "column", "column": "category"}})
 
     name: Label
-    spec: Annotated[RuleSpec, TO_JSON]
+    spec: RuleSpec
     price: Price | None = Field(None, description="Left out: 0.1 if it is remote, or else free.")
 
 
 class RuleSystemChange(Request):
     model_config = example({"version": "2027-01"})
 
-    spec: Annotated[RuleSpec, TO_JSON] | None = None
+    spec: RuleSpec | None = None
     version: Label | None = Field(None, description="A new version voids the old lookups.")
     price: Price | None = None
 
@@ -82,8 +59,8 @@ class RuleSystemChange(Request):
 class RuleSystem(Reply):
     id: int
     name: str
-    price: Money
-    spec: Annotated[dict[str, Any], FROM_JSON] = Field(description="Without secrets.")
+    price: float
+    spec: dict[str, Any] = Field(description="Without secrets.")
 
 
 class ModelVersion(Reply):
@@ -106,7 +83,7 @@ class ModelPin(Request):
     version: Id | None = Field(description="Null follows the latest version again.")
 
 
-class NewProject(Request):
+class NewProject(Request, ProjectSettings):
     model_config = example(
         {"name": "cards", "budget": 500, "classes": [{"name": "groceries"}, {"name": "fuel"}]}
     )
@@ -115,44 +92,35 @@ class NewProject(Request):
     budget: Price
     classes: list[NewClass] = Field(min_length=2, max_length=1_000)
     rule_systems: list[NewRuleSystem] = Field([], max_length=10)
-    options: Annotated[LearningOptions, TO_JSON] = LearningOptions()
-    guidelines: Guidelines = ""
-    fields: Columns = Field([], description="Further columns that in-house annotators see.")
-    buffer: Buffer | None = None
-    lease_seconds: LeaseSeconds = 900
 
 
-class ProjectChange(Request):
+def _optional(field: FieldInfo) -> Any:
+    return field.rebuild_annotation() | None, Field(None, description=field.description)
+
+
+_changeable = flat_fields(ProjectSettings, changeable=True)
+_SettingsChange: Any = create_model(
+    "SettingsChange", __base__=Request, **{n: _optional(field) for n, field in _changeable.items()}
+)
+
+
+class ProjectChange(_SettingsChange):
     model_config = example({"budget": 1000})
 
-    budget: Price | None = None
-    guidelines: Guidelines | None = None
-    fields: NewColumns | None = None
-    buffer: Buffer | None = None
-    lease_seconds: LeaseSeconds | None = None
-    encoder: str | None = Field(None, min_length=1, max_length=1_000)
-    target_accuracy: float | None = Field(None, gt=0, lt=1)
+    budget: Price | None = Field(None, description="The new total.")
 
 
 class ClassList(Reply):
     classes: list[Class]
     guidelines: str = ""
 
-    @field_validator("classes", mode="before")
-    @classmethod
-    def _without_merged(cls, classes: list[Any]) -> list[Any]:
-        return [c for c in classes if not (isinstance(c, dict) and c.get("merged_into"))]
 
-
-class Project(ClassList):
+class Project(Reply, ProjectSettings):
     name: str
-    state: State
+    state: ProjectState
     created_at: datetime
-    budget: Money
-    options: Annotated[LearningOptions, FROM_JSON]
-    fields: list[str]
-    buffer: int | None
-    lease_seconds: int
+    budget: float
+    classes: list[Class]
     rule_systems: list[RuleSystem]
     model: ModelVersion | None = Field(description="The version that predicts.")
 
@@ -165,7 +133,7 @@ class AuditOutlook(Reply):
     """The audit's interval if 90% of the labels are right and an answer costs 1."""
 
     rows: int
-    cost: Money
+    cost: float
     low: float
     high: float
 

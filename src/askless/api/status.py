@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from askless.api.base import Money, Reply
+from askless.api.base import Reply
 from askless.api.people import Annotator
-from askless.api.projects import ModelVersion, RuleSystem, State
+from askless.api.projects import ModelVersion, RuleSystem
 from askless.domain.findings import Interval
+from askless.domain.states import ProjectState
 
 
 class Quality(Reply):
@@ -26,19 +27,21 @@ class WorkerStatus(Quality):
 
 class AnnotatorStatus(Annotator):
     answers: int = Field(description="Those that stand and are paid; skips are not among them.")
-    skips: int
-    spent: Money
-    seconds_per_answer: float | None
-    quality: Quality | None
-    workers: list[WorkerStatus]
+    skips: int = 0
+    spent: float
+    seconds_per_answer: float | None = None
+    quality: Quality | None = None
+    workers: list[WorkerStatus] = []
 
 
 class RuleSystemStatus(RuleSystem):
     lookups: int
-    spent: Money
-    live_lookups: int = Field(description="Made for predictions, outside the budget.")
-    unknown_codes: dict[str, int] = Field(description="They count as abstentions until mapped.")
-    suspended: bool = Field(description="It has stopped behaving as measured, and is left out.")
+    spent: float
+    live_lookups: int = Field(0, description="Made for predictions, outside the budget.")
+    unknown_codes: dict[str, int] = Field({}, description="They count as abstentions until mapped.")
+    suspended: bool = Field(
+        False, description="It has stopped behaving as measured, and is left out."
+    )
     accuracy: Interval | None = None
     gain_shown: bool = Field(False, description="The audit shows our labels to be better.")
 
@@ -48,9 +51,9 @@ class Purchase(Reply):
 
     source: str
     noun: Literal["answer", "lookup"]
-    price: Money
+    price: float
     count: int
-    total: Money
+    total: float
 
 
 class LatestVersion(Reply):
@@ -62,9 +65,11 @@ class ImportStatus(Reply):
     id: int
     name: str
     items: int
-    removed: bool = Field(description="It has only the rows that other imported files held too.")
+    removed: bool = Field(
+        False, description="It has only the rows that other imported files held too."
+    )
     created_at: datetime
-    unfamiliar: float | None = Field(description="The share of it unlike anything labelled.")
+    unfamiliar: float | None = Field(None, description="The share of it unlike anything labelled.")
 
 
 class ClassStatus(Reply):
@@ -77,7 +82,7 @@ class ClassStatus(Reply):
 class RoundStatus(Reply):
     number: int
     created_at: datetime
-    spent: Money
+    spent: float
     low: float | None
     high: float | None
 
@@ -89,42 +94,45 @@ class Jobs(Reply):
 
 
 class Status(Reply):
+    """The defaults are those of a project in which nothing has happened, or of a simulation."""
+
     project: str
-    state: State
-    stop_reason: str | None
+    state: ProjectState
+    stop_reason: str | None = None
     activity: str
-    problems: list[str]
-    stuck: bool = Field(description="A job has given up; starting the project tries it again.")
-    notes: list[str]
+    problems: list[str] = []
+    stuck: bool = Field(False, description="A job has given up; starting the project retries it.")
+    notes: list[str] = []
 
-    budget: Money
-    spent: Money
-    reserved: Money = Field(description="Promised to open tasks and lookups.")
+    budget: float
+    spent: float = 0
+    reserved: float = Field(0, description="Promised to open tasks and lookups.")
 
-    accuracy: Interval | None = Field(description="Of the delivered labels, from the audit alone.")
-    accuracy_version: int | None = Field(description="The model version that it measures.")
-    latest: LatestVersion | None = Field(description="Set while another version is pinned.")
-    provisional: bool = Field(description="The labels, and so the interval, may still change.")
-    audit_answers: int
-    measured_against: list[str]
-    target_accuracy: float | None
+    accuracy: Interval | None = Field(None, description="Of the delivered labels, by the audit.")
+    accuracy_version: int | None = Field(None, description="The model version that it measures.")
+    latest: LatestVersion | None = Field(None, description="Set while another version is pinned.")
+    measuring: bool = Field(False, description="The version that predicts is being measured.")
+    provisional: bool = Field(True, description="The labels, and so the interval, may yet change.")
+    audit_answers: int = 0
+    measured_against: list[str] = []
+    target_accuracy: float | None = None
 
-    items: int
-    groups: int
-    encoded_groups: int
-    shareable: float | None = Field(description="The share of the items that a vendor may see.")
-    round: int
-    queued_tasks: int
-    leased_tasks: int
-    model: ModelVersion | None
+    items: int = 0
+    groups: int = 0
+    encoded_groups: int = 0
+    shareable: float | None = Field(None, description="The share of items that a vendor may see.")
+    round: int = 0
+    queued_tasks: int = 0
+    leased_tasks: int = 0
+    model: ModelVersion | None = None
 
-    purchases: list[Purchase] = Field(description="They add up to `spent`.")
-    annotators: list[AnnotatorStatus]
-    rule_systems: list[RuleSystemStatus]
-    imports: list[ImportStatus]
-    classes: list[ClassStatus]
-    rounds: list[RoundStatus]
-    jobs: list[Jobs]
+    purchases: list[Purchase] = Field([], description="They add up to `spent`.")
+    annotators: list[AnnotatorStatus] = []
+    rule_systems: list[RuleSystemStatus] = []
+    imports: list[ImportStatus] = []
+    classes: list[ClassStatus] = []
+    rounds: list[RoundStatus] = []
+    jobs: list[Jobs] = []
 
 
 _STOPS = {

@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from askless.cli import admin, campaign, files, operating, running, simulating
+from askless.cli import (
+    annotators,
+    campaign,
+    classes,
+    erasure,
+    files,
+    imports,
+    keys,
+    models,
+    operating,
+    rule_systems,
+    running,
+    simulating,
+)
 from askless.cli.output import complain
 from askless.errors import AsklessError, describe_invalid
 from askless.tuning import tune_libraries
@@ -16,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (running, campaign, files, simulating, admin, operating):
+_NOUNS = (annotators, classes, rule_systems, models, keys, imports, erasure)
+for module in (running, campaign, files, simulating, operating, *_NOUNS):
     app.add_typer(module.commands)
 
 

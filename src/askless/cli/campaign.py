@@ -1,37 +1,27 @@
 """Commands that set a project up, steer it and say where it stands."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import (
-    AsJson,
-    Project,
-    ProjectFlags,
-    absolute_if_folder,
-    client,
-    project_client,
-    read_guidelines,
-    with_flags,
-)
+from askless.cli.flags import AsJson, Project, client, project_client, with_models
 from askless.cli.output import progress, say, table
 from askless.domain.money import money
 from askless.errors import AsklessError
 
 if TYPE_CHECKING:
-    from askless.api.projects import CreatedProject
+    from askless.api.projects import CreatedProject, ProjectChange
     from askless.api.status import Quality, Status
+    from askless.cli.new_project import ProjectFlags
     from askless.client import ProjectClient
     from askless.domain.findings import Interval
 
 commands = Typer()
 
 
-@commands.command()
-@with_flags
-def create(project: Project, flags: ProjectFlags) -> None:
+@with_models(commands)
+def create(project: Project, flags: "ProjectFlags") -> None:
     """Create a project."""
     say_created(client().create_project(flags.new_project(project)))
 
@@ -83,27 +73,9 @@ def budget(project: Project, amount: Annotated[float, Argument(help="The new tot
     say(f"The budget is {money(changed.budget)}, and the project is {changed.state}.")
 
 
-@commands.command()
-def configure(
-    project: Project,
-    target_accuracy: float | None = None,
-    encoder: Annotated[str | None, Option(help="A model's name, a folder, auto or none.")] = None,
-    guidelines: Annotated[Path | None, Option(help="A text file to show to annotators.")] = None,
-    field: Annotated[list[str] | None, Option(help="The columns that in-house people see.")] = None,
-    buffer: Annotated[int | None, Option(help="Tasks to keep ready.")] = None,
-    lease_seconds: Annotated[int | None, Option(help="How long a lease lasts.")] = None,
-) -> None:
+@with_models(commands)
+def configure(project: Project, change: "ProjectChange") -> None:
     """Change a project's settings."""
-    from askless.api.projects import ProjectChange
-
-    change = ProjectChange(
-        target_accuracy=target_accuracy,
-        encoder=encoder and absolute_if_folder(encoder),
-        guidelines=read_guidelines(guidelines) if guidelines else None,
-        fields=field,
-        buffer=buffer,
-        lease_seconds=lease_seconds,
-    )
     say(f"Changed {project_client(project).change(change).name!r}.")
 
 

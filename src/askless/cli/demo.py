@@ -7,10 +7,11 @@ import polars as pl
 from askless.api.people import NewAnnotator, NewAnswer
 from askless.api.predictions import Item
 from askless.cli.campaign import say_status
-from askless.cli.flags import ProjectFlags
+from askless.cli.new_project import ProjectFlags
 from askless.cli.output import progress, say
 from askless.client import Client, ProjectClient
 from askless.domain.money import money
+from askless.domain.project_settings import LearningOptions
 from askless.errors import AsklessError
 from askless.report.page import render_report
 from askless.runtime.connection import Connection
@@ -25,7 +26,12 @@ def run_demo(connection: Connection, out: Path, budget: float, rows: int, seed: 
     test = generate(_TEST_ROWS, seed=seed + 1)
     say(f"Made up {rows:,} transactions. A simulated annotator answers at 1; a lookup costs 0.1.")
     flags = ProjectFlags(
-        out / "classes.csv", budget, [str(out / "rules.csv")], [0.1], seed=seed, buffer=0
+        classes=out / "classes.csv",
+        budget=budget,
+        rules=[str(out / "rules.csv")],
+        rule_price=[0.1],
+        options=LearningOptions(seed=seed),
+        buffer=0,
     )
     admin = Client(connection.url, connection.key)
     project = admin.project(admin.create_project(flags.new_project("demo")).name)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import AsJson, Project, ReadFlags, project_client, with_flags
+from askless.cli.flags import AsJson, Project, project_client, with_models
 from askless.cli.output import progress, say, say_read, table
 from askless.domain.money import money
 from askless.errors import InvalidInputError
@@ -23,20 +23,18 @@ Out = Annotated[Path, Argument(help="A .csv, .parquet or .xlsx file.")]
 _ROWS_SHOWN = 10
 
 
-@commands.command("import")
-@with_flags
-def import_(project: Project, files: list[Path], reading: ReadFlags) -> None:
+@with_models(commands, "import")
+def import_(project: Project, files: list[Path], reading: "ReadOptions") -> None:
     """Add the files' new rows to a project. If one file is broken, none is imported."""
-    import_with_progress(project_client(project), files, reading.options())
+    import_with_progress(project_client(project), files, reading)
 
 
-@commands.command()
-@with_flags
-def inspect(file: Transactions, reading: ReadFlags, as_json: AsJson = False) -> None:
+@with_models(commands)
+def inspect(file: Transactions, reading: "ReadOptions", as_json: AsJson = False) -> None:
     """Show how a file would be read."""
     from askless.files.inspection import inspect_file
 
-    seen = inspect_file(file, reading.options(), rows=None if as_json else _ROWS_SHOWN)
+    seen = inspect_file(file, reading, rows=None if as_json else _ROWS_SHOWN)
     if as_json:
         print(seen.model_dump_json())
         return
@@ -61,13 +59,12 @@ def export(
     )
 
 
-@commands.command()
-@with_flags
+@with_models(commands)
 def predict(
     model: Annotated[str, Argument(metavar="PROJECT|MODEL_DIR")],
     file: Transactions,
     out: Annotated[Path, Option("--out", "-o", help="A .csv, .parquet or .xlsx file.")],
-    reading: ReadFlags,
+    reading: "ReadOptions",
     model_only: Annotated[bool, Option("--model-only", help="Leave the rules out.")] = False,
 ) -> None:
     """Label a file with a project's model, or with an exported one."""
@@ -79,10 +76,10 @@ def predict(
 
             loaded = load_model(model)
             classifier = loaded.alone() if model_only else loaded
-            summary = classifier.label_file(file, reading.options(), out)
+            summary = classifier.label_file(file, reading, out)
         else:
             project = project_client(model)
-            summary = project.predict_file(file, out, reading.options(), model_only=model_only)
+            summary = project.predict_file(file, out, reading, model_only=model_only)
     say_read(file.name, summary)
     say(f"Wrote {out}.")
 

@@ -35,7 +35,7 @@ def set_up(admin: Client, new: NewProject, file: Path, options: ReadOptions) -> 
         elif new.budget < earlier.budget:
             say(f"Its budget stays {money(earlier.budget)}; `askless budget` lowers it.")
         if new.options.encoder not in ("auto", earlier.options.encoder):
-            project.change(ProjectChange(encoder=new.options.encoder))
+            project.change(ProjectChange.model_validate({"encoder": new.options.encoder}))
     else:
         # A file that cannot be used must not leave an empty project behind.
         columns = read_transactions(file, options).summary.columns

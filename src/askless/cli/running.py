@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import ProjectFlags, ReadFlags, with_flags
+from askless.cli.flags import with_models
 from askless.cli.output import say
 
 if TYPE_CHECKING:
+    from askless.cli.new_project import ProjectFlags
     from askless.client import Client
+    from askless.files.options import ReadOptions
     from askless.runtime.settings import Settings
 
 commands = Typer()
@@ -40,12 +42,11 @@ def demo(
     leave()
 
 
-@commands.command()
-@with_flags
+@with_models(commands)
 def label(
     file: Annotated[Path, Argument(help="The transactions.")],
-    flags: ProjectFlags,
-    reading: ReadFlags,
+    flags: "ProjectFlags",
+    reading: "ReadOptions",
     project: Annotated[str | None, Option(help="Default: the file's name.")] = None,
     data: Data = None,
     port: Port = None,
@@ -59,7 +60,7 @@ def label(
     new = flags.new_project(project or name_for(file))
     with embedded_system(_laptop_settings(data=data, port=port)) as connection:
         admin = Client(connection.url, connection.key)
-        link = set_up(admin, new, file, reading.options())
+        link = set_up(admin, new, file, reading)
         stop = stop_signal()
         say(f"Label here: {link}")
         _say_ready(admin, connection.url)

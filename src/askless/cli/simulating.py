@@ -3,40 +3,39 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import (
-    AsJson,
-    BaseVectors,
-    ClassFile,
-    ProjectFlags,
-    ReadFlags,
-    RuleSpecs,
-    TestFile,
-    new_rule_systems,
-    set_only,
-    with_flags,
-)
+from askless.cli.flags import AsJson, set_only, with_models
 from askless.cli.output import progress, say
 from askless.domain.money import money
 from askless.errors import InvalidInputError
 
+if TYPE_CHECKING:
+    from askless.cli.new_project import ProjectFlags
+    from askless.files.options import ReadOptions
+
 commands = Typer()
 
 Pool = Annotated[Path, Argument(help="Transactions whose `label` stands for a person's answer.")]
+ClassFile = Annotated[Path, Option(help="The classes, one a line or a table with descriptions.")]
+TestFile = Annotated[Path, Option(help="Labelled transactions to score on.")]
+RuleSpecs = Annotated[
+    list[str] | None,
+    Option(metavar="SPEC", help="column:NAME, a keyword table, a URL or a settings file."),
+]
+BaseVectors = Annotated[Path | None, Option(help="Paper: a fastText .bin or .vec to start from.")]
 OutFolder = Annotated[Path, Option(help="The folder to write to.")]
 
 
-@commands.command()
-@with_flags
+@with_models(commands)
 def simulate(
     pool: Pool,
     test: TestFile,
     out: OutFolder,
-    flags: ProjectFlags,
-    reading: ReadFlags,
+    flags: "ProjectFlags",
+    reading: "ReadOptions",
     annotator: Annotated[
         list[str] | None,
         Option(
@@ -51,7 +50,7 @@ def simulate(
     from askless.simulation.run import Simulation
 
     project = flags.new_project("simulation")
-    simulation = Simulation(project, pool, test, reading.options(), annotator or ())
+    simulation = Simulation(project, pool, test, reading, annotator or ())
     with progress("Computing features") as update:
         outcome = simulation.run(out, lambda spent: update("Spending", spent, project.budget))
     if as_json:
@@ -66,14 +65,13 @@ def simulate(
     say(f"Wrote model/, ledger.csv and report.html to {out}.")
 
 
-@commands.command()
-@with_flags
+@with_models(commands)
 def paper_tables(
     pool: Pool,
     test: TestFile,
     classes: ClassFile,
     out: OutFolder,
-    reading: ReadFlags,
+    reading: "ReadOptions",
     rules: RuleSpecs = None,
     seeds: Annotated[int | None, Option(help="Default: 5.")] = None,
     batches: Annotated[int | None, Option(help="Default: 160.")] = None,
@@ -84,6 +82,7 @@ def paper_tables(
     base_vectors: BaseVectors = None,
 ) -> None:
     """Write the published method's two tables and its plots for a task."""
+    from askless.cli.new_project import new_rule_systems
     from askless.domain.classes import ClassNames
     from askless.files.lists import read_classes
     from askless.simulation.inputs import open_rules, read_labelled, read_pool
@@ -95,8 +94,8 @@ def paper_tables(
     known = tuple(read_classes(classes))
     names = ClassNames.of(known)
     opened = open_rules(new_rule_systems(rules or [], []), names)
-    read = read_pool(pool, reading.options(), names, opened)
-    unseen = read_labelled(test, reading.options(), names, ())
+    read = read_pool(pool, reading, names, opened)
+    unseen = read_labelled(test, reading, names, ())
     said = [one.class_ids(read.rows, names).alias("rule") for one in opened]
     task = PaperTask(
         read.rows.select("text", *said, label=read.truth),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from askless.files.cells import by_distinct
-from askless.files.vocabulary import CURRENCIES
+from askless.domain.frames import by_distinct
+from askless.domain.money import CURRENCIES
 
 
 def account_key(account: pl.Expr) -> pl.Expr:

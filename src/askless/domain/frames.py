@@ -1,6 +1,6 @@
 """Small polars expressions that several parts share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -16,3 +16,11 @@ def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
     """Each value's place among distinct ones; null if it is not there."""
     places = among.to_frame("value").with_row_index("place")
     return values.to_frame("value").join(places, "value", "left", maintain_order="left")["place"]
+
+
+def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Text for text, where converting is dear and cells repeat."""
+    distinct = cells.drop_nulls().unique()
+    if distinct.is_empty():
+        return cells
+    return cells.replace_strict(distinct, convert(distinct), default=None, return_dtype=pl.String)

@@ -6,17 +6,17 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
+from askless.domain import sepa
 from askless.domain.frames import places_of
 
 NORMALISER_VERSION = 1
 
-# SEPA fields whose value is a reference, and those whose value is words worth keeping.
-_REFERENCE_TAGS = "eref|mref|kref|cred|debt|coam|oamt|iban|bic"
+_REFERENCE_TAGS = sepa.REFERENCE_TAGS.lower()
 _REFERENCE_LABELS = (
     r"(?:mandats|kunden|end-to-end-)?ref(?:erenz|erence)?\.?|mandat|gl(?:ä|ae)ubiger-? ?id|"
     r"kenmerk|machtiging"
 )
-_TEXT_TAGS = "svwz|abwa|abwe|purp"
+_TEXT_TAGS = f"{sepa.TEXT_TAGS.lower()}|purp"
 _MONTHS = (
     "january|february|march|april|june|july|august|september|october|november|december|"
     "januar|jänner|jaenner|februar|märz|maerz|mai|juni|juli|oktober|dezember|"

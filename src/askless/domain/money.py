@@ -6,6 +6,10 @@ from askless.errors import InvalidInputError
 
 UNIT = 1_000_000
 MAX_AMOUNT = 1_000_000_000
+CURRENCIES = (
+    "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|HKD|SGD|INR|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|TRY|"
+    "ZAR|BRL|MXN|AED|ILS|KRW|DEM"
+)
 
 
 def to_millionths(amount: float | str | Decimal, what: str = "amount") -> int:

@@ -1,6 +1,6 @@
 """Converting columns to text, without losing a value."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -47,11 +47,3 @@ def stacked(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
 def _widens(kinds: set[pl.DataType]) -> bool:
     """Whether one of these types holds every value of the others."""
     return len(kinds) < 2 or all(kind.is_signed_integer() for kind in kinds)
-
-
-def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Text for text, where converting is dear and cells repeat."""
-    distinct = cells.drop_nulls().unique()
-    if distinct.is_empty():
-        return cells
-    return cells.replace_strict(distinct, convert(distinct), default=None, return_dtype=pl.String)

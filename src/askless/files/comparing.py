@@ -11,9 +11,9 @@ from functools import partial
 
 import polars as pl
 
+from askless.domain.frames import by_distinct
 from askless.files import vocabulary
 from askless.files.amounts import MARKS, parse_amounts
-from askless.files.cells import by_distinct
 from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.imports import StoredImport
 from askless.files.layouts import differences, stated

@@ -16,14 +16,7 @@ from askless.files import identity
 from askless.files.comparing import Comparison, comparison_of
 from askless.files.imports import StoredImport, later_labels
 from askless.files.layouts import READ_AGAIN, differences, stated
-from askless.files.options import (
-    LISTED,
-    NO_COLUMN,
-    ChangedId,
-    ImportSummary,
-    Layout,
-    ReadOptions,
-)
+from askless.files.options import LISTED, NO_COLUMN, ChangedId, ImportSummary, Layout, ReadOptions
 from askless.files.row_files import KNOWN_FILE, KNOWN_ITEMS, write_rows
 from askless.files.sources import Source, quoted
 from askless.files.staging import Staged

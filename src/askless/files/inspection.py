@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from askless.api.files import Inspection
-from askless.files.options import Layout, ReadOptions
+from askless.files.options import Inspection, Layout, ReadOptions
 from askless.files.transactions import TransactionReader
 
 

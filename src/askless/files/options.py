@@ -1,5 +1,6 @@
 """How to read a file, and what was read. Free of polars, so that the CLI starts fast."""
 
+import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -118,3 +119,18 @@ class ImportSummary(ReadSummary):
     labelled: int = Field(0, description="How many known rows take a label from this file.")
     erased: int = Field(0, description="Rows of erased accounts, which stay out.")
     digest: str
+
+
+class InspectedRow(BaseModel):
+    text: str
+    amount: float | None
+    date: datetime.date | None
+    id: str | None
+    account: str | None
+    line: int
+
+
+class Inspection(ReadSummary):
+    """The result of an inspection."""
+
+    rows: list[InspectedRow]

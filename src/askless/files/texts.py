@@ -2,12 +2,14 @@
 
 import polars as pl
 
+from askless.domain import sepa
+
 _GAP = r"[\s\p{Cc}]"
 _ODD_GAP = rf" *[{_GAP}--[ ]]{_GAP}*"
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\u{ad}\u{200b}\u{feff}]"
 
-_REFERENCE = r"(?:EREF|KREF|MREF|CRED|DEBT|COAM|OAMT|IBAN|BIC ?|PURP|SQTP|MDAT|DDAT|ORCR|ORMR)\+"
-_WORDS = r"(?:SVWZ\+|ABWA\+|ABWE\+|MTLG:)"
+_REFERENCE = rf"(?:{sepa.REFERENCE_TAGS}|BIC |PURP|SQTP|MDAT|DDAT|ORCR|ORMR)\+"
+_WORDS = rf"(?:(?:{sepa.TEXT_TAGS})\+|MTLG:)"
 _MARK = "\x1f"
 _CAPTIONS = (
     r"(?:\b(?:EREF|KREF|MREF|CRED|IBAN|BIC)|Kto/IBAN|BLZ/BIC|End-to-End-Ref\.|Mandatsref|"

@@ -3,10 +3,8 @@
 import re
 import unicodedata
 
-CURRENCIES = (
-    "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|HKD|SGD|INR|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|TRY|"
-    "ZAR|BRL|MXN|AED|ILS|KRW|DEM"
-)
+from askless.domain.money import CURRENCIES
+
 _CURRENCY = re.compile(rf"(?<=.)\b(?:in )?(?:{CURRENCIES}|euro)\b|\(\d+\)$|[*:]in\b", re.IGNORECASE)
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 

@@ -27,8 +27,8 @@ from askless.learning.conduct import Doubt, observe
 from askless.learning.labels import UNCLASSIFIABLE, decide
 from askless.learning.method import FeatureSpace, Model
 from askless.learning.snapshot import RuleSystem
-from askless.loading.rows import rule_rows
 from askless.sources.codes import to_class_ids
+from askless.sources.rows import rule_rows
 from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec
 from askless.sources.systems import open_rule_system
 

@@ -12,17 +12,17 @@ from askless.v1.store_pb2_grpc import StoreStub
 NO_MODEL_YET = "The project has no model yet: start it, and let a round finish."
 
 
-def live_classes(project: pb.Project) -> tuple[ClassInfo, ...]:
+def live_classes(project: pb.Catalog) -> tuple[ClassInfo, ...]:
     live = (row for row in project.classes if not row.merged_into)
     return tuple(ClassInfo(row.id, row.name, row.description) for row in live)
 
 
-def current_ids(project: pb.Project) -> dict[int, int]:
+def current_ids(project: pb.Catalog) -> dict[int, int]:
     """For every class id, the id that stands for it since any merges."""
     return {row.id: row.merged_into or row.id for row in project.classes}
 
 
-def class_names(project: pb.Project) -> ClassNames:
+def class_names(project: pb.Catalog) -> ClassNames:
     current = current_ids(project)
     own = {row.id: row.name for row in project.classes}
     return ClassNames(
@@ -48,7 +48,7 @@ def columns_read(rules: pb.RuleSystem) -> list[str]:
     return [spec["column"]] if "column" in spec else list(spec.get("extra_columns", ()))
 
 
-def needed_columns(project: pb.Project) -> list[str]:
+def needed_columns(project: pb.Catalog) -> list[str]:
     return [column for rules in project.rule_systems for column in columns_read(rules)]
 
 
@@ -67,7 +67,7 @@ def fetch_spec(store: StoreStub, project: str, rule_system: int) -> RuleSpec:
     return load_rule_spec(json.loads(rules.spec))
 
 
-def consulted_rules(project: pb.Project, model: pb.ModelVersion) -> list[pb.RuleSystem]:
+def consulted_rules(project: pb.Catalog, model: pb.ModelVersion) -> list[pb.RuleSystem]:
     """The rule systems that have a say in this model's predictions."""
     known = (rules for rules in project.rule_systems if rules.id in model.rule_systems)
     return [rules for rules in known if not rules.imported_labels]

@@ -60,12 +60,12 @@ def _annotator(row: pb.Annotator) -> Annotator:
         name=row.name,
         price=row.price,
         expert=row.expert,
-        external=row.external and not row.show_all_texts,
-        available=row.active and not row.away,
+        external=row.restricted,
+        available=row.available,
     )
 
 
-def _lookups(stored: pl.DataFrame, project: pb.Project) -> pl.DataFrame:
+def _lookups(stored: pl.DataFrame, project: pb.Catalog) -> pl.DataFrame:
     class_ids = class_names(project).ids
     parts = [
         stored.filter(rule_system=rules.id)

@@ -73,7 +73,7 @@ def _load_features(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
 def _load_items(storage: Storage, manifest: pb.Manifest) -> ItemIndex:
     project = manifest.project
     made_from = pb.Manifest(
-        project=pb.Project(classes=project.classes, rule_systems=project.rule_systems),
+        project=pb.Catalog(classes=project.classes, rule_systems=project.rule_systems),
         imports=manifest.imports,
         coverage=manifest.coverage,
         sharing_folder=manifest.sharing_folder,
@@ -96,7 +96,7 @@ def _read_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
     return items.collect().with_columns(*labels, shareable=shareable).rechunk()
 
 
-def _rule_column(storage: Storage, project: pb.Project, covered: pb.Coverage) -> pl.Series:
+def _rule_column(storage: Storage, project: pb.Catalog, covered: pb.Coverage) -> pl.Series:
     rules = next(row for row in project.rule_systems if row.id == covered.rule_system)
     codes = pl.scan_parquet([storage.read(f) / CODES_FILE for f in covered.folders], glob=False)
     class_ids = to_class_ids(pl.col("code"), code_spec(rules), class_names(project).ids)

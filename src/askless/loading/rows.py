@@ -14,17 +14,12 @@ from askless.files.options import Layout
 from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files, scan_rows
 from askless.files.tables import ITEM_COLUMN
 from askless.runtime.storage import Storage
+from askless.sources.rows import rule_rows
 from askless.v1 import store_pb2 as pb
 
 SHARING_FILE = "sharing.parquet"
 SHARED_FIELD = "field: "  # Starts the name of a further column's flags in that file.
 CODES_FILE = "codes.parquet"
-
-# The name under which a rule system reads the labels that came with `--label`.
-IMPORTED_LABELS = "__askless_label__"
-
-# The bank's own id where there is one.
-ITEM_ID = pl.coalesce(pl.col("id"), pl.col("item").cast(pl.String)).alias("id")
 
 
 def imports_between(manifest: pb.Manifest, start: int, stop: int) -> list[pb.Import]:
@@ -92,16 +87,6 @@ def _holders(manifest: pb.Manifest, numbers: Sequence[int]) -> list[pb.Import]:
 
 def _is_among(column: str, numbers: Sequence[int]) -> pl.Expr:
     return pl.col(column).is_in(pl.Series(numbers, dtype=pl.Int64).implode())
-
-
-def rule_rows(items: pl.DataFrame, original: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
-    """What a rule system is shown: the item, and those of the file's columns that it names."""
-    if "item" not in items:
-        items = items.with_row_index("item")
-    own = [original.get_column(name) for name in columns if name in original]
-    labels = items.get_column("label", default=pl.repeat(None, len(items), eager=True))
-    struct = pl.DataFrame([*own, labels.alias(IMPORTED_LABELS)]).to_struct("original")
-    return items.select(ITEM_ID, "text", "amount", "date").with_columns(struct)
 
 
 def rows_from_messages(rows: Sequence[pb.Row], columns: Sequence[str] = ()) -> pl.DataFrame:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.domain.accounts import account_key
+from askless.domain.frames import by_distinct
 from askless.errors import InvalidInputError
-from askless.files.cells import by_distinct
 from askless.privacy.masking import mask
 
 MIN_HOLDERS = 20

@@ -1,5 +1,6 @@
 """The six services on one machine: three that serve requests here, and three in a child."""
 
+import json
 import secrets
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
-from askless.client import Client
 from askless.errors import ConflictError, InvalidInputError, UnauthenticatedError
 from askless.runtime.connection import Connection
 from askless.runtime.drafts import own_temporary_folder
@@ -66,10 +66,10 @@ def _local_url(settings: Settings, port: int) -> str:
 
 def _working_connection(settings: Settings, connection: Connection) -> Connection:
     """Whoever can read the data folder is its admin, even after the old key was revoked."""
+    store = store_client(settings)
     try:
-        with Client(connection.url, connection.key) as client:
-            client.own_key()
+        store.Authenticate(pb.Secret(secret=connection.key))
     except UnauthenticatedError:
-        key = store_client(settings).CreateKey(pb.CreateKeyRequest(name="admin", role="admin"))
-        return Connection(connection.url, key.secret)
+        issued = store.CreateKey(pb.Call(body=json.dumps({"name": "admin", "role": "admin"})))
+        return Connection(connection.url, json.loads(issued.json)["key"])
     return connection

@@ -16,7 +16,7 @@ from askless.files.transactions import read_transactions
 from askless.learning.classifier import Rules
 from askless.learning.snapshot import RuleSystem
 from askless.loading.catalog import require_columns
-from askless.loading.rows import rule_rows
+from askless.sources.rows import rule_rows
 from askless.sources.specs import check_rule_spec
 
 

@@ -1,18 +1,17 @@
-"""A finished simulation, described as the store describes a project, for the same report."""
+"""A finished simulation as a project's status, for the same report."""
 
-import json
-import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
-import polars as pl
-
+from askless.api import status as api
+from askless.api.people import NewAnnotator
 from askless.api.projects import NewProject
-from askless.api.status import Status, describe_stop
-from askless.api.status_view import status_from
 from askless.domain.findings import Interval
+from askless.domain.money import to_units
+from askless.domain.states import ProjectState
 from askless.learning.method import Pool
+from askless.report.findings import with_findings
 from askless.simulation.campaign import Campaign
-from askless.v1 import store_pb2 as pb
 
 
 def status_of(
@@ -21,55 +20,56 @@ def status_of(
     pool: Pool,
     campaign: Campaign,
     history: Sequence[tuple[int, Interval | None]],
-) -> Status:
+) -> api.Status:
     """`history` has, for each round, what was spent before it and the interval that it found."""
-    snapshot, now = campaign.snapshot, time.time()
-    items = pool.items.select(pl.len()).collect().item()
-    status = pb.Status(
-        project=pb.Project(
-            name=project.name,
-            state="finished",
-            budget=snapshot.budget,
-            options=snapshot.options.model_dump_json(),
-            classes=[pb.Class(id=info.id, name=info.name) for info in snapshot.classes],
-        ),
+    snapshot, now, items = campaign.snapshot, datetime.now(UTC), pool.index.rows.height
+    status = api.Status(
+        project=project.name,
+        state=ProjectState.FINISHED,
         stop_reason=campaign.plan.stop,
-        activity=describe_stop(campaign.plan.stop),
-        spent=snapshot.committed,
+        activity=api.describe_stop(campaign.plan.stop),
+        budget=project.budget,
+        spent=to_units(snapshot.committed),
+        target_accuracy=project.options.target_accuracy,
         items=items,
         groups=pool.features.height,
-        encoded_groups=pool.features.height,
         round=len(history),
-        findings=campaign.plan.findings.model_dump_json(),
-        findings_cover_pool=True,
-        imports=[pb.Import(name=file_name, items=items, created_at=now)],
+        imports=[api.ImportStatus(id=1, name=file_name, items=items, created_at=now)],
     )
     for number, (spent, interval) in enumerate(history, start=1):
-        ends = interval.model_dump(include={"low", "high"}) if interval else {}
-        status.rounds.add(number=number, created_at=now, spent=spent, **ends)
+        ends = dict(interval) if interval else {"low": None, "high": None}
+        status.rounds.append(
+            api.RoundStatus(number=number, created_at=now, spent=to_units(spent), **ends)
+        )
+
+    def bought(name: str, noun: str, price: int, **whose: int) -> api.Purchase:
+        count = campaign.ledger.filter(**whose).height
+        line = api.Purchase(
+            source=name,
+            noun=noun,
+            price=to_units(price),
+            count=count,
+            total=to_units(price * count),
+        )
+        status.purchases += [line] if count else []
+        return line
+
     for person in snapshot.annotators:
-        prices = campaign.ledger.filter(annotator=person.id)["price"]
-        annotator = pb.Annotator(
-            id=person.id,
-            name=person.name,
-            price=person.price,
-            expert=person.expert,
-            external=person.external,
-            active=True,
-        )
-        _add_purchase(status, person.name, "answer", person.price, len(prices))
-        status.annotators.add(annotator=annotator, answers=len(prices), spent=int(prices.sum()))
+        line = bought(person.name, "answer", person.price, annotator=person.id)
+        own = NewAnnotator(name="simulated", expert=person.expert, external=person.external)
+        facts = dict(own, name=person.name, price=line.price, active=True, away=False)
+        status.annotators.append(api.AnnotatorStatus(**facts, answers=line.count, spent=line.total))
     for system, new in zip(snapshot.rule_systems, project.rule_systems, strict=True):
-        prices = campaign.ledger.filter(rule_system=system.id)["price"]
-        spec = json.dumps(new.spec.public())
-        rules = pb.RuleSystem(id=system.id, name=system.name, price=system.price, spec=spec)
-        _add_purchase(status, system.name, "lookup", system.price, len(prices))
-        status.rule_systems.add(rule_system=rules, lookups=len(prices), spent=int(prices.sum()))
-    return status_from(status)
-
-
-def _add_purchase(status: pb.Status, source: str, noun: str, price: int, count: int) -> None:
-    if count:
-        status.purchases.add(
-            source=source, noun=noun, price=price, count=count, total=price * count
+        line = bought(system.name, "lookup", system.price, rule_system=system.id)
+        facts = {
+            "id": system.id,
+            "name": system.name,
+            "price": line.price,
+            "spec": new.spec.public(),
+        }
+        status.rule_systems.append(
+            api.RuleSystemStatus(**facts, lookups=line.count, spent=line.total)
         )
+    names = {info.id: info.name for info in snapshot.classes}
+    people = [person.id for person in snapshot.annotators]
+    return with_findings(status, campaign.plan.findings, names, people, [0])

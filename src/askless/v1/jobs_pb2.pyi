@@ -3,9 +3,8 @@
 isort:skip_file
 Background work. A queue message holds a job's id and nothing else."""
 
-from askless.v1 import people_pb2 as _people_pb2
-from askless.v1 import project_pb2 as _project_pb2
-from askless.v1 import status_pb2 as _status_pb2
+from askless.v1 import calls_pb2 as _calls_pb2
+from askless.v1 import catalog_pb2 as _catalog_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -75,7 +74,7 @@ class JobParams(_message.Message):
     IMPORT_ID_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     read_options: _builtins.str
-    """JSON: ReadOptions"""
+    """a document: ReadOptions"""
     start: _builtins.int
     """a range of items, or of groups to encode"""
     stop: _builtins.int
@@ -92,7 +91,7 @@ class JobParams(_message.Message):
     @_builtins.property
     def uploads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Upload]: ...
     @_builtins.property
-    def model(self) -> _project_pb2.ModelVersion: ...
+    def model(self) -> _catalog_pb2.ModelVersion: ...
     @_builtins.property
     def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """the further columns that vendors are to see"""
@@ -106,7 +105,7 @@ class JobParams(_message.Message):
         stop: _builtins.int = ...,
         space_folder: _builtins.str = ...,
         input_folder: _builtins.str = ...,
-        model: _project_pb2.ModelVersion | None = ...,
+        model: _catalog_pb2.ModelVersion | None = ...,
         rule_system: _builtins.int = ...,
         format: _builtins.str = ...,
         model_only: _builtins.bool = ...,
@@ -130,31 +129,17 @@ class Job(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
     PARAMS_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
-    ERROR_FIELD_NUMBER: _builtins.int
-    RESULT_FIELD_NUMBER: _builtins.int
-    FILE_FIELD_NUMBER: _builtins.int
-    OWNER_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     kind: _builtins.str
-    state: _builtins.str
-    """queued, running, done or failed"""
     project: _builtins.str
     attempt: _builtins.int
     folder: _builtins.str
     """this attempt's own, to write into"""
-    error: _builtins.str
-    result: _builtins.str
-    """JSON"""
-    file: _builtins.str
-    """in the folder, for the user to fetch"""
-    owner: _builtins.str
-    """the key that asked for it"""
     request_id: _builtins.str
     @_builtins.property
     def params(self) -> Global___JobParams: ...
@@ -163,37 +148,19 @@ class Job(_message.Message):
         *,
         id: _builtins.str = ...,
         kind: _builtins.str = ...,
-        state: _builtins.str = ...,
         project: _builtins.str | None = ...,
         params: Global___JobParams | None = ...,
         attempt: _builtins.int = ...,
         folder: _builtins.str = ...,
-        error: _builtins.str | None = ...,
-        result: _builtins.str | None = ...,
-        file: _builtins.str | None = ...,
-        owner: _builtins.str = ...,
         request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_file", b"_file", "_project", b"_project", "_result", b"_result", "error", b"error", "file", b"file", "params", b"params", "project", b"project", "result", b"result"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "params", b"params", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_file", b"_file", "_project", b"_project", "_result", b"_result", "attempt", b"attempt", "error", b"error", "file", b"file", "folder", b"folder", "id", b"id", "kind", b"kind", "owner", b"owner", "params", b"params", "project", b"project", "request_id", b"request_id", "result", b"result", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_project", b"_project", "attempt", b"attempt", "folder", b"folder", "id", b"id", "kind", b"kind", "params", b"params", "project", b"project", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
-    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
-    _WhichOneofReturnType__file: _TypeAlias = _typing.Literal["file"]  # noqa: Y015
-    _WhichOneofArgType__file: _TypeAlias = _typing.Literal["_file", b"_file"]  # noqa: Y015
     _WhichOneofReturnType__project: _TypeAlias = _typing.Literal["project"]  # noqa: Y015
     _WhichOneofArgType__project: _TypeAlias = _typing.Literal["_project", b"_project"]  # noqa: Y015
-    _WhichOneofReturnType__result: _TypeAlias = _typing.Literal["result"]  # noqa: Y015
-    _WhichOneofArgType__result: _TypeAlias = _typing.Literal["_result", b"_result"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__file) -> _WhichOneofReturnType__file | None: ...
-    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__project) -> _WhichOneofReturnType__project | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__result) -> _WhichOneofReturnType__result | None: ...
 
 Global___Job: _TypeAlias = Job  # noqa: Y015
 
@@ -223,43 +190,36 @@ class SubmitJobRequest(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
     PARAMS_FIELD_NUMBER: _builtins.int
-    OWNER_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    SCOPE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     project: _builtins.str
-    owner: _builtins.str
     model_version: _builtins.int
-    scope: _builtins.str
-    """the project that the asking key is limited to"""
     @_builtins.property
     def params(self) -> Global___JobParams: ...
+    @_builtins.property
+    def caller(self) -> _calls_pb2.Principal: ...
     def __init__(
         self,
         *,
         kind: _builtins.str = ...,
         project: _builtins.str | None = ...,
         params: Global___JobParams | None = ...,
-        owner: _builtins.str = ...,
+        caller: _calls_pb2.Principal | None = ...,
         model_version: _builtins.int | None = ...,
-        scope: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "_scope", b"_scope", "model_version", b"model_version", "params", b"params", "project", b"project", "scope", b"scope"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "caller", b"caller", "model_version", b"model_version", "params", b"params", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "_scope", b"_scope", "kind", b"kind", "model_version", b"model_version", "owner", b"owner", "params", b"params", "project", b"project", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model_version", b"_model_version", "_project", b"_project", "caller", b"caller", "kind", b"kind", "model_version", b"model_version", "params", b"params", "project", b"project"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__model_version: _TypeAlias = _typing.Literal["model_version"]  # noqa: Y015
     _WhichOneofArgType__model_version: _TypeAlias = _typing.Literal["_model_version", b"_model_version"]  # noqa: Y015
     _WhichOneofReturnType__project: _TypeAlias = _typing.Literal["project"]  # noqa: Y015
     _WhichOneofArgType__project: _TypeAlias = _typing.Literal["_project", b"_project"]  # noqa: Y015
-    _WhichOneofReturnType__scope: _TypeAlias = _typing.Literal["scope"]  # noqa: Y015
-    _WhichOneofArgType__scope: _TypeAlias = _typing.Literal["_scope", b"_scope"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model_version) -> _WhichOneofReturnType__model_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__project) -> _WhichOneofReturnType__project | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__scope) -> _WhichOneofReturnType__scope | None: ...
 
 Global___SubmitJobRequest: _TypeAlias = SubmitJobRequest  # noqa: Y015
 
@@ -362,7 +322,7 @@ class StagedImport(_message.Message):
     replaces: _builtins.int
     """the import that this is a rewriting of"""
     layout: _builtins.str
-    """JSON: Layout; empty in a rewriting that read nothing anew"""
+    """a document: Layout; empty in a rewriting that read nothing anew"""
     held_erased: _builtins.bool
     """the file had rows of an erased account, so its name must not be kept"""
     @_builtins.property
@@ -409,7 +369,7 @@ class ProposedTask(_message.Message):
     item_id: _builtins.str
     text: _builtins.str
     fields: _builtins.str
-    """JSON: all that the item has"""
+    """a document: all that the item has"""
     account: _builtins.str
     shareable: _builtins.bool
     @_builtins.property
@@ -471,17 +431,14 @@ class Proposal(_message.Message):
     STOP_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
     MEMO_FIELD_NUMBER: _builtins.int
-    CHANGES_FIELD_NUMBER: _builtins.int
     NEXT_ITEM_FIELD_NUMBER: _builtins.int
     stop: _builtins.str
     findings: _builtins.str
-    """JSON: Findings"""
+    """a document: Findings"""
     memo: _builtins.str
-    """JSON"""
-    changes: _builtins.int
-    """the snapshot's"""
+    """a document"""
     next_item: _builtins.int
-    """likewise"""
+    """the snapshot's"""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProposedTask]: ...
     @_builtins.property
@@ -494,12 +451,11 @@ class Proposal(_message.Message):
         stop: _builtins.str | None = ...,
         findings: _builtins.str = ...,
         memo: _builtins.str = ...,
-        changes: _builtins.int = ...,
         next_item: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_stop", b"_stop", "stop", b"stop"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_stop", b"_stop", "changes", b"changes", "findings", b"findings", "lookups", b"lookups", "memo", b"memo", "next_item", b"next_item", "stop", b"stop", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_stop", b"_stop", "findings", b"findings", "lookups", b"lookups", "memo", b"memo", "next_item", b"next_item", "stop", b"stop", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__stop: _TypeAlias = _typing.Literal["stop"]  # noqa: Y015
     _WhichOneofArgType__stop: _TypeAlias = _typing.Literal["_stop", b"_stop"]  # noqa: Y015
@@ -543,7 +499,7 @@ class JobOutput(_message.Message):
     ERASED_ITEMS_FIELD_NUMBER: _builtins.int
     ERASED_UPLOADS_FIELD_NUMBER: _builtins.int
     result: _builtins.str
-    """JSON"""
+    """a document"""
     file: _builtins.str
     count: _builtins.int
     """groups to encode, or items that may be shared"""
@@ -552,7 +508,7 @@ class JobOutput(_message.Message):
     @_builtins.property
     def code_counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
-    def model(self) -> _project_pb2.ModelVersion: ...
+    def model(self) -> _catalog_pb2.ModelVersion: ...
     @_builtins.property
     def proposal(self) -> Global___Proposal: ...
     @_builtins.property
@@ -569,7 +525,7 @@ class JobOutput(_message.Message):
         imports: _abc.Iterable[Global___StagedImport] | None = ...,
         count: _builtins.int = ...,
         code_counts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
-        model: _project_pb2.ModelVersion | None = ...,
+        model: _catalog_pb2.ModelVersion | None = ...,
         proposal: Global___Proposal | None = ...,
         erased_items: _abc.Iterable[_builtins.int] | None = ...,
         erased_uploads: _abc.Iterable[_builtins.str] | None = ...,
@@ -614,307 +570,47 @@ class FinishJobRequest(_message.Message):
 Global___FinishJobRequest: _TypeAlias = FinishJobRequest  # noqa: Y015
 
 @_typing.final
-class Coverage(_message.Message):
+class JobFile(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    RULE_SYSTEM_FIELD_NUMBER: _builtins.int
-    FOLDERS_FIELD_NUMBER: _builtins.int
-    rule_system: _builtins.int
-    @_builtins.property
-    def folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    FOLDER_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    folder: _builtins.str
+    name: _builtins.str
     def __init__(
         self,
         *,
-        rule_system: _builtins.int = ...,
-        folders: _abc.Iterable[_builtins.str] | None = ...,
+        folder: _builtins.str = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folders", b"folders", "rule_system", b"rule_system"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Coverage: _TypeAlias = Coverage  # noqa: Y015
+Global___JobFile: _TypeAlias = JobFile  # noqa: Y015
 
 @_typing.final
-class Manifest(_message.Message):
-    """Where a project's files are."""
+class Receiver(_message.Message):
+    """Where a webhook's deliveries go."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    PROJECT_FIELD_NUMBER: _builtins.int
-    IMPORTS_FIELD_NUMBER: _builtins.int
-    SPACE_FOLDER_FIELD_NUMBER: _builtins.int
-    FEATURE_FOLDERS_FIELD_NUMBER: _builtins.int
-    COVERAGE_FIELD_NUMBER: _builtins.int
-    SHARING_FOLDER_FIELD_NUMBER: _builtins.int
-    NEXT_ITEM_FIELD_NUMBER: _builtins.int
-    ACCOUNT_SALT_FIELD_NUMBER: _builtins.int
-    ERASED_ACCOUNTS_FIELD_NUMBER: _builtins.int
-    space_folder: _builtins.str
-    sharing_folder: _builtins.str
-    next_item: _builtins.int
-    account_salt: _builtins.str
-    @_builtins.property
-    def project(self) -> _project_pb2.Project: ...
-    @_builtins.property
-    def imports(self) -> _containers.RepeatedCompositeFieldContainer[_status_pb2.Import]: ...
-    @_builtins.property
-    def feature_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def coverage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Coverage]: ...
-    @_builtins.property
-    def erased_accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """salted digests of their keys"""
-
+    URL_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    secret: _builtins.str
     def __init__(
         self,
         *,
-        project: _project_pb2.Project | None = ...,
-        imports: _abc.Iterable[_status_pb2.Import] | None = ...,
-        space_folder: _builtins.str = ...,
-        feature_folders: _abc.Iterable[_builtins.str] | None = ...,
-        coverage: _abc.Iterable[Global___Coverage] | None = ...,
-        sharing_folder: _builtins.str = ...,
-        next_item: _builtins.int = ...,
-        account_salt: _builtins.str = ...,
-        erased_accounts: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_salt", b"account_salt", "coverage", b"coverage", "erased_accounts", b"erased_accounts", "feature_folders", b"feature_folders", "imports", b"imports", "next_item", b"next_item", "project", b"project", "sharing_folder", b"sharing_folder", "space_folder", b"space_folder"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Manifest: _TypeAlias = Manifest  # noqa: Y015
-
-@_typing.final
-class SnapshotRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PROJECT_FIELD_NUMBER: _builtins.int
-    ALL_FEATURES_FIELD_NUMBER: _builtins.int
-    project: _builtins.str
-    all_features: _builtins.bool
-    """unavailable until every group has them"""
-    def __init__(
-        self,
-        *,
-        project: _builtins.str = ...,
-        all_features: _builtins.bool = ...,
+        url: _builtins.str = ...,
+        secret: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_features", b"all_features", "project", b"project"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["secret", b"secret", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SnapshotRequest: _TypeAlias = SnapshotRequest  # noqa: Y015
-
-@_typing.final
-class Snapshot(_message.Message):
-    """The tables are Arrow IPC, with the columns that askless.learning.snapshot names, except that
-    a lookup carries the rule system's `code`.
-    """
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    MANIFEST_FIELD_NUMBER: _builtins.int
-    ANNOTATORS_FIELD_NUMBER: _builtins.int
-    COMMITTED_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    SEQUENCE_FIELD_NUMBER: _builtins.int
-    CHANGES_FIELD_NUMBER: _builtins.int
-    MEMO_FIELD_NUMBER: _builtins.int
-    ANSWERS_FIELD_NUMBER: _builtins.int
-    LOOKUPS_FIELD_NUMBER: _builtins.int
-    OPEN_TASKS_FIELD_NUMBER: _builtins.int
-    OPEN_LOOKUPS_FIELD_NUMBER: _builtins.int
-    BATCH_SIZE_FIELD_NUMBER: _builtins.int
-    committed: _builtins.int
-    round: _builtins.int
-    sequence: _builtins.int
-    changes: _builtins.int
-    memo: _builtins.str
-    """JSON"""
-    answers: _builtins.bytes
-    lookups: _builtins.bytes
-    open_tasks: _builtins.bytes
-    open_lookups: _builtins.bytes
-    batch_size: _builtins.int
-    @_builtins.property
-    def manifest(self) -> Global___Manifest: ...
-    @_builtins.property
-    def annotators(self) -> _containers.RepeatedCompositeFieldContainer[_people_pb2.Annotator]: ...
-    def __init__(
-        self,
-        *,
-        manifest: Global___Manifest | None = ...,
-        annotators: _abc.Iterable[_people_pb2.Annotator] | None = ...,
-        committed: _builtins.int = ...,
-        round: _builtins.int = ...,
-        sequence: _builtins.int = ...,
-        changes: _builtins.int = ...,
-        memo: _builtins.str = ...,
-        answers: _builtins.bytes = ...,
-        lookups: _builtins.bytes = ...,
-        open_tasks: _builtins.bytes = ...,
-        open_lookups: _builtins.bytes = ...,
-        batch_size: _builtins.int = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["manifest", b"manifest"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotators", b"annotators", "answers", b"answers", "batch_size", b"batch_size", "changes", b"changes", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Snapshot: _TypeAlias = Snapshot  # noqa: Y015
-
-@_typing.final
-class LookupBatch(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PROJECT_FIELD_NUMBER: _builtins.int
-    RULE_SYSTEM_FIELD_NUMBER: _builtins.int
-    KEY_FIELD_NUMBER: _builtins.int
-    ITEMS_FIELD_NUMBER: _builtins.int
-    CODES_FIELD_NUMBER: _builtins.int
-    CACHE_KEYS_FIELD_NUMBER: _builtins.int
-    WAITING_FIELD_NUMBER: _builtins.int
-    project: _builtins.str
-    rule_system: _builtins.int
-    key: _builtins.str
-    """the same on every try; empty when nothing is left to look up"""
-    @_builtins.property
-    def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
-    @_builtins.property
-    def codes(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Code]: ...
-    @_builtins.property
-    def cache_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def waiting(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """the items of this batch and of those behind it"""
-
-    def __init__(
-        self,
-        *,
-        project: _builtins.str = ...,
-        rule_system: _builtins.int = ...,
-        key: _builtins.str = ...,
-        items: _abc.Iterable[_builtins.int] | None = ...,
-        codes: _abc.Iterable[_project_pb2.Code] | None = ...,
-        cache_keys: _abc.Iterable[_builtins.str] | None = ...,
-        waiting: _abc.Iterable[_builtins.int] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_keys", b"cache_keys", "codes", b"codes", "items", b"items", "key", b"key", "project", b"project", "rule_system", b"rule_system", "waiting", b"waiting"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___LookupBatch: _TypeAlias = LookupBatch  # noqa: Y015
-
-@_typing.final
-class CachedCodes(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class CodesEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        @_builtins.property
-        def value(self) -> _project_pb2.Code: ...
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _project_pb2.Code | None = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    PROJECT_FIELD_NUMBER: _builtins.int
-    RULE_SYSTEM_FIELD_NUMBER: _builtins.int
-    CODES_FIELD_NUMBER: _builtins.int
-    project: _builtins.str
-    rule_system: _builtins.int
-    @_builtins.property
-    def codes(self) -> _containers.MessageMap[_builtins.str, _project_pb2.Code]:
-        """by cache key"""
-
-    def __init__(
-        self,
-        *,
-        project: _builtins.str = ...,
-        rule_system: _builtins.int = ...,
-        codes: _abc.Mapping[_builtins.str, _project_pb2.Code] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["codes", b"codes", "project", b"project", "rule_system", b"rule_system"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___CachedCodes: _TypeAlias = CachedCodes  # noqa: Y015
-
-@_typing.final
-class CacheKeys(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PROJECT_FIELD_NUMBER: _builtins.int
-    RULE_SYSTEM_FIELD_NUMBER: _builtins.int
-    KEYS_FIELD_NUMBER: _builtins.int
-    project: _builtins.str
-    rule_system: _builtins.int
-    @_builtins.property
-    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        project: _builtins.str = ...,
-        rule_system: _builtins.int = ...,
-        keys: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "project", b"project", "rule_system", b"rule_system"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___CacheKeys: _TypeAlias = CacheKeys  # noqa: Y015
-
-@_typing.final
-class Conduct(_message.Message):
-    """How a rule system's latest labels change the doubt in it."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PROJECT_FIELD_NUMBER: _builtins.int
-    RULE_SYSTEM_FIELD_NUMBER: _builtins.int
-    REVISION_FIELD_NUMBER: _builtins.int
-    CHANGE_FIELD_NUMBER: _builtins.int
-    project: _builtins.str
-    rule_system: _builtins.int
-    revision: _builtins.int
-    change: _builtins.float
-    def __init__(
-        self,
-        *,
-        project: _builtins.str = ...,
-        rule_system: _builtins.int = ...,
-        revision: _builtins.int = ...,
-        change: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "project", b"project", "revision", b"revision", "rule_system", b"rule_system"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Conduct: _TypeAlias = Conduct  # noqa: Y015
+Global___Receiver: _TypeAlias = Receiver  # noqa: Y015

@@ -22,10 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from askless.v1 import project_pb2 as askless_dot_v1_dot_project__pb2
+from askless.v1 import lookups_pb2 as askless_dot_v1_dot_lookups__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61skless/v1/rules.proto\x12\naskless.v1\x1a\x18\x61skless/v1/project.proto\"y\n\rLookUpRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x1d\n\x04rows\x18\x04 \x03(\x0b\x32\x0f.askless.v1.Row\x12\x11\n\tsuspended\x18\x05 \x01(\x08\"A\n\tRuleCodes\x12\x13\n\x0brule_system\x18\x01 \x01(\x03\x12\x1f\n\x05\x63odes\x18\x02 \x03(\x0b\x32\x10.askless.v1.Code2C\n\x05Rules\x12:\n\x06LookUp\x12\x19.askless.v1.LookUpRequest\x1a\x15.askless.v1.RuleCodesb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61skless/v1/rules.proto\x12\naskless.v1\x1a\x18\x61skless/v1/lookups.proto\"y\n\rLookUpRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x1d\n\x04rows\x18\x04 \x03(\x0b\x32\x0f.askless.v1.Row\x12\x11\n\tsuspended\x18\x05 \x01(\x08\"A\n\tRuleCodes\x12\x13\n\x0brule_system\x18\x01 \x01(\x03\x12\x1f\n\x05\x63odes\x18\x02 \x03(\x0b\x32\x10.askless.v1.Code2C\n\x05Rules\x12:\n\x06LookUp\x12\x19.askless.v1.LookUpRequest\x1a\x15.askless.v1.RuleCodesb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)

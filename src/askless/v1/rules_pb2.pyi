@@ -3,7 +3,7 @@
 isort:skip_file
 """
 
-from askless.v1 import project_pb2 as _project_pb2
+from askless.v1 import lookups_pb2 as _lookups_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -34,14 +34,14 @@ class LookUpRequest(_message.Message):
     suspended: _builtins.bool
     """the rule system is, so an earlier reply of its own must not be replayed"""
     @_builtins.property
-    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Row]: ...
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_lookups_pb2.Row]: ...
     def __init__(
         self,
         *,
         project: _builtins.str = ...,
         rule_system: _builtins.int = ...,
         revision: _builtins.int = ...,
-        rows: _abc.Iterable[_project_pb2.Row] | None = ...,
+        rows: _abc.Iterable[_lookups_pb2.Row] | None = ...,
         suspended: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
@@ -60,12 +60,12 @@ class RuleCodes(_message.Message):
     CODES_FIELD_NUMBER: _builtins.int
     rule_system: _builtins.int
     @_builtins.property
-    def codes(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Code]: ...
+    def codes(self) -> _containers.RepeatedCompositeFieldContainer[_lookups_pb2.Code]: ...
     def __init__(
         self,
         *,
         rule_system: _builtins.int = ...,
-        codes: _abc.Iterable[_project_pb2.Code] | None = ...,
+        codes: _abc.Iterable[_lookups_pb2.Code] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

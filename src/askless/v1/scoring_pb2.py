@@ -22,33 +22,21 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from askless.v1 import project_pb2 as askless_dot_v1_dot_project__pb2
+from askless.v1 import calls_pb2 as askless_dot_v1_dot_calls__pb2
+from askless.v1 import catalog_pb2 as askless_dot_v1_dot_catalog__pb2
+from askless.v1 import lookups_pb2 as askless_dot_v1_dot_lookups__pb2
 from askless.v1 import rules_pb2 as askless_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61skless/v1/scoring.proto\x12\naskless.v1\x1a\x18\x61skless/v1/project.proto\x1a\x16\x61skless/v1/rules.proto\"\x91\x01\n\x0ePredictRequest\x12$\n\x07project\x18\x01 \x01(\x0b\x32\x13.askless.v1.Project\x12\x1d\n\x04rows\x18\x02 \x03(\x0b\x32\x0f.askless.v1.Row\x12$\n\x05rules\x18\x03 \x03(\x0b\x32\x15.askless.v1.RuleCodes\x12\x14\n\x0c\x61lternatives\x18\x04 \x01(\x03\"0\n\x0b\x41lternative\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\"\x86\x01\n\nPrediction\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05label\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x01\x12\x0e\n\x06source\x18\x04 \x01(\t\x12-\n\x0c\x61lternatives\x18\x05 \x03(\x0b\x32\x17.askless.v1.AlternativeB\x05\n\x03_id\"c\n\x0bPredictions\x12+\n\x0bpredictions\x18\x01 \x03(\x0b\x32\x16.askless.v1.Prediction\x12\x15\n\rmodel_version\x18\x02 \x01(\x03\x12\x10\n\x08warnings\x18\x03 \x03(\t\"M\n\rSearchRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\r\n\x05start\x18\x03 \x01(\x03\x12\r\n\x05limit\x18\x04 \x01(\x03\"v\n\x08\x45vidence\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\x05label\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x11\n\tsame_item\x18\x05 \x01(\x08\x12\r\n\x05\x63ount\x18\x06 \x01(\x03\x42\x08\n\x06_label\"\x9b\x02\n\tFoundItem\x12\x0c\n\x04item\x18\x01 \x01(\x03\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x13\n\x06\x61mount\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04\x64\x61te\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05label\x18\x06 \x01(\tH\x02\x88\x01\x01\x12\x17\n\nconfidence\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x0e\n\x06source\x18\x08 \x01(\t\x12&\n\x08\x65vidence\x18\t \x03(\x0b\x32\x14.askless.v1.Evidence\x12,\n\x0bmodel_alone\x18\n \x03(\x0b\x32\x17.askless.v1.AlternativeB\t\n\x07_amountB\x07\n\x05_dateB\x08\n\x06_labelB\r\n\x0b_confidence\"N\n\nFoundItems\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.askless.v1.FoundItem\x12\x11\n\x04next\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x07\n\x05_next2\x8b\x01\n\x07Scoring\x12>\n\x07Predict\x12\x1a.askless.v1.PredictRequest\x1a\x17.askless.v1.Predictions\x12@\n\x0bSearchItems\x12\x19.askless.v1.SearchRequest\x1a\x16.askless.v1.FoundItemsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61skless/v1/scoring.proto\x12\naskless.v1\x1a\x16\x61skless/v1/calls.proto\x1a\x18\x61skless/v1/catalog.proto\x1a\x18\x61skless/v1/lookups.proto\x1a\x16\x61skless/v1/rules.proto\"\x91\x01\n\x0ePredictRequest\x12$\n\x07project\x18\x01 \x01(\x0b\x32\x13.askless.v1.Catalog\x12\x1d\n\x04rows\x18\x02 \x03(\x0b\x32\x0f.askless.v1.Row\x12$\n\x05rules\x18\x03 \x03(\x0b\x32\x15.askless.v1.RuleCodes\x12\x14\n\x0c\x61lternatives\x18\x04 \x01(\x03\x32}\n\x07Scoring\x12;\n\x07Predict\x12\x1a.askless.v1.PredictRequest\x1a\x14.askless.v1.Document\x12\x35\n\x0bSearchItems\x12\x10.askless.v1.Call\x1a\x14.askless.v1.Documentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'askless.v1.scoring_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PREDICTREQUEST']._serialized_start=91
-  _globals['_PREDICTREQUEST']._serialized_end=236
-  _globals['_ALTERNATIVE']._serialized_start=238
-  _globals['_ALTERNATIVE']._serialized_end=286
-  _globals['_PREDICTION']._serialized_start=289
-  _globals['_PREDICTION']._serialized_end=423
-  _globals['_PREDICTIONS']._serialized_start=425
-  _globals['_PREDICTIONS']._serialized_end=524
-  _globals['_SEARCHREQUEST']._serialized_start=526
-  _globals['_SEARCHREQUEST']._serialized_end=603
-  _globals['_EVIDENCE']._serialized_start=605
-  _globals['_EVIDENCE']._serialized_end=723
-  _globals['_FOUNDITEM']._serialized_start=726
-  _globals['_FOUNDITEM']._serialized_end=1009
-  _globals['_FOUNDITEMS']._serialized_start=1011
-  _globals['_FOUNDITEMS']._serialized_end=1089
-  _globals['_SCORING']._serialized_start=1092
-  _globals['_SCORING']._serialized_end=1231
+  _globals['_PREDICTREQUEST']._serialized_start=141
+  _globals['_PREDICTREQUEST']._serialized_end=286
+  _globals['_SCORING']._serialized_start=288
+  _globals['_SCORING']._serialized_end=413
 # @@protoc_insertion_point(module_scope)

@@ -3,7 +3,8 @@
 isort:skip_file
 """
 
-from askless.v1 import project_pb2 as _project_pb2
+from askless.v1 import catalog_pb2 as _catalog_pb2
+from askless.v1 import lookups_pb2 as _lookups_pb2
 from askless.v1 import rules_pb2 as _rules_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -30,16 +31,16 @@ class PredictRequest(_message.Message):
     ALTERNATIVES_FIELD_NUMBER: _builtins.int
     alternatives: _builtins.int
     @_builtins.property
-    def project(self) -> _project_pb2.Project: ...
+    def project(self) -> _catalog_pb2.Catalog: ...
     @_builtins.property
-    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_project_pb2.Row]: ...
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_lookups_pb2.Row]: ...
     @_builtins.property
     def rules(self) -> _containers.RepeatedCompositeFieldContainer[_rules_pb2.RuleCodes]: ...
     def __init__(
         self,
         *,
-        project: _project_pb2.Project | None = ...,
-        rows: _abc.Iterable[_project_pb2.Row] | None = ...,
+        project: _catalog_pb2.Catalog | None = ...,
+        rows: _abc.Iterable[_lookups_pb2.Row] | None = ...,
         rules: _abc.Iterable[_rules_pb2.RuleCodes] | None = ...,
         alternatives: _builtins.int = ...,
     ) -> None: ...
@@ -50,242 +51,3 @@ class PredictRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PredictRequest: _TypeAlias = PredictRequest  # noqa: Y015
-
-@_typing.final
-class Alternative(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    LABEL_FIELD_NUMBER: _builtins.int
-    CONFIDENCE_FIELD_NUMBER: _builtins.int
-    label: _builtins.str
-    confidence: _builtins.float
-    def __init__(
-        self,
-        *,
-        label: _builtins.str = ...,
-        confidence: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "label", b"label"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Alternative: _TypeAlias = Alternative  # noqa: Y015
-
-@_typing.final
-class Prediction(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    ID_FIELD_NUMBER: _builtins.int
-    LABEL_FIELD_NUMBER: _builtins.int
-    CONFIDENCE_FIELD_NUMBER: _builtins.int
-    SOURCE_FIELD_NUMBER: _builtins.int
-    ALTERNATIVES_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
-    label: _builtins.str
-    confidence: _builtins.float
-    source: _builtins.str
-    @_builtins.property
-    def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alternative]: ...
-    def __init__(
-        self,
-        *,
-        id: _builtins.str | None = ...,
-        label: _builtins.str = ...,
-        confidence: _builtins.float = ...,
-        source: _builtins.str = ...,
-        alternatives: _abc.Iterable[Global___Alternative] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "id", b"id"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "alternatives", b"alternatives", "confidence", b"confidence", "id", b"id", "label", b"label", "source", b"source"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
-    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
-
-Global___Prediction: _TypeAlias = Prediction  # noqa: Y015
-
-@_typing.final
-class Predictions(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PREDICTIONS_FIELD_NUMBER: _builtins.int
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    WARNINGS_FIELD_NUMBER: _builtins.int
-    model_version: _builtins.int
-    @_builtins.property
-    def predictions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prediction]: ...
-    @_builtins.property
-    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        predictions: _abc.Iterable[Global___Prediction] | None = ...,
-        model_version: _builtins.int = ...,
-        warnings: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "predictions", b"predictions", "warnings", b"warnings"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Predictions: _TypeAlias = Predictions  # noqa: Y015
-
-@_typing.final
-class SearchRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PROJECT_FIELD_NUMBER: _builtins.int
-    QUERY_FIELD_NUMBER: _builtins.int
-    START_FIELD_NUMBER: _builtins.int
-    LIMIT_FIELD_NUMBER: _builtins.int
-    project: _builtins.str
-    query: _builtins.str
-    start: _builtins.int
-    limit: _builtins.int
-    def __init__(
-        self,
-        *,
-        project: _builtins.str = ...,
-        query: _builtins.str = ...,
-        start: _builtins.int = ...,
-        limit: _builtins.int = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "project", b"project", "query", b"query", "start", b"start"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
-
-@_typing.final
-class Evidence(_message.Message):
-    """One thing that a person or a rule system said about an item, or about another of its group."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    SOURCE_FIELD_NUMBER: _builtins.int
-    NAME_FIELD_NUMBER: _builtins.int
-    LABEL_FIELD_NUMBER: _builtins.int
-    KIND_FIELD_NUMBER: _builtins.int
-    SAME_ITEM_FIELD_NUMBER: _builtins.int
-    COUNT_FIELD_NUMBER: _builtins.int
-    source: _builtins.str
-    """person or rule"""
-    name: _builtins.str
-    label: _builtins.str
-    kind: _builtins.str
-    """class, skip, cannot_tell or abstained"""
-    same_item: _builtins.bool
-    count: _builtins.int
-    def __init__(
-        self,
-        *,
-        source: _builtins.str = ...,
-        name: _builtins.str = ...,
-        label: _builtins.str | None = ...,
-        kind: _builtins.str = ...,
-        same_item: _builtins.bool = ...,
-        count: _builtins.int = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "label", b"label"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "count", b"count", "kind", b"kind", "label", b"label", "name", b"name", "same_item", b"same_item", "source", b"source"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
-    _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
-
-Global___Evidence: _TypeAlias = Evidence  # noqa: Y015
-
-@_typing.final
-class FoundItem(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    ITEM_FIELD_NUMBER: _builtins.int
-    ID_FIELD_NUMBER: _builtins.int
-    TEXT_FIELD_NUMBER: _builtins.int
-    AMOUNT_FIELD_NUMBER: _builtins.int
-    DATE_FIELD_NUMBER: _builtins.int
-    LABEL_FIELD_NUMBER: _builtins.int
-    CONFIDENCE_FIELD_NUMBER: _builtins.int
-    SOURCE_FIELD_NUMBER: _builtins.int
-    EVIDENCE_FIELD_NUMBER: _builtins.int
-    MODEL_ALONE_FIELD_NUMBER: _builtins.int
-    item: _builtins.int
-    id: _builtins.str
-    text: _builtins.str
-    amount: _builtins.float
-    date: _builtins.str
-    label: _builtins.str
-    confidence: _builtins.float
-    source: _builtins.str
-    @_builtins.property
-    def evidence(self) -> _containers.RepeatedCompositeFieldContainer[Global___Evidence]: ...
-    @_builtins.property
-    def model_alone(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alternative]: ...
-    def __init__(
-        self,
-        *,
-        item: _builtins.int = ...,
-        id: _builtins.str = ...,
-        text: _builtins.str = ...,
-        amount: _builtins.float | None = ...,
-        date: _builtins.str | None = ...,
-        label: _builtins.str | None = ...,
-        confidence: _builtins.float | None = ...,
-        source: _builtins.str = ...,
-        evidence: _abc.Iterable[Global___Evidence] | None = ...,
-        model_alone: _abc.Iterable[Global___Alternative] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_confidence", b"_confidence", "_date", b"_date", "_label", b"_label", "amount", b"amount", "confidence", b"confidence", "date", b"date", "label", b"label"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_confidence", b"_confidence", "_date", b"_date", "_label", b"_label", "amount", b"amount", "confidence", b"confidence", "date", b"date", "evidence", b"evidence", "id", b"id", "item", b"item", "label", b"label", "model_alone", b"model_alone", "source", b"source", "text", b"text"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__amount: _TypeAlias = _typing.Literal["amount"]  # noqa: Y015
-    _WhichOneofArgType__amount: _TypeAlias = _typing.Literal["_amount", b"_amount"]  # noqa: Y015
-    _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
-    _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
-    _WhichOneofReturnType__date: _TypeAlias = _typing.Literal["date"]  # noqa: Y015
-    _WhichOneofArgType__date: _TypeAlias = _typing.Literal["_date", b"_date"]  # noqa: Y015
-    _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
-    _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__amount) -> _WhichOneofReturnType__amount | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__date) -> _WhichOneofReturnType__date | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
-
-Global___FoundItem: _TypeAlias = FoundItem  # noqa: Y015
-
-@_typing.final
-class FoundItems(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    ITEMS_FIELD_NUMBER: _builtins.int
-    NEXT_FIELD_NUMBER: _builtins.int
-    next: _builtins.int
-    @_builtins.property
-    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___FoundItem]: ...
-    def __init__(
-        self,
-        *,
-        items: _abc.Iterable[Global___FoundItem] | None = ...,
-        next: _builtins.int | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_next", b"_next", "next", b"next"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next", b"_next", "items", b"items", "next", b"next"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__next: _TypeAlias = _typing.Literal["next"]  # noqa: Y015
-    _WhichOneofArgType__next: _TypeAlias = _typing.Literal["_next", b"_next"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__next) -> _WhichOneofReturnType__next | None: ...
-
-Global___FoundItems: _TypeAlias = FoundItems  # noqa: Y015

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from askless.v1 import calls_pb2 as askless_dot_v1_dot_calls__pb2
 from askless.v1 import scoring_pb2 as askless_dot_v1_dot_scoring__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -37,12 +38,12 @@ class ScoringStub:
         self.Predict = channel.unary_unary(
                 '/askless.v1.Scoring/Predict',
                 request_serializer=askless_dot_v1_dot_scoring__pb2.PredictRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_scoring__pb2.Predictions.FromString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.SearchItems = channel.unary_unary(
                 '/askless.v1.Scoring/SearchItems',
-                request_serializer=askless_dot_v1_dot_scoring__pb2.SearchRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_scoring__pb2.FoundItems.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
 
 
@@ -50,13 +51,15 @@ class ScoringServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Predict(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Predictions
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SearchItems(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Search -> FoundItems
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -67,12 +70,12 @@ def add_ScoringServicer_to_server(servicer, server):
             'Predict': grpc.unary_unary_rpc_method_handler(
                     servicer.Predict,
                     request_deserializer=askless_dot_v1_dot_scoring__pb2.PredictRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_scoring__pb2.Predictions.SerializeToString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'SearchItems': grpc.unary_unary_rpc_method_handler(
                     servicer.SearchItems,
-                    request_deserializer=askless_dot_v1_dot_scoring__pb2.SearchRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_scoring__pb2.FoundItems.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -101,7 +104,7 @@ class Scoring:
             target,
             '/askless.v1.Scoring/Predict',
             askless_dot_v1_dot_scoring__pb2.PredictRequest.SerializeToString,
-            askless_dot_v1_dot_scoring__pb2.Predictions.FromString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -127,8 +130,8 @@ class Scoring:
             request,
             target,
             '/askless.v1.Scoring/SearchItems',
-            askless_dot_v1_dot_scoring__pb2.SearchRequest.SerializeToString,
-            askless_dot_v1_dot_scoring__pb2.FoundItems.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from askless.v1 import calls_pb2 as _calls_pb2
 from askless.v1 import scoring_pb2 as _scoring_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -31,14 +32,18 @@ class ScoringStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ScoringAsyncStub: ...
-    Predict: _grpc.UnaryUnaryMultiCallable[_scoring_pb2.PredictRequest, _scoring_pb2.Predictions]
-    SearchItems: _grpc.UnaryUnaryMultiCallable[_scoring_pb2.SearchRequest, _scoring_pb2.FoundItems]
+    Predict: _grpc.UnaryUnaryMultiCallable[_scoring_pb2.PredictRequest, _calls_pb2.Document]
+    """-> Predictions"""
+    SearchItems: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Search -> FoundItems"""
 
 @_typing.type_check_only
 class ScoringAsyncStub(ScoringStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Predict: _aio.UnaryUnaryMultiCallable[_scoring_pb2.PredictRequest, _scoring_pb2.Predictions]  # type: ignore[assignment]
-    SearchItems: _aio.UnaryUnaryMultiCallable[_scoring_pb2.SearchRequest, _scoring_pb2.FoundItems]  # type: ignore[assignment]
+    Predict: _aio.UnaryUnaryMultiCallable[_scoring_pb2.PredictRequest, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Predictions"""
+    SearchItems: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Search -> FoundItems"""
 
 class ScoringServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -46,13 +51,15 @@ class ScoringServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _scoring_pb2.PredictRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_scoring_pb2.Predictions, _abc.Awaitable[_scoring_pb2.Predictions]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Predictions"""
 
     @_abc_1.abstractmethod
     def SearchItems(
         self,
-        request: _scoring_pb2.SearchRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_scoring_pb2.FoundItems, _abc.Awaitable[_scoring_pb2.FoundItems]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Search -> FoundItems"""
 
 def add_ScoringServicer_to_server(servicer: ScoringServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

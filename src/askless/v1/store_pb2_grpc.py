@@ -3,11 +3,10 @@
 import grpc
 import warnings
 
-from askless.v1 import access_pb2 as askless_dot_v1_dot_access__pb2
+from askless.v1 import calls_pb2 as askless_dot_v1_dot_calls__pb2
+from askless.v1 import catalog_pb2 as askless_dot_v1_dot_catalog__pb2
 from askless.v1 import jobs_pb2 as askless_dot_v1_dot_jobs__pb2
-from askless.v1 import people_pb2 as askless_dot_v1_dot_people__pb2
-from askless.v1 import project_pb2 as askless_dot_v1_dot_project__pb2
-from askless.v1 import status_pb2 as askless_dot_v1_dot_status__pb2
+from askless.v1 import lookups_pb2 as askless_dot_v1_dot_lookups__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -41,233 +40,218 @@ class StoreStub:
         """
         self.CreateProject = channel.unary_unary(
                 '/askless.v1.Store/CreateProject',
-                request_serializer=askless_dot_v1_dot_project__pb2.CreateProjectRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.CreatedProject.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.GetProject = channel.unary_unary(
                 '/askless.v1.Store/GetProject',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Project.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ListProjects = channel.unary_unary(
                 '/askless.v1.Store/ListProjects',
-                request_serializer=askless_dot_v1_dot_access__pb2.KeyScope.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Projects.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
-        self.UpdateProject = channel.unary_unary(
-                '/askless.v1.Store/UpdateProject',
-                request_serializer=askless_dot_v1_dot_project__pb2.UpdateProjectRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Project.FromString,
+        self.ChangeProject = channel.unary_unary(
+                '/askless.v1.Store/ChangeProject',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.StartProject = channel.unary_unary(
                 '/askless.v1.Store/StartProject',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Project.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.PauseProject = channel.unary_unary(
                 '/askless.v1.Store/PauseProject',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Project.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/askless.v1.Store/GetStatus',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_status__pb2.Status.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.ListClasses = channel.unary_unary(
+                '/askless.v1.Store/ListClasses',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.AddClass = channel.unary_unary(
                 '/askless.v1.Store/AddClass',
-                request_serializer=askless_dot_v1_dot_project__pb2.AddClassRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Class.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
-        self.UpdateClass = channel.unary_unary(
-                '/askless.v1.Store/UpdateClass',
-                request_serializer=askless_dot_v1_dot_project__pb2.UpdateClassRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Class.FromString,
+        self.ChangeClass = channel.unary_unary(
+                '/askless.v1.Store/ChangeClass',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.MergeClass = channel.unary_unary(
                 '/askless.v1.Store/MergeClass',
-                request_serializer=askless_dot_v1_dot_project__pb2.MergeClassRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Class.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.AddRuleSystem = channel.unary_unary(
                 '/askless.v1.Store/AddRuleSystem',
-                request_serializer=askless_dot_v1_dot_project__pb2.NewRuleSystem.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
-        self.GetRuleSystem = channel.unary_unary(
-                '/askless.v1.Store/GetRuleSystem',
-                request_serializer=askless_dot_v1_dot_project__pb2.RuleSystemRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
-                _registered_method=True)
-        self.UpdateRuleSystem = channel.unary_unary(
-                '/askless.v1.Store/UpdateRuleSystem',
-                request_serializer=askless_dot_v1_dot_project__pb2.UpdateRuleSystemRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+        self.ChangeRuleSystem = channel.unary_unary(
+                '/askless.v1.Store/ChangeRuleSystem',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.RemoveRuleSystem = channel.unary_unary(
                 '/askless.v1.Store/RemoveRuleSystem',
-                request_serializer=askless_dot_v1_dot_project__pb2.RuleSystemRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/askless.v1.Store/ListModels',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.ModelVersions.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.PinModel = channel.unary_unary(
                 '/askless.v1.Store/PinModel',
-                request_serializer=askless_dot_v1_dot_project__pb2.PinModelRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.ModelVersions.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.RollBackModel = channel.unary_unary(
                 '/askless.v1.Store/RollBackModel',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.ModelVersions.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.AddAnnotator = channel.unary_unary(
                 '/askless.v1.Store/AddAnnotator',
-                request_serializer=askless_dot_v1_dot_people__pb2.AddAnnotatorRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.AddedAnnotator.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ListAnnotators = channel.unary_unary(
                 '/askless.v1.Store/ListAnnotators',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.Annotators.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
-        self.UpdateAnnotator = channel.unary_unary(
-                '/askless.v1.Store/UpdateAnnotator',
-                request_serializer=askless_dot_v1_dot_people__pb2.UpdateAnnotatorRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.Annotator.FromString,
+        self.ChangeAnnotator = channel.unary_unary(
+                '/askless.v1.Store/ChangeAnnotator',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
-        self.Lease = channel.unary_unary(
-                '/askless.v1.Store/Lease',
-                request_serializer=askless_dot_v1_dot_people__pb2.LeaseRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.Leases.FromString,
+        self.LeaseTasks = channel.unary_unary(
+                '/askless.v1.Store/LeaseTasks',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Leased.FromString,
+                _registered_method=True)
+        self.GatherTasks = channel.unary_unary(
+                '/askless.v1.Store/GatherTasks',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Leased.FromString,
                 _registered_method=True)
         self.ListLeases = channel.unary_unary(
                 '/askless.v1.Store/ListLeases',
-                request_serializer=askless_dot_v1_dot_people__pb2.LeaseIds.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.Leases.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Leased.FromString,
                 _registered_method=True)
         self.RenewLeases = channel.unary_unary(
                 '/askless.v1.Store/RenewLeases',
-                request_serializer=askless_dot_v1_dot_people__pb2.LeaseIds.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.TaskResults.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ReleaseLeases = channel.unary_unary(
                 '/askless.v1.Store/ReleaseLeases',
-                request_serializer=askless_dot_v1_dot_people__pb2.LeaseIds.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.TaskResults.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.RecordAnswers = channel.unary_unary(
                 '/askless.v1.Store/RecordAnswers',
-                request_serializer=askless_dot_v1_dot_people__pb2.AnswersRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_people__pb2.TaskResults.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.CorrectItem = channel.unary_unary(
                 '/askless.v1.Store/CorrectItem',
-                request_serializer=askless_dot_v1_dot_people__pb2.CorrectionRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
-                _registered_method=True)
-        self.NextLookups = channel.unary_unary(
-                '/askless.v1.Store/NextLookups',
-                request_serializer=askless_dot_v1_dot_project__pb2.RuleSystemRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.LookupBatch.FromString,
-                _registered_method=True)
-        self.RecordLookups = channel.unary_unary(
-                '/askless.v1.Store/RecordLookups',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.LookupBatch.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
-                _registered_method=True)
-        self.GetCachedCodes = channel.unary_unary(
-                '/askless.v1.Store/GetCachedCodes',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.CacheKeys.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.CachedCodes.FromString,
-                _registered_method=True)
-        self.RecordLiveLookups = channel.unary_unary(
-                '/askless.v1.Store/RecordLiveLookups',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.CachedCodes.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
-                _registered_method=True)
-        self.RecordConduct = channel.unary_unary(
-                '/askless.v1.Store/RecordConduct',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.Conduct.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.ListCharges = channel.unary_unary(
                 '/askless.v1.Store/ListCharges',
-                request_serializer=askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_status__pb2.Charges.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.GetStatement = channel.unary_unary(
                 '/askless.v1.Store/GetStatement',
-                request_serializer=askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_status__pb2.Statement.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ListEvents = channel.unary_unary(
                 '/askless.v1.Store/ListEvents',
-                request_serializer=askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Events.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ListDisclosures = channel.unary_unary(
                 '/askless.v1.Store/ListDisclosures',
-                request_serializer=askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Disclosures.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.Authenticate = channel.unary_unary(
                 '/askless.v1.Store/Authenticate',
-                request_serializer=askless_dot_v1_dot_access__pb2.Secret.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Principal.FromString,
                 _registered_method=True)
         self.CreateKey = channel.unary_unary(
                 '/askless.v1.Store/CreateKey',
-                request_serializer=askless_dot_v1_dot_access__pb2.CreateKeyRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.GetOwnKey = channel.unary_unary(
+                '/askless.v1.Store/GetOwnKey',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ListKeys = channel.unary_unary(
                 '/askless.v1.Store/ListKeys',
-                request_serializer=askless_dot_v1_dot_access__pb2.KeyScope.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Keys.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.RotateKey = channel.unary_unary(
                 '/askless.v1.Store/RotateKey',
-                request_serializer=askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.RevokeKey = channel.unary_unary(
                 '/askless.v1.Store/RevokeKey',
-                request_serializer=askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.CreateLink = channel.unary_unary(
                 '/askless.v1.Store/CreateLink',
-                request_serializer=askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Pass.FromString,
                 _registered_method=True)
         self.OpenSession = channel.unary_unary(
                 '/askless.v1.Store/OpenSession',
-                request_serializer=askless_dot_v1_dot_access__pb2.Secret.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Key.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Pass.FromString,
+                _registered_method=True)
+        self.EndSession = channel.unary_unary(
+                '/askless.v1.Store/EndSession',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.AddWebhook = channel.unary_unary(
                 '/askless.v1.Store/AddWebhook',
-                request_serializer=askless_dot_v1_dot_access__pb2.AddWebhookRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Webhook.FromString,
-                _registered_method=True)
-        self.GetWebhook = channel.unary_unary(
-                '/askless.v1.Store/GetWebhook',
-                request_serializer=askless_dot_v1_dot_access__pb2.WebhookRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Webhook.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ListWebhooks = channel.unary_unary(
                 '/askless.v1.Store/ListWebhooks',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_access__pb2.Webhooks.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.RemoveWebhook = channel.unary_unary(
                 '/askless.v1.Store/RemoveWebhook',
-                request_serializer=askless_dot_v1_dot_access__pb2.WebhookRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.CreateUpload = channel.unary_unary(
                 '/askless.v1.Store/CreateUpload',
@@ -277,17 +261,42 @@ class StoreStub:
         self.SubmitJob = channel.unary_unary(
                 '/askless.v1.Store/SubmitJob',
                 request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
-                _registered_method=True)
-        self.RewriteImport = channel.unary_unary(
-                '/askless.v1.Store/RewriteImport',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.GetJob = channel.unary_unary(
                 '/askless.v1.Store/GetJob',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.JobRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.GetJobFile = channel.unary_unary(
+                '/askless.v1.Store/GetJobFile',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_jobs__pb2.JobFile.FromString,
+                _registered_method=True)
+        self.RemoveImport = channel.unary_unary(
+                '/askless.v1.Store/RemoveImport',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.RereadImport = channel.unary_unary(
+                '/askless.v1.Store/RereadImport',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.EraseAccount = channel.unary_unary(
+                '/askless.v1.Store/EraseAccount',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.ReadmitAccount = channel.unary_unary(
+                '/askless.v1.Store/ReadmitAccount',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
+        self.EraseProject = channel.unary_unary(
+                '/askless.v1.Store/EraseProject',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
         self.ClaimJob = channel.unary_unary(
                 '/askless.v1.Store/ClaimJob',
@@ -297,42 +306,72 @@ class StoreStub:
         self.KeepJob = channel.unary_unary(
                 '/askless.v1.Store/KeepJob',
                 request_serializer=askless_dot_v1_dot_jobs__pb2.Claim.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.FinishJob = channel.unary_unary(
                 '/askless.v1.Store/FinishJob',
                 request_serializer=askless_dot_v1_dot_jobs__pb2.FinishJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.FailJob = channel.unary_unary(
                 '/askless.v1.Store/FailJob',
                 request_serializer=askless_dot_v1_dot_jobs__pb2.FailJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
+        self.GetCatalog = channel.unary_unary(
+                '/askless.v1.Store/GetCatalog',
+                request_serializer=askless_dot_v1_dot_catalog__pb2.ProjectRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.Catalog.FromString,
+                _registered_method=True)
+        self.GetLatestFitted = channel.unary_unary(
+                '/askless.v1.Store/GetLatestFitted',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.Catalog.FromString,
                 _registered_method=True)
         self.GetManifest = channel.unary_unary(
                 '/askless.v1.Store/GetManifest',
-                request_serializer=askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Manifest.FromString,
+                request_serializer=askless_dot_v1_dot_catalog__pb2.ProjectRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.Manifest.FromString,
                 _registered_method=True)
         self.GetSnapshot = channel.unary_unary(
                 '/askless.v1.Store/GetSnapshot',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.SnapshotRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Snapshot.FromString,
+                request_serializer=askless_dot_v1_dot_catalog__pb2.SnapshotRequest.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.Snapshot.FromString,
                 _registered_method=True)
-        self.EraseAccount = channel.unary_unary(
-                '/askless.v1.Store/EraseAccount',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
+        self.GetReceiver = channel.unary_unary(
+                '/askless.v1.Store/GetReceiver',
+                request_serializer=askless_dot_v1_dot_jobs__pb2.JobRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_jobs__pb2.Receiver.FromString,
                 _registered_method=True)
-        self.ReadmitAccount = channel.unary_unary(
-                '/askless.v1.Store/ReadmitAccount',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_project__pb2.Empty.FromString,
+        self.GetRuleSystem = channel.unary_unary(
+                '/askless.v1.Store/GetRuleSystem',
+                request_serializer=askless_dot_v1_dot_catalog__pb2.RuleSystemRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.RuleSystem.FromString,
                 _registered_method=True)
-        self.EraseProject = channel.unary_unary(
-                '/askless.v1.Store/EraseProject',
-                request_serializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_jobs__pb2.Job.FromString,
+        self.NextLookups = channel.unary_unary(
+                '/askless.v1.Store/NextLookups',
+                request_serializer=askless_dot_v1_dot_catalog__pb2.RuleSystemRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_lookups__pb2.LookupBatch.FromString,
+                _registered_method=True)
+        self.RecordLookups = channel.unary_unary(
+                '/askless.v1.Store/RecordLookups',
+                request_serializer=askless_dot_v1_dot_lookups__pb2.LookupBatch.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
+        self.GetCachedCodes = channel.unary_unary(
+                '/askless.v1.Store/GetCachedCodes',
+                request_serializer=askless_dot_v1_dot_lookups__pb2.CacheKeys.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.FromString,
+                _registered_method=True)
+        self.RecordLiveLookups = channel.unary_unary(
+                '/askless.v1.Store/RecordLiveLookups',
+                request_serializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
+        self.RecordConduct = channel.unary_unary(
+                '/askless.v1.Store/RecordConduct',
+                request_serializer=askless_dot_v1_dot_lookups__pb2.Conduct.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.RuleSystem.FromString,
                 _registered_method=True)
 
 
@@ -341,79 +380,93 @@ class StoreServicer:
     """
 
     def CreateProject(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """For the gateway. A comment names the documents that go in and come out.
+        NewProject -> CreatedProject
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetProject(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Project
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListProjects(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Projects
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def UpdateProject(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+    def ChangeProject(self, request, context):
+        """ProjectChange -> Project
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def StartProject(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Project
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def PauseProject(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Project
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetStatus(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Status
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListClasses(self, request, context):
+        """-> ClassList
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AddClass(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """NewClass -> Class
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def UpdateClass(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+    def ChangeClass(self, request, context):
+        """ClassChange -> Class
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def MergeClass(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """ClassMerge -> Class
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AddRuleSystem(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """NewRuleSystem -> RuleSystem
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def GetRuleSystem(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def UpdateRuleSystem(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+    def ChangeRuleSystem(self, request, context):
+        """RuleSystemChange -> RuleSystem
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -425,43 +478,57 @@ class StoreServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListModels(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> ModelVersions
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def PinModel(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """ModelPin -> ModelVersions
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RollBackModel(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> ModelVersions
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AddAnnotator(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """NewAnnotator -> AddedAnnotator
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListAnnotators(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """-> Annotators
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def UpdateAnnotator(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+    def ChangeAnnotator(self, request, context):
+        """AnnotatorChange -> Annotator
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Lease(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+    def LeaseTasks(self, request, context):
+        """LeaseRequest, with its idempotency key as the name
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GatherTasks(self, request, context):
+        """LeaseRequest, met only whole while more tasks may come
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -473,24 +540,257 @@ class StoreServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RenewLeases(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Renewal -> TaskResults
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ReleaseLeases(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """LeaseIds -> TaskResults
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RecordAnswers(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """NewAnswers -> TaskResults
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CorrectItem(self, request, context):
+        """Correction
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCharges(self, request, context):
+        """Page -> Charges
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetStatement(self, request, context):
+        """Period -> Statement
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEvents(self, request, context):
+        """Page -> Events
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDisclosures(self, request, context):
+        """Page -> Disclosures
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Authenticate(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateKey(self, request, context):
+        """NewKey -> IssuedKey
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetOwnKey(self, request, context):
+        """-> Key
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListKeys(self, request, context):
+        """-> Keys
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RotateKey(self, request, context):
+        """Rotation -> IssuedKey
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeKey(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateLink(self, request, context):
+        """NewLink
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenSession(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndSession(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddWebhook(self, request, context):
+        """NewWebhook -> Webhook
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWebhooks(self, request, context):
+        """-> Webhooks
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveWebhook(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateUpload(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubmitJob(self, request, context):
+        """-> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetJob(self, request, context):
+        """-> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetJobFile(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveImport(self, request, context):
+        """-> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RereadImport(self, request, context):
+        """RereadRequest -> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseAccount(self, request, context):
+        """ErasureRequest -> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadmitAccount(self, request, context):
+        """ErasureRequest
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseProject(self, request, context):
+        """-> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClaimJob(self, request, context):
+        """For the services that work on jobs and predictions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def KeepJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FinishJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FailJob(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCatalog(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLatestFitted(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetManifest(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSnapshot(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetReceiver(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRuleSystem(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -526,407 +826,223 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ListCharges(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def GetStatement(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def ListEvents(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def ListDisclosures(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def Authenticate(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def CreateKey(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def ListKeys(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def RotateKey(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def RevokeKey(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def CreateLink(self, request, context):
-        """A link signs in once, in place of the key named, and becomes a session.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def OpenSession(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def AddWebhook(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def GetWebhook(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def ListWebhooks(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def RemoveWebhook(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def CreateUpload(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def SubmitJob(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def RewriteImport(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def GetJob(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def ClaimJob(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def KeepJob(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def FinishJob(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def FailJob(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def GetManifest(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def GetSnapshot(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def EraseAccount(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def ReadmitAccount(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def EraseProject(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
 
 def add_StoreServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'CreateProject': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateProject,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.CreateProjectRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.CreatedProject.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'GetProject': grpc.unary_unary_rpc_method_handler(
                     servicer.GetProject,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Project.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ListProjects': grpc.unary_unary_rpc_method_handler(
                     servicer.ListProjects,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.KeyScope.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Projects.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
-            'UpdateProject': grpc.unary_unary_rpc_method_handler(
-                    servicer.UpdateProject,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.UpdateProjectRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Project.SerializeToString,
+            'ChangeProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeProject,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'StartProject': grpc.unary_unary_rpc_method_handler(
                     servicer.StartProject,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Project.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'PauseProject': grpc.unary_unary_rpc_method_handler(
                     servicer.PauseProject,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Project.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_status__pb2.Status.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'ListClasses': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListClasses,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'AddClass': grpc.unary_unary_rpc_method_handler(
                     servicer.AddClass,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.AddClassRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Class.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
-            'UpdateClass': grpc.unary_unary_rpc_method_handler(
-                    servicer.UpdateClass,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.UpdateClassRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Class.SerializeToString,
+            'ChangeClass': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeClass,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'MergeClass': grpc.unary_unary_rpc_method_handler(
                     servicer.MergeClass,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.MergeClassRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Class.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'AddRuleSystem': grpc.unary_unary_rpc_method_handler(
                     servicer.AddRuleSystem,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.NewRuleSystem.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.RuleSystem.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
-            'GetRuleSystem': grpc.unary_unary_rpc_method_handler(
-                    servicer.GetRuleSystem,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.RuleSystemRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.RuleSystem.SerializeToString,
-            ),
-            'UpdateRuleSystem': grpc.unary_unary_rpc_method_handler(
-                    servicer.UpdateRuleSystem,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.UpdateRuleSystemRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.RuleSystem.SerializeToString,
+            'ChangeRuleSystem': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeRuleSystem,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RemoveRuleSystem': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveRuleSystem,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.RuleSystemRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.ModelVersions.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'PinModel': grpc.unary_unary_rpc_method_handler(
                     servicer.PinModel,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.PinModelRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.ModelVersions.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RollBackModel': grpc.unary_unary_rpc_method_handler(
                     servicer.RollBackModel,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.ModelVersions.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'AddAnnotator': grpc.unary_unary_rpc_method_handler(
                     servicer.AddAnnotator,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.AddAnnotatorRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.AddedAnnotator.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ListAnnotators': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAnnotators,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.Annotators.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
-            'UpdateAnnotator': grpc.unary_unary_rpc_method_handler(
-                    servicer.UpdateAnnotator,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.UpdateAnnotatorRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.Annotator.SerializeToString,
+            'ChangeAnnotator': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeAnnotator,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
-            'Lease': grpc.unary_unary_rpc_method_handler(
-                    servicer.Lease,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.LeaseRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.Leases.SerializeToString,
+            'LeaseTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.LeaseTasks,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Leased.SerializeToString,
+            ),
+            'GatherTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.GatherTasks,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Leased.SerializeToString,
             ),
             'ListLeases': grpc.unary_unary_rpc_method_handler(
                     servicer.ListLeases,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.LeaseIds.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.Leases.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Leased.SerializeToString,
             ),
             'RenewLeases': grpc.unary_unary_rpc_method_handler(
                     servicer.RenewLeases,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.LeaseIds.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.TaskResults.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ReleaseLeases': grpc.unary_unary_rpc_method_handler(
                     servicer.ReleaseLeases,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.LeaseIds.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.TaskResults.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RecordAnswers': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordAnswers,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.AnswersRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_people__pb2.TaskResults.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'CorrectItem': grpc.unary_unary_rpc_method_handler(
                     servicer.CorrectItem,
-                    request_deserializer=askless_dot_v1_dot_people__pb2.CorrectionRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
-            ),
-            'NextLookups': grpc.unary_unary_rpc_method_handler(
-                    servicer.NextLookups,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.RuleSystemRef.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.LookupBatch.SerializeToString,
-            ),
-            'RecordLookups': grpc.unary_unary_rpc_method_handler(
-                    servicer.RecordLookups,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.LookupBatch.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
-            ),
-            'GetCachedCodes': grpc.unary_unary_rpc_method_handler(
-                    servicer.GetCachedCodes,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.CacheKeys.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.CachedCodes.SerializeToString,
-            ),
-            'RecordLiveLookups': grpc.unary_unary_rpc_method_handler(
-                    servicer.RecordLiveLookups,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.CachedCodes.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
-            ),
-            'RecordConduct': grpc.unary_unary_rpc_method_handler(
-                    servicer.RecordConduct,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.Conduct.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.RuleSystem.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'ListCharges': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCharges,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.PageRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_status__pb2.Charges.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'GetStatement': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatement,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.PageRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_status__pb2.Statement.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ListEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListEvents,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.PageRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Events.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ListDisclosures': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDisclosures,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.PageRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Disclosures.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'Authenticate': grpc.unary_unary_rpc_method_handler(
                     servicer.Authenticate,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.Secret.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Secret.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Principal.SerializeToString,
             ),
             'CreateKey': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateKey,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.CreateKeyRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'GetOwnKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetOwnKey,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ListKeys': grpc.unary_unary_rpc_method_handler(
                     servicer.ListKeys,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.KeyScope.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Keys.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RotateKey': grpc.unary_unary_rpc_method_handler(
                     servicer.RotateKey,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.KeyRef.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RevokeKey': grpc.unary_unary_rpc_method_handler(
                     servicer.RevokeKey,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.KeyRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'CreateLink': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateLink,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.KeyRef.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Pass.SerializeToString,
             ),
             'OpenSession': grpc.unary_unary_rpc_method_handler(
                     servicer.OpenSession,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.Secret.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Key.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Secret.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Pass.SerializeToString,
+            ),
+            'EndSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndSession,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Secret.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'AddWebhook': grpc.unary_unary_rpc_method_handler(
                     servicer.AddWebhook,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.AddWebhookRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Webhook.SerializeToString,
-            ),
-            'GetWebhook': grpc.unary_unary_rpc_method_handler(
-                    servicer.GetWebhook,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.WebhookRef.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Webhook.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ListWebhooks': grpc.unary_unary_rpc_method_handler(
                     servicer.ListWebhooks,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_access__pb2.Webhooks.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RemoveWebhook': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveWebhook,
-                    request_deserializer=askless_dot_v1_dot_access__pb2.WebhookRef.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'CreateUpload': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateUpload,
@@ -936,17 +1052,42 @@ def add_StoreServicer_to_server(servicer, server):
             'SubmitJob': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitJob,
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
-            ),
-            'RewriteImport': grpc.unary_unary_rpc_method_handler(
-                    servicer.RewriteImport,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'GetJob': grpc.unary_unary_rpc_method_handler(
                     servicer.GetJob,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.JobRef.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'GetJobFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetJobFile,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_jobs__pb2.JobFile.SerializeToString,
+            ),
+            'RemoveImport': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveImport,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'RereadImport': grpc.unary_unary_rpc_method_handler(
+                    servicer.RereadImport,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'EraseAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseAccount,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'ReadmitAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadmitAccount,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'EraseProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseProject,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'ClaimJob': grpc.unary_unary_rpc_method_handler(
                     servicer.ClaimJob,
@@ -956,42 +1097,72 @@ def add_StoreServicer_to_server(servicer, server):
             'KeepJob': grpc.unary_unary_rpc_method_handler(
                     servicer.KeepJob,
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.Claim.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'FinishJob': grpc.unary_unary_rpc_method_handler(
                     servicer.FinishJob,
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.FinishJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'FailJob': grpc.unary_unary_rpc_method_handler(
                     servicer.FailJob,
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.FailJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'GetCatalog': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCatalog,
+                    request_deserializer=askless_dot_v1_dot_catalog__pb2.ProjectRef.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.Catalog.SerializeToString,
+            ),
+            'GetLatestFitted': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLatestFitted,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.Catalog.SerializeToString,
             ),
             'GetManifest': grpc.unary_unary_rpc_method_handler(
                     servicer.GetManifest,
-                    request_deserializer=askless_dot_v1_dot_project__pb2.ProjectRef.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Manifest.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_catalog__pb2.ProjectRef.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.Manifest.SerializeToString,
             ),
             'GetSnapshot': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSnapshot,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SnapshotRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Snapshot.SerializeToString,
+                    request_deserializer=askless_dot_v1_dot_catalog__pb2.SnapshotRequest.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.Snapshot.SerializeToString,
             ),
-            'EraseAccount': grpc.unary_unary_rpc_method_handler(
-                    servicer.EraseAccount,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            'GetReceiver': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReceiver,
+                    request_deserializer=askless_dot_v1_dot_jobs__pb2.JobRef.FromString,
+                    response_serializer=askless_dot_v1_dot_jobs__pb2.Receiver.SerializeToString,
             ),
-            'ReadmitAccount': grpc.unary_unary_rpc_method_handler(
-                    servicer.ReadmitAccount,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_project__pb2.Empty.SerializeToString,
+            'GetRuleSystem': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRuleSystem,
+                    request_deserializer=askless_dot_v1_dot_catalog__pb2.RuleSystemRef.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.RuleSystem.SerializeToString,
             ),
-            'EraseProject': grpc.unary_unary_rpc_method_handler(
-                    servicer.EraseProject,
-                    request_deserializer=askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.FromString,
-                    response_serializer=askless_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            'NextLookups': grpc.unary_unary_rpc_method_handler(
+                    servicer.NextLookups,
+                    request_deserializer=askless_dot_v1_dot_catalog__pb2.RuleSystemRef.FromString,
+                    response_serializer=askless_dot_v1_dot_lookups__pb2.LookupBatch.SerializeToString,
+            ),
+            'RecordLookups': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordLookups,
+                    request_deserializer=askless_dot_v1_dot_lookups__pb2.LookupBatch.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'GetCachedCodes': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCachedCodes,
+                    request_deserializer=askless_dot_v1_dot_lookups__pb2.CacheKeys.FromString,
+                    response_serializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.SerializeToString,
+            ),
+            'RecordLiveLookups': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordLiveLookups,
+                    request_deserializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'RecordConduct': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordConduct,
+                    request_deserializer=askless_dot_v1_dot_lookups__pb2.Conduct.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.RuleSystem.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1020,8 +1191,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/CreateProject',
-            askless_dot_v1_dot_project__pb2.CreateProjectRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.CreatedProject.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1047,8 +1218,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetProject',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Project.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1074,8 +1245,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListProjects',
-            askless_dot_v1_dot_access__pb2.KeyScope.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Projects.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1087,7 +1258,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def UpdateProject(request,
+    def ChangeProject(request,
             target,
             options=(),
             channel_credentials=None,
@@ -1100,9 +1271,9 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/UpdateProject',
-            askless_dot_v1_dot_project__pb2.UpdateProjectRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Project.FromString,
+            '/askless.v1.Store/ChangeProject',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1128,8 +1299,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/StartProject',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Project.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1155,8 +1326,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/PauseProject',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Project.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1182,8 +1353,35 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetStatus',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_status__pb2.Status.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListClasses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ListClasses',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1209,8 +1407,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/AddClass',
-            askless_dot_v1_dot_project__pb2.AddClassRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Class.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1222,7 +1420,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def UpdateClass(request,
+    def ChangeClass(request,
             target,
             options=(),
             channel_credentials=None,
@@ -1235,9 +1433,9 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/UpdateClass',
-            askless_dot_v1_dot_project__pb2.UpdateClassRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Class.FromString,
+            '/askless.v1.Store/ChangeClass',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1263,8 +1461,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/MergeClass',
-            askless_dot_v1_dot_project__pb2.MergeClassRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Class.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1290,8 +1488,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/AddRuleSystem',
-            askless_dot_v1_dot_project__pb2.NewRuleSystem.SerializeToString,
-            askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1303,7 +1501,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def GetRuleSystem(request,
+    def ChangeRuleSystem(request,
             target,
             options=(),
             channel_credentials=None,
@@ -1316,36 +1514,9 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/GetRuleSystem',
-            askless_dot_v1_dot_project__pb2.RuleSystemRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def UpdateRuleSystem(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/UpdateRuleSystem',
-            askless_dot_v1_dot_project__pb2.UpdateRuleSystemRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+            '/askless.v1.Store/ChangeRuleSystem',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1371,8 +1542,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RemoveRuleSystem',
-            askless_dot_v1_dot_project__pb2.RuleSystemRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1398,8 +1569,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListModels',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.ModelVersions.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1425,8 +1596,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/PinModel',
-            askless_dot_v1_dot_project__pb2.PinModelRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.ModelVersions.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1452,8 +1623,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RollBackModel',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.ModelVersions.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1479,8 +1650,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/AddAnnotator',
-            askless_dot_v1_dot_people__pb2.AddAnnotatorRequest.SerializeToString,
-            askless_dot_v1_dot_people__pb2.AddedAnnotator.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1506,8 +1677,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListAnnotators',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_people__pb2.Annotators.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1519,7 +1690,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def UpdateAnnotator(request,
+    def ChangeAnnotator(request,
             target,
             options=(),
             channel_credentials=None,
@@ -1532,9 +1703,9 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/UpdateAnnotator',
-            askless_dot_v1_dot_people__pb2.UpdateAnnotatorRequest.SerializeToString,
-            askless_dot_v1_dot_people__pb2.Annotator.FromString,
+            '/askless.v1.Store/ChangeAnnotator',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1546,7 +1717,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def Lease(request,
+    def LeaseTasks(request,
             target,
             options=(),
             channel_credentials=None,
@@ -1559,9 +1730,36 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/Lease',
-            askless_dot_v1_dot_people__pb2.LeaseRequest.SerializeToString,
-            askless_dot_v1_dot_people__pb2.Leases.FromString,
+            '/askless.v1.Store/LeaseTasks',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Leased.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GatherTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GatherTasks',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Leased.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1587,8 +1785,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListLeases',
-            askless_dot_v1_dot_people__pb2.LeaseIds.SerializeToString,
-            askless_dot_v1_dot_people__pb2.Leases.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Leased.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1614,8 +1812,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RenewLeases',
-            askless_dot_v1_dot_people__pb2.LeaseIds.SerializeToString,
-            askless_dot_v1_dot_people__pb2.TaskResults.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1641,8 +1839,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ReleaseLeases',
-            askless_dot_v1_dot_people__pb2.LeaseIds.SerializeToString,
-            askless_dot_v1_dot_people__pb2.TaskResults.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1668,8 +1866,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RecordAnswers',
-            askless_dot_v1_dot_people__pb2.AnswersRequest.SerializeToString,
-            askless_dot_v1_dot_people__pb2.TaskResults.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1695,143 +1893,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/CorrectItem',
-            askless_dot_v1_dot_people__pb2.CorrectionRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def NextLookups(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/NextLookups',
-            askless_dot_v1_dot_project__pb2.RuleSystemRef.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.LookupBatch.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def RecordLookups(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/RecordLookups',
-            askless_dot_v1_dot_jobs__pb2.LookupBatch.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def GetCachedCodes(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/GetCachedCodes',
-            askless_dot_v1_dot_jobs__pb2.CacheKeys.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.CachedCodes.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def RecordLiveLookups(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/RecordLiveLookups',
-            askless_dot_v1_dot_jobs__pb2.CachedCodes.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def RecordConduct(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/RecordConduct',
-            askless_dot_v1_dot_jobs__pb2.Conduct.SerializeToString,
-            askless_dot_v1_dot_project__pb2.RuleSystem.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1857,8 +1920,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListCharges',
-            askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-            askless_dot_v1_dot_status__pb2.Charges.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1884,8 +1947,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetStatement',
-            askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-            askless_dot_v1_dot_status__pb2.Statement.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1911,8 +1974,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListEvents',
-            askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Events.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1938,8 +2001,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListDisclosures',
-            askless_dot_v1_dot_access__pb2.PageRequest.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Disclosures.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1965,8 +2028,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/Authenticate',
-            askless_dot_v1_dot_access__pb2.Secret.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Key.FromString,
+            askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Principal.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1992,8 +2055,35 @@ class Store:
             request,
             target,
             '/askless.v1.Store/CreateKey',
-            askless_dot_v1_dot_access__pb2.CreateKeyRequest.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Key.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetOwnKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetOwnKey',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2019,8 +2109,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListKeys',
-            askless_dot_v1_dot_access__pb2.KeyScope.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Keys.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2046,8 +2136,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RotateKey',
-            askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Key.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2073,8 +2163,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RevokeKey',
-            askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2100,8 +2190,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/CreateLink',
-            askless_dot_v1_dot_access__pb2.KeyRef.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Key.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Pass.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2127,8 +2217,35 @@ class Store:
             request,
             target,
             '/askless.v1.Store/OpenSession',
-            askless_dot_v1_dot_access__pb2.Secret.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Key.FromString,
+            askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Pass.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EndSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/EndSession',
+            askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2154,35 +2271,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/AddWebhook',
-            askless_dot_v1_dot_access__pb2.AddWebhookRequest.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Webhook.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def GetWebhook(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/GetWebhook',
-            askless_dot_v1_dot_access__pb2.WebhookRef.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Webhook.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2208,8 +2298,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/ListWebhooks',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_access__pb2.Webhooks.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2235,8 +2325,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/RemoveWebhook',
-            askless_dot_v1_dot_access__pb2.WebhookRef.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2290,34 +2380,7 @@ class Store:
             target,
             '/askless.v1.Store/SubmitJob',
             askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Job.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def RewriteImport(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/RewriteImport',
-            askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Job.FromString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2343,8 +2406,170 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetJob',
-            askless_dot_v1_dot_jobs__pb2.JobRef.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Job.FromString,
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetJobFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetJobFile',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_jobs__pb2.JobFile.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveImport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RemoveImport',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RereadImport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RereadImport',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseAccount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/EraseAccount',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadmitAccount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ReadmitAccount',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/EraseProject',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2398,7 +2623,7 @@ class Store:
             target,
             '/askless.v1.Store/KeepJob',
             askless_dot_v1_dot_jobs__pb2.Claim.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2425,7 +2650,7 @@ class Store:
             target,
             '/askless.v1.Store/FinishJob',
             askless_dot_v1_dot_jobs__pb2.FinishJobRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2452,7 +2677,61 @@ class Store:
             target,
             '/askless.v1.Store/FailJob',
             askless_dot_v1_dot_jobs__pb2.FailJobRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCatalog(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetCatalog',
+            askless_dot_v1_dot_catalog__pb2.ProjectRef.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.Catalog.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLatestFitted(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetLatestFitted',
+            askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.Catalog.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2478,8 +2757,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetManifest',
-            askless_dot_v1_dot_project__pb2.ProjectRef.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Manifest.FromString,
+            askless_dot_v1_dot_catalog__pb2.ProjectRef.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.Manifest.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2505,8 +2784,8 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetSnapshot',
-            askless_dot_v1_dot_jobs__pb2.SnapshotRequest.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Snapshot.FromString,
+            askless_dot_v1_dot_catalog__pb2.SnapshotRequest.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.Snapshot.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2518,7 +2797,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def EraseAccount(request,
+    def GetReceiver(request,
             target,
             options=(),
             channel_credentials=None,
@@ -2531,9 +2810,9 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/EraseAccount',
-            askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Job.FromString,
+            '/askless.v1.Store/GetReceiver',
+            askless_dot_v1_dot_jobs__pb2.JobRef.SerializeToString,
+            askless_dot_v1_dot_jobs__pb2.Receiver.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2545,7 +2824,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def ReadmitAccount(request,
+    def GetRuleSystem(request,
             target,
             options=(),
             channel_credentials=None,
@@ -2558,9 +2837,9 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/ReadmitAccount',
-            askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-            askless_dot_v1_dot_project__pb2.Empty.FromString,
+            '/askless.v1.Store/GetRuleSystem',
+            askless_dot_v1_dot_catalog__pb2.RuleSystemRef.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.RuleSystem.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2572,7 +2851,7 @@ class Store:
             _registered_method=True)
 
     @staticmethod
-    def EraseProject(request,
+    def NextLookups(request,
             target,
             options=(),
             channel_credentials=None,
@@ -2585,9 +2864,117 @@ class Store:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/askless.v1.Store/EraseProject',
-            askless_dot_v1_dot_jobs__pb2.SubmitJobRequest.SerializeToString,
-            askless_dot_v1_dot_jobs__pb2.Job.FromString,
+            '/askless.v1.Store/NextLookups',
+            askless_dot_v1_dot_catalog__pb2.RuleSystemRef.SerializeToString,
+            askless_dot_v1_dot_lookups__pb2.LookupBatch.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordLookups(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RecordLookups',
+            askless_dot_v1_dot_lookups__pb2.LookupBatch.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCachedCodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetCachedCodes',
+            askless_dot_v1_dot_lookups__pb2.CacheKeys.SerializeToString,
+            askless_dot_v1_dot_lookups__pb2.CachedCodes.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordLiveLookups(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RecordLiveLookups',
+            askless_dot_v1_dot_lookups__pb2.CachedCodes.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordConduct(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RecordConduct',
+            askless_dot_v1_dot_lookups__pb2.Conduct.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.RuleSystem.FromString,
             options,
             channel_credentials,
             insecure,

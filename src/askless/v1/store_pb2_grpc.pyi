@@ -3,94 +3,50 @@
 isort:skip_file
 """
 
-from askless.v1 import access_pb2 as _access_pb2
+from askless.v1 import calls_pb2 as _calls_pb2
+from askless.v1 import catalog_pb2 as _catalog_pb2
 from askless.v1 import jobs_pb2 as _jobs_pb2
-from askless.v1 import people_pb2 as _people_pb2
-from askless.v1 import project_pb2 as _project_pb2
-from askless.v1 import status_pb2 as _status_pb2
-from askless.v1.access_pb2 import AddWebhookRequest as AddWebhookRequest
-from askless.v1.access_pb2 import CreateKeyRequest as CreateKeyRequest
-from askless.v1.access_pb2 import Disclosure as Disclosure
-from askless.v1.access_pb2 import Disclosures as Disclosures
-from askless.v1.access_pb2 import Event as Event
-from askless.v1.access_pb2 import Events as Events
-from askless.v1.access_pb2 import Key as Key
-from askless.v1.access_pb2 import KeyRef as KeyRef
-from askless.v1.access_pb2 import KeyScope as KeyScope
-from askless.v1.access_pb2 import Keys as Keys
-from askless.v1.access_pb2 import PageRequest as PageRequest
-from askless.v1.access_pb2 import Secret as Secret
-from askless.v1.access_pb2 import Webhook as Webhook
-from askless.v1.access_pb2 import WebhookRef as WebhookRef
-from askless.v1.access_pb2 import Webhooks as Webhooks
-from askless.v1.jobs_pb2 import CacheKeys as CacheKeys
-from askless.v1.jobs_pb2 import CachedCodes as CachedCodes
+from askless.v1 import lookups_pb2 as _lookups_pb2
+from askless.v1.calls_pb2 import Call as Call
+from askless.v1.calls_pb2 import Document as Document
+from askless.v1.calls_pb2 import Empty as Empty
+from askless.v1.calls_pb2 import Leased as Leased
+from askless.v1.calls_pb2 import Pass as Pass
+from askless.v1.calls_pb2 import Principal as Principal
+from askless.v1.calls_pb2 import Secret as Secret
+from askless.v1.catalog_pb2 import Annotator as Annotator
+from askless.v1.catalog_pb2 import Catalog as Catalog
+from askless.v1.catalog_pb2 import Class as Class
+from askless.v1.catalog_pb2 import Coverage as Coverage
+from askless.v1.catalog_pb2 import Import as Import
+from askless.v1.catalog_pb2 import Manifest as Manifest
+from askless.v1.catalog_pb2 import ModelVersion as ModelVersion
+from askless.v1.catalog_pb2 import ProjectRef as ProjectRef
+from askless.v1.catalog_pb2 import RuleSystem as RuleSystem
+from askless.v1.catalog_pb2 import RuleSystemRef as RuleSystemRef
+from askless.v1.catalog_pb2 import Snapshot as Snapshot
+from askless.v1.catalog_pb2 import SnapshotRequest as SnapshotRequest
 from askless.v1.jobs_pb2 import Claim as Claim
-from askless.v1.jobs_pb2 import Conduct as Conduct
-from askless.v1.jobs_pb2 import Coverage as Coverage
 from askless.v1.jobs_pb2 import FailJobRequest as FailJobRequest
 from askless.v1.jobs_pb2 import FinishJobRequest as FinishJobRequest
 from askless.v1.jobs_pb2 import Job as Job
+from askless.v1.jobs_pb2 import JobFile as JobFile
 from askless.v1.jobs_pb2 import JobOutput as JobOutput
 from askless.v1.jobs_pb2 import JobParams as JobParams
 from askless.v1.jobs_pb2 import JobRef as JobRef
-from askless.v1.jobs_pb2 import LookupBatch as LookupBatch
-from askless.v1.jobs_pb2 import Manifest as Manifest
 from askless.v1.jobs_pb2 import Proposal as Proposal
 from askless.v1.jobs_pb2 import ProposedLookup as ProposedLookup
 from askless.v1.jobs_pb2 import ProposedTask as ProposedTask
-from askless.v1.jobs_pb2 import Snapshot as Snapshot
-from askless.v1.jobs_pb2 import SnapshotRequest as SnapshotRequest
+from askless.v1.jobs_pb2 import Receiver as Receiver
 from askless.v1.jobs_pb2 import StagedImport as StagedImport
 from askless.v1.jobs_pb2 import SubmitJobRequest as SubmitJobRequest
 from askless.v1.jobs_pb2 import Upload as Upload
-from askless.v1.people_pb2 import AddAnnotatorRequest as AddAnnotatorRequest
-from askless.v1.people_pb2 import AddedAnnotator as AddedAnnotator
-from askless.v1.people_pb2 import Annotator as Annotator
-from askless.v1.people_pb2 import Annotators as Annotators
-from askless.v1.people_pb2 import AnswersRequest as AnswersRequest
-from askless.v1.people_pb2 import CorrectionRequest as CorrectionRequest
-from askless.v1.people_pb2 import LeaseIds as LeaseIds
-from askless.v1.people_pb2 import LeaseRequest as LeaseRequest
-from askless.v1.people_pb2 import Leases as Leases
-from askless.v1.people_pb2 import NewAnswer as NewAnswer
-from askless.v1.people_pb2 import Task as Task
-from askless.v1.people_pb2 import TaskResult as TaskResult
-from askless.v1.people_pb2 import TaskResults as TaskResults
-from askless.v1.people_pb2 import UpdateAnnotatorRequest as UpdateAnnotatorRequest
-from askless.v1.project_pb2 import AddClassRequest as AddClassRequest
-from askless.v1.project_pb2 import AuditOutlook as AuditOutlook
-from askless.v1.project_pb2 import Class as Class
-from askless.v1.project_pb2 import Code as Code
-from askless.v1.project_pb2 import CreateProjectRequest as CreateProjectRequest
-from askless.v1.project_pb2 import CreatedProject as CreatedProject
-from askless.v1.project_pb2 import Empty as Empty
-from askless.v1.project_pb2 import MergeClassRequest as MergeClassRequest
-from askless.v1.project_pb2 import ModelVersion as ModelVersion
-from askless.v1.project_pb2 import ModelVersions as ModelVersions
-from askless.v1.project_pb2 import Names as Names
-from askless.v1.project_pb2 import NewRuleSystem as NewRuleSystem
-from askless.v1.project_pb2 import PinModelRequest as PinModelRequest
-from askless.v1.project_pb2 import Project as Project
-from askless.v1.project_pb2 import ProjectRef as ProjectRef
-from askless.v1.project_pb2 import Projects as Projects
-from askless.v1.project_pb2 import Row as Row
-from askless.v1.project_pb2 import RuleSystem as RuleSystem
-from askless.v1.project_pb2 import RuleSystemRef as RuleSystemRef
-from askless.v1.project_pb2 import UpdateClassRequest as UpdateClassRequest
-from askless.v1.project_pb2 import UpdateProjectRequest as UpdateProjectRequest
-from askless.v1.project_pb2 import UpdateRuleSystemRequest as UpdateRuleSystemRequest
-from askless.v1.status_pb2 import Activity as Activity
-from askless.v1.status_pb2 import AnnotatorStatus as AnnotatorStatus
-from askless.v1.status_pb2 import Charge as Charge
-from askless.v1.status_pb2 import Charges as Charges
-from askless.v1.status_pb2 import Import as Import
-from askless.v1.status_pb2 import Purchase as Purchase
-from askless.v1.status_pb2 import RoundStatus as RoundStatus
-from askless.v1.status_pb2 import RuleSystemStatus as RuleSystemStatus
-from askless.v1.status_pb2 import Statement as Statement
-from askless.v1.status_pb2 import StatementLine as StatementLine
-from askless.v1.status_pb2 import Status as Status
+from askless.v1.lookups_pb2 import CacheKeys as CacheKeys
+from askless.v1.lookups_pb2 import CachedCodes as CachedCodes
+from askless.v1.lookups_pb2 import Code as Code
+from askless.v1.lookups_pb2 import Conduct as Conduct
+from askless.v1.lookups_pb2 import LookupBatch as LookupBatch
+from askless.v1.lookups_pb2 import Row as Row
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -120,132 +76,238 @@ class StoreStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> StoreAsyncStub: ...
-    CreateProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.CreateProjectRequest, _project_pb2.CreatedProject]
-    GetProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.Project]
-    ListProjects: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyScope, _project_pb2.Projects]
-    UpdateProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.UpdateProjectRequest, _project_pb2.Project]
-    StartProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.Project]
-    PauseProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.Project]
-    GetStatus: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _status_pb2.Status]
-    AddClass: _grpc.UnaryUnaryMultiCallable[_project_pb2.AddClassRequest, _project_pb2.Class]
-    UpdateClass: _grpc.UnaryUnaryMultiCallable[_project_pb2.UpdateClassRequest, _project_pb2.Class]
-    MergeClass: _grpc.UnaryUnaryMultiCallable[_project_pb2.MergeClassRequest, _project_pb2.Class]
-    AddRuleSystem: _grpc.UnaryUnaryMultiCallable[_project_pb2.NewRuleSystem, _project_pb2.RuleSystem]
-    GetRuleSystem: _grpc.UnaryUnaryMultiCallable[_project_pb2.RuleSystemRef, _project_pb2.RuleSystem]
-    UpdateRuleSystem: _grpc.UnaryUnaryMultiCallable[_project_pb2.UpdateRuleSystemRequest, _project_pb2.RuleSystem]
-    RemoveRuleSystem: _grpc.UnaryUnaryMultiCallable[_project_pb2.RuleSystemRef, _project_pb2.Empty]
-    ListModels: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.ModelVersions]
-    PinModel: _grpc.UnaryUnaryMultiCallable[_project_pb2.PinModelRequest, _project_pb2.ModelVersions]
-    RollBackModel: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.ModelVersions]
-    AddAnnotator: _grpc.UnaryUnaryMultiCallable[_people_pb2.AddAnnotatorRequest, _people_pb2.AddedAnnotator]
-    ListAnnotators: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _people_pb2.Annotators]
-    UpdateAnnotator: _grpc.UnaryUnaryMultiCallable[_people_pb2.UpdateAnnotatorRequest, _people_pb2.Annotator]
-    Lease: _grpc.UnaryUnaryMultiCallable[_people_pb2.LeaseRequest, _people_pb2.Leases]
-    ListLeases: _grpc.UnaryUnaryMultiCallable[_people_pb2.LeaseIds, _people_pb2.Leases]
-    RenewLeases: _grpc.UnaryUnaryMultiCallable[_people_pb2.LeaseIds, _people_pb2.TaskResults]
-    ReleaseLeases: _grpc.UnaryUnaryMultiCallable[_people_pb2.LeaseIds, _people_pb2.TaskResults]
-    RecordAnswers: _grpc.UnaryUnaryMultiCallable[_people_pb2.AnswersRequest, _people_pb2.TaskResults]
-    CorrectItem: _grpc.UnaryUnaryMultiCallable[_people_pb2.CorrectionRequest, _project_pb2.Empty]
-    NextLookups: _grpc.UnaryUnaryMultiCallable[_project_pb2.RuleSystemRef, _jobs_pb2.LookupBatch]
-    RecordLookups: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.LookupBatch, _project_pb2.Empty]
-    GetCachedCodes: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.CacheKeys, _jobs_pb2.CachedCodes]
-    RecordLiveLookups: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.CachedCodes, _project_pb2.Empty]
-    RecordConduct: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Conduct, _project_pb2.RuleSystem]
-    ListCharges: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Charges]
-    GetStatement: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Statement]
-    ListEvents: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _access_pb2.Events]
-    ListDisclosures: _grpc.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _access_pb2.Disclosures]
-    Authenticate: _grpc.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]
-    CreateKey: _grpc.UnaryUnaryMultiCallable[_access_pb2.CreateKeyRequest, _access_pb2.Key]
-    ListKeys: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyScope, _access_pb2.Keys]
-    RotateKey: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _access_pb2.Key]
-    RevokeKey: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _project_pb2.Empty]
-    CreateLink: _grpc.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _access_pb2.Key]
-    """A link signs in once, in place of the key named, and becomes a session."""
-    OpenSession: _grpc.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]
-    AddWebhook: _grpc.UnaryUnaryMultiCallable[_access_pb2.AddWebhookRequest, _access_pb2.Webhook]
-    GetWebhook: _grpc.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _access_pb2.Webhook]
-    ListWebhooks: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _access_pb2.Webhooks]
-    RemoveWebhook: _grpc.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _project_pb2.Empty]
+    CreateProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """For the gateway. A comment names the documents that go in and come out.
+    NewProject -> CreatedProject
+    """
+    GetProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Project"""
+    ListProjects: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Projects"""
+    ChangeProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """ProjectChange -> Project"""
+    StartProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Project"""
+    PauseProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Project"""
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Status"""
+    ListClasses: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> ClassList"""
+    AddClass: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """NewClass -> Class"""
+    ChangeClass: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """ClassChange -> Class"""
+    MergeClass: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """ClassMerge -> Class"""
+    AddRuleSystem: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """NewRuleSystem -> RuleSystem"""
+    ChangeRuleSystem: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """RuleSystemChange -> RuleSystem"""
+    RemoveRuleSystem: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    ListModels: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> ModelVersions"""
+    PinModel: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """ModelPin -> ModelVersions"""
+    RollBackModel: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> ModelVersions"""
+    AddAnnotator: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """NewAnnotator -> AddedAnnotator"""
+    ListAnnotators: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Annotators"""
+    ChangeAnnotator: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """AnnotatorChange -> Annotator"""
+    LeaseTasks: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]
+    """LeaseRequest, with its idempotency key as the name"""
+    GatherTasks: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]
+    """LeaseRequest, met only whole while more tasks may come"""
+    ListLeases: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]
+    RenewLeases: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Renewal -> TaskResults"""
+    ReleaseLeases: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """LeaseIds -> TaskResults"""
+    RecordAnswers: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """NewAnswers -> TaskResults"""
+    CorrectItem: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    """Correction"""
+    ListCharges: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Page -> Charges"""
+    GetStatement: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Period -> Statement"""
+    ListEvents: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Page -> Events"""
+    ListDisclosures: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Page -> Disclosures"""
+    Authenticate: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Principal]
+    CreateKey: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """NewKey -> IssuedKey"""
+    GetOwnKey: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Key"""
+    ListKeys: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Keys"""
+    RotateKey: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Rotation -> IssuedKey"""
+    RevokeKey: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    CreateLink: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Pass]
+    """NewLink"""
+    OpenSession: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Pass]
+    EndSession: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Empty]
+    AddWebhook: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """NewWebhook -> Webhook"""
+    ListWebhooks: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Webhooks"""
+    RemoveWebhook: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
     CreateUpload: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Upload, _jobs_pb2.Upload]
-    SubmitJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
-    RewriteImport: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
-    GetJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]
+    SubmitJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _calls_pb2.Document]
+    """-> Job"""
+    GetJob: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Job"""
+    GetJobFile: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _jobs_pb2.JobFile]
+    RemoveImport: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Job"""
+    RereadImport: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """RereadRequest -> Job"""
+    EraseAccount: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """ErasureRequest -> Job"""
+    ReadmitAccount: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    """ErasureRequest"""
+    EraseProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Job"""
     ClaimJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]
-    KeepJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Claim, _project_pb2.Empty]
-    FinishJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.FinishJobRequest, _project_pb2.Empty]
-    FailJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.FailJobRequest, _project_pb2.Empty]
-    GetManifest: _grpc.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _jobs_pb2.Manifest]
-    GetSnapshot: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SnapshotRequest, _jobs_pb2.Snapshot]
-    EraseAccount: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
-    ReadmitAccount: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _project_pb2.Empty]
-    EraseProject: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]
+    """For the services that work on jobs and predictions."""
+    KeepJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.Claim, _calls_pb2.Empty]
+    FinishJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.FinishJobRequest, _calls_pb2.Empty]
+    FailJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.FailJobRequest, _calls_pb2.Empty]
+    GetCatalog: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _catalog_pb2.Catalog]
+    GetLatestFitted: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Empty, _catalog_pb2.Catalog]
+    GetManifest: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _catalog_pb2.Manifest]
+    GetSnapshot: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.SnapshotRequest, _catalog_pb2.Snapshot]
+    GetReceiver: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Receiver]
+    GetRuleSystem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _catalog_pb2.RuleSystem]
+    NextLookups: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _lookups_pb2.LookupBatch]
+    RecordLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.LookupBatch, _calls_pb2.Empty]
+    GetCachedCodes: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.CacheKeys, _lookups_pb2.CachedCodes]
+    RecordLiveLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.CachedCodes, _calls_pb2.Empty]
+    RecordConduct: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.Conduct, _catalog_pb2.RuleSystem]
 
 @_typing.type_check_only
 class StoreAsyncStub(StoreStub):
     """The only service with a database. Each call is one transaction."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    CreateProject: _aio.UnaryUnaryMultiCallable[_project_pb2.CreateProjectRequest, _project_pb2.CreatedProject]  # type: ignore[assignment]
-    GetProject: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.Project]  # type: ignore[assignment]
-    ListProjects: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyScope, _project_pb2.Projects]  # type: ignore[assignment]
-    UpdateProject: _aio.UnaryUnaryMultiCallable[_project_pb2.UpdateProjectRequest, _project_pb2.Project]  # type: ignore[assignment]
-    StartProject: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.Project]  # type: ignore[assignment]
-    PauseProject: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.Project]  # type: ignore[assignment]
-    GetStatus: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _status_pb2.Status]  # type: ignore[assignment]
-    AddClass: _aio.UnaryUnaryMultiCallable[_project_pb2.AddClassRequest, _project_pb2.Class]  # type: ignore[assignment]
-    UpdateClass: _aio.UnaryUnaryMultiCallable[_project_pb2.UpdateClassRequest, _project_pb2.Class]  # type: ignore[assignment]
-    MergeClass: _aio.UnaryUnaryMultiCallable[_project_pb2.MergeClassRequest, _project_pb2.Class]  # type: ignore[assignment]
-    AddRuleSystem: _aio.UnaryUnaryMultiCallable[_project_pb2.NewRuleSystem, _project_pb2.RuleSystem]  # type: ignore[assignment]
-    GetRuleSystem: _aio.UnaryUnaryMultiCallable[_project_pb2.RuleSystemRef, _project_pb2.RuleSystem]  # type: ignore[assignment]
-    UpdateRuleSystem: _aio.UnaryUnaryMultiCallable[_project_pb2.UpdateRuleSystemRequest, _project_pb2.RuleSystem]  # type: ignore[assignment]
-    RemoveRuleSystem: _aio.UnaryUnaryMultiCallable[_project_pb2.RuleSystemRef, _project_pb2.Empty]  # type: ignore[assignment]
-    ListModels: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.ModelVersions]  # type: ignore[assignment]
-    PinModel: _aio.UnaryUnaryMultiCallable[_project_pb2.PinModelRequest, _project_pb2.ModelVersions]  # type: ignore[assignment]
-    RollBackModel: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _project_pb2.ModelVersions]  # type: ignore[assignment]
-    AddAnnotator: _aio.UnaryUnaryMultiCallable[_people_pb2.AddAnnotatorRequest, _people_pb2.AddedAnnotator]  # type: ignore[assignment]
-    ListAnnotators: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _people_pb2.Annotators]  # type: ignore[assignment]
-    UpdateAnnotator: _aio.UnaryUnaryMultiCallable[_people_pb2.UpdateAnnotatorRequest, _people_pb2.Annotator]  # type: ignore[assignment]
-    Lease: _aio.UnaryUnaryMultiCallable[_people_pb2.LeaseRequest, _people_pb2.Leases]  # type: ignore[assignment]
-    ListLeases: _aio.UnaryUnaryMultiCallable[_people_pb2.LeaseIds, _people_pb2.Leases]  # type: ignore[assignment]
-    RenewLeases: _aio.UnaryUnaryMultiCallable[_people_pb2.LeaseIds, _people_pb2.TaskResults]  # type: ignore[assignment]
-    ReleaseLeases: _aio.UnaryUnaryMultiCallable[_people_pb2.LeaseIds, _people_pb2.TaskResults]  # type: ignore[assignment]
-    RecordAnswers: _aio.UnaryUnaryMultiCallable[_people_pb2.AnswersRequest, _people_pb2.TaskResults]  # type: ignore[assignment]
-    CorrectItem: _aio.UnaryUnaryMultiCallable[_people_pb2.CorrectionRequest, _project_pb2.Empty]  # type: ignore[assignment]
-    NextLookups: _aio.UnaryUnaryMultiCallable[_project_pb2.RuleSystemRef, _jobs_pb2.LookupBatch]  # type: ignore[assignment]
-    RecordLookups: _aio.UnaryUnaryMultiCallable[_jobs_pb2.LookupBatch, _project_pb2.Empty]  # type: ignore[assignment]
-    GetCachedCodes: _aio.UnaryUnaryMultiCallable[_jobs_pb2.CacheKeys, _jobs_pb2.CachedCodes]  # type: ignore[assignment]
-    RecordLiveLookups: _aio.UnaryUnaryMultiCallable[_jobs_pb2.CachedCodes, _project_pb2.Empty]  # type: ignore[assignment]
-    RecordConduct: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Conduct, _project_pb2.RuleSystem]  # type: ignore[assignment]
-    ListCharges: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Charges]  # type: ignore[assignment]
-    GetStatement: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _status_pb2.Statement]  # type: ignore[assignment]
-    ListEvents: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _access_pb2.Events]  # type: ignore[assignment]
-    ListDisclosures: _aio.UnaryUnaryMultiCallable[_access_pb2.PageRequest, _access_pb2.Disclosures]  # type: ignore[assignment]
-    Authenticate: _aio.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]  # type: ignore[assignment]
-    CreateKey: _aio.UnaryUnaryMultiCallable[_access_pb2.CreateKeyRequest, _access_pb2.Key]  # type: ignore[assignment]
-    ListKeys: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyScope, _access_pb2.Keys]  # type: ignore[assignment]
-    RotateKey: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _access_pb2.Key]  # type: ignore[assignment]
-    RevokeKey: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _project_pb2.Empty]  # type: ignore[assignment]
-    CreateLink: _aio.UnaryUnaryMultiCallable[_access_pb2.KeyRef, _access_pb2.Key]  # type: ignore[assignment]
-    """A link signs in once, in place of the key named, and becomes a session."""
-    OpenSession: _aio.UnaryUnaryMultiCallable[_access_pb2.Secret, _access_pb2.Key]  # type: ignore[assignment]
-    AddWebhook: _aio.UnaryUnaryMultiCallable[_access_pb2.AddWebhookRequest, _access_pb2.Webhook]  # type: ignore[assignment]
-    GetWebhook: _aio.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _access_pb2.Webhook]  # type: ignore[assignment]
-    ListWebhooks: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _access_pb2.Webhooks]  # type: ignore[assignment]
-    RemoveWebhook: _aio.UnaryUnaryMultiCallable[_access_pb2.WebhookRef, _project_pb2.Empty]  # type: ignore[assignment]
+    CreateProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """For the gateway. A comment names the documents that go in and come out.
+    NewProject -> CreatedProject
+    """
+    GetProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Project"""
+    ListProjects: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Projects"""
+    ChangeProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """ProjectChange -> Project"""
+    StartProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Project"""
+    PauseProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Project"""
+    GetStatus: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Status"""
+    ListClasses: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> ClassList"""
+    AddClass: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """NewClass -> Class"""
+    ChangeClass: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """ClassChange -> Class"""
+    MergeClass: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """ClassMerge -> Class"""
+    AddRuleSystem: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """NewRuleSystem -> RuleSystem"""
+    ChangeRuleSystem: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """RuleSystemChange -> RuleSystem"""
+    RemoveRuleSystem: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    ListModels: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> ModelVersions"""
+    PinModel: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """ModelPin -> ModelVersions"""
+    RollBackModel: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> ModelVersions"""
+    AddAnnotator: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """NewAnnotator -> AddedAnnotator"""
+    ListAnnotators: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Annotators"""
+    ChangeAnnotator: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """AnnotatorChange -> Annotator"""
+    LeaseTasks: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]  # type: ignore[assignment]
+    """LeaseRequest, with its idempotency key as the name"""
+    GatherTasks: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]  # type: ignore[assignment]
+    """LeaseRequest, met only whole while more tasks may come"""
+    ListLeases: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]  # type: ignore[assignment]
+    RenewLeases: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Renewal -> TaskResults"""
+    ReleaseLeases: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """LeaseIds -> TaskResults"""
+    RecordAnswers: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """NewAnswers -> TaskResults"""
+    CorrectItem: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    """Correction"""
+    ListCharges: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Page -> Charges"""
+    GetStatement: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Period -> Statement"""
+    ListEvents: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Page -> Events"""
+    ListDisclosures: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Page -> Disclosures"""
+    Authenticate: _aio.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Principal]  # type: ignore[assignment]
+    CreateKey: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """NewKey -> IssuedKey"""
+    GetOwnKey: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Key"""
+    ListKeys: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Keys"""
+    RotateKey: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Rotation -> IssuedKey"""
+    RevokeKey: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    CreateLink: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Pass]  # type: ignore[assignment]
+    """NewLink"""
+    OpenSession: _aio.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Pass]  # type: ignore[assignment]
+    EndSession: _aio.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Empty]  # type: ignore[assignment]
+    AddWebhook: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """NewWebhook -> Webhook"""
+    ListWebhooks: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Webhooks"""
+    RemoveWebhook: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
     CreateUpload: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Upload, _jobs_pb2.Upload]  # type: ignore[assignment]
-    SubmitJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
-    RewriteImport: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
-    GetJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]  # type: ignore[assignment]
+    SubmitJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Job"""
+    GetJob: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Job"""
+    GetJobFile: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _jobs_pb2.JobFile]  # type: ignore[assignment]
+    RemoveImport: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Job"""
+    RereadImport: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """RereadRequest -> Job"""
+    EraseAccount: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """ErasureRequest -> Job"""
+    ReadmitAccount: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    """ErasureRequest"""
+    EraseProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Job"""
     ClaimJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Job]  # type: ignore[assignment]
-    KeepJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Claim, _project_pb2.Empty]  # type: ignore[assignment]
-    FinishJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.FinishJobRequest, _project_pb2.Empty]  # type: ignore[assignment]
-    FailJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.FailJobRequest, _project_pb2.Empty]  # type: ignore[assignment]
-    GetManifest: _aio.UnaryUnaryMultiCallable[_project_pb2.ProjectRef, _jobs_pb2.Manifest]  # type: ignore[assignment]
-    GetSnapshot: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SnapshotRequest, _jobs_pb2.Snapshot]  # type: ignore[assignment]
-    EraseAccount: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
-    ReadmitAccount: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _project_pb2.Empty]  # type: ignore[assignment]
-    EraseProject: _aio.UnaryUnaryMultiCallable[_jobs_pb2.SubmitJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    """For the services that work on jobs and predictions."""
+    KeepJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.Claim, _calls_pb2.Empty]  # type: ignore[assignment]
+    FinishJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.FinishJobRequest, _calls_pb2.Empty]  # type: ignore[assignment]
+    FailJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.FailJobRequest, _calls_pb2.Empty]  # type: ignore[assignment]
+    GetCatalog: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _catalog_pb2.Catalog]  # type: ignore[assignment]
+    GetLatestFitted: _aio.UnaryUnaryMultiCallable[_calls_pb2.Empty, _catalog_pb2.Catalog]  # type: ignore[assignment]
+    GetManifest: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _catalog_pb2.Manifest]  # type: ignore[assignment]
+    GetSnapshot: _aio.UnaryUnaryMultiCallable[_catalog_pb2.SnapshotRequest, _catalog_pb2.Snapshot]  # type: ignore[assignment]
+    GetReceiver: _aio.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Receiver]  # type: ignore[assignment]
+    GetRuleSystem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _catalog_pb2.RuleSystem]  # type: ignore[assignment]
+    NextLookups: _aio.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _lookups_pb2.LookupBatch]  # type: ignore[assignment]
+    RecordLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.LookupBatch, _calls_pb2.Empty]  # type: ignore[assignment]
+    GetCachedCodes: _aio.UnaryUnaryMultiCallable[_lookups_pb2.CacheKeys, _lookups_pb2.CachedCodes]  # type: ignore[assignment]
+    RecordLiveLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.CachedCodes, _calls_pb2.Empty]  # type: ignore[assignment]
+    RecordConduct: _aio.UnaryUnaryMultiCallable[_lookups_pb2.Conduct, _catalog_pb2.RuleSystem]  # type: ignore[assignment]
 
 class StoreServicer(metaclass=_abc_1.ABCMeta):
     """The only service with a database. Each call is one transaction."""
@@ -253,325 +315,341 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def CreateProject(
         self,
-        request: _project_pb2.CreateProjectRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.CreatedProject, _abc.Awaitable[_project_pb2.CreatedProject]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """For the gateway. A comment names the documents that go in and come out.
+        NewProject -> CreatedProject
+        """
 
     @_abc_1.abstractmethod
     def GetProject(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Project, _abc.Awaitable[_project_pb2.Project]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Project"""
 
     @_abc_1.abstractmethod
     def ListProjects(
         self,
-        request: _access_pb2.KeyScope,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Projects, _abc.Awaitable[_project_pb2.Projects]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Projects"""
 
     @_abc_1.abstractmethod
-    def UpdateProject(
+    def ChangeProject(
         self,
-        request: _project_pb2.UpdateProjectRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Project, _abc.Awaitable[_project_pb2.Project]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """ProjectChange -> Project"""
 
     @_abc_1.abstractmethod
     def StartProject(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Project, _abc.Awaitable[_project_pb2.Project]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Project"""
 
     @_abc_1.abstractmethod
     def PauseProject(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Project, _abc.Awaitable[_project_pb2.Project]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Project"""
 
     @_abc_1.abstractmethod
     def GetStatus(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_status_pb2.Status, _abc.Awaitable[_status_pb2.Status]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Status"""
+
+    @_abc_1.abstractmethod
+    def ListClasses(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> ClassList"""
 
     @_abc_1.abstractmethod
     def AddClass(
         self,
-        request: _project_pb2.AddClassRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Class, _abc.Awaitable[_project_pb2.Class]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """NewClass -> Class"""
 
     @_abc_1.abstractmethod
-    def UpdateClass(
+    def ChangeClass(
         self,
-        request: _project_pb2.UpdateClassRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Class, _abc.Awaitable[_project_pb2.Class]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """ClassChange -> Class"""
 
     @_abc_1.abstractmethod
     def MergeClass(
         self,
-        request: _project_pb2.MergeClassRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Class, _abc.Awaitable[_project_pb2.Class]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """ClassMerge -> Class"""
 
     @_abc_1.abstractmethod
     def AddRuleSystem(
         self,
-        request: _project_pb2.NewRuleSystem,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.RuleSystem, _abc.Awaitable[_project_pb2.RuleSystem]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """NewRuleSystem -> RuleSystem"""
 
     @_abc_1.abstractmethod
-    def GetRuleSystem(
+    def ChangeRuleSystem(
         self,
-        request: _project_pb2.RuleSystemRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.RuleSystem, _abc.Awaitable[_project_pb2.RuleSystem]]: ...
-
-    @_abc_1.abstractmethod
-    def UpdateRuleSystem(
-        self,
-        request: _project_pb2.UpdateRuleSystemRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.RuleSystem, _abc.Awaitable[_project_pb2.RuleSystem]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """RuleSystemChange -> RuleSystem"""
 
     @_abc_1.abstractmethod
     def RemoveRuleSystem(
         self,
-        request: _project_pb2.RuleSystemRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def ListModels(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.ModelVersions, _abc.Awaitable[_project_pb2.ModelVersions]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> ModelVersions"""
 
     @_abc_1.abstractmethod
     def PinModel(
         self,
-        request: _project_pb2.PinModelRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.ModelVersions, _abc.Awaitable[_project_pb2.ModelVersions]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """ModelPin -> ModelVersions"""
 
     @_abc_1.abstractmethod
     def RollBackModel(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.ModelVersions, _abc.Awaitable[_project_pb2.ModelVersions]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> ModelVersions"""
 
     @_abc_1.abstractmethod
     def AddAnnotator(
         self,
-        request: _people_pb2.AddAnnotatorRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.AddedAnnotator, _abc.Awaitable[_people_pb2.AddedAnnotator]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """NewAnnotator -> AddedAnnotator"""
 
     @_abc_1.abstractmethod
     def ListAnnotators(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.Annotators, _abc.Awaitable[_people_pb2.Annotators]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Annotators"""
 
     @_abc_1.abstractmethod
-    def UpdateAnnotator(
+    def ChangeAnnotator(
         self,
-        request: _people_pb2.UpdateAnnotatorRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.Annotator, _abc.Awaitable[_people_pb2.Annotator]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """AnnotatorChange -> Annotator"""
 
     @_abc_1.abstractmethod
-    def Lease(
+    def LeaseTasks(
         self,
-        request: _people_pb2.LeaseRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.Leases, _abc.Awaitable[_people_pb2.Leases]]: ...
+    ) -> _typing.Union[_calls_pb2.Leased, _abc.Awaitable[_calls_pb2.Leased]]:
+        """LeaseRequest, with its idempotency key as the name"""
+
+    @_abc_1.abstractmethod
+    def GatherTasks(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Leased, _abc.Awaitable[_calls_pb2.Leased]]:
+        """LeaseRequest, met only whole while more tasks may come"""
 
     @_abc_1.abstractmethod
     def ListLeases(
         self,
-        request: _people_pb2.LeaseIds,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.Leases, _abc.Awaitable[_people_pb2.Leases]]: ...
+    ) -> _typing.Union[_calls_pb2.Leased, _abc.Awaitable[_calls_pb2.Leased]]: ...
 
     @_abc_1.abstractmethod
     def RenewLeases(
         self,
-        request: _people_pb2.LeaseIds,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.TaskResults, _abc.Awaitable[_people_pb2.TaskResults]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Renewal -> TaskResults"""
 
     @_abc_1.abstractmethod
     def ReleaseLeases(
         self,
-        request: _people_pb2.LeaseIds,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.TaskResults, _abc.Awaitable[_people_pb2.TaskResults]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """LeaseIds -> TaskResults"""
 
     @_abc_1.abstractmethod
     def RecordAnswers(
         self,
-        request: _people_pb2.AnswersRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_people_pb2.TaskResults, _abc.Awaitable[_people_pb2.TaskResults]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """NewAnswers -> TaskResults"""
 
     @_abc_1.abstractmethod
     def CorrectItem(
         self,
-        request: _people_pb2.CorrectionRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
-
-    @_abc_1.abstractmethod
-    def NextLookups(
-        self,
-        request: _project_pb2.RuleSystemRef,
-        context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.LookupBatch, _abc.Awaitable[_jobs_pb2.LookupBatch]]: ...
-
-    @_abc_1.abstractmethod
-    def RecordLookups(
-        self,
-        request: _jobs_pb2.LookupBatch,
-        context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
-
-    @_abc_1.abstractmethod
-    def GetCachedCodes(
-        self,
-        request: _jobs_pb2.CacheKeys,
-        context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.CachedCodes, _abc.Awaitable[_jobs_pb2.CachedCodes]]: ...
-
-    @_abc_1.abstractmethod
-    def RecordLiveLookups(
-        self,
-        request: _jobs_pb2.CachedCodes,
-        context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
-
-    @_abc_1.abstractmethod
-    def RecordConduct(
-        self,
-        request: _jobs_pb2.Conduct,
-        context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.RuleSystem, _abc.Awaitable[_project_pb2.RuleSystem]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]:
+        """Correction"""
 
     @_abc_1.abstractmethod
     def ListCharges(
         self,
-        request: _access_pb2.PageRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_status_pb2.Charges, _abc.Awaitable[_status_pb2.Charges]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Page -> Charges"""
 
     @_abc_1.abstractmethod
     def GetStatement(
         self,
-        request: _access_pb2.PageRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_status_pb2.Statement, _abc.Awaitable[_status_pb2.Statement]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Period -> Statement"""
 
     @_abc_1.abstractmethod
     def ListEvents(
         self,
-        request: _access_pb2.PageRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Events, _abc.Awaitable[_access_pb2.Events]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Page -> Events"""
 
     @_abc_1.abstractmethod
     def ListDisclosures(
         self,
-        request: _access_pb2.PageRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Disclosures, _abc.Awaitable[_access_pb2.Disclosures]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Page -> Disclosures"""
 
     @_abc_1.abstractmethod
     def Authenticate(
         self,
-        request: _access_pb2.Secret,
+        request: _calls_pb2.Secret,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]: ...
+    ) -> _typing.Union[_calls_pb2.Principal, _abc.Awaitable[_calls_pb2.Principal]]: ...
 
     @_abc_1.abstractmethod
     def CreateKey(
         self,
-        request: _access_pb2.CreateKeyRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """NewKey -> IssuedKey"""
+
+    @_abc_1.abstractmethod
+    def GetOwnKey(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Key"""
 
     @_abc_1.abstractmethod
     def ListKeys(
         self,
-        request: _access_pb2.KeyScope,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Keys, _abc.Awaitable[_access_pb2.Keys]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Keys"""
 
     @_abc_1.abstractmethod
     def RotateKey(
         self,
-        request: _access_pb2.KeyRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Rotation -> IssuedKey"""
 
     @_abc_1.abstractmethod
     def RevokeKey(
         self,
-        request: _access_pb2.KeyRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def CreateLink(
         self,
-        request: _access_pb2.KeyRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]:
-        """A link signs in once, in place of the key named, and becomes a session."""
+    ) -> _typing.Union[_calls_pb2.Pass, _abc.Awaitable[_calls_pb2.Pass]]:
+        """NewLink"""
 
     @_abc_1.abstractmethod
     def OpenSession(
         self,
-        request: _access_pb2.Secret,
+        request: _calls_pb2.Secret,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]: ...
+    ) -> _typing.Union[_calls_pb2.Pass, _abc.Awaitable[_calls_pb2.Pass]]: ...
+
+    @_abc_1.abstractmethod
+    def EndSession(
+        self,
+        request: _calls_pb2.Secret,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def AddWebhook(
         self,
-        request: _access_pb2.AddWebhookRequest,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Webhook, _abc.Awaitable[_access_pb2.Webhook]]: ...
-
-    @_abc_1.abstractmethod
-    def GetWebhook(
-        self,
-        request: _access_pb2.WebhookRef,
-        context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Webhook, _abc.Awaitable[_access_pb2.Webhook]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """NewWebhook -> Webhook"""
 
     @_abc_1.abstractmethod
     def ListWebhooks(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_access_pb2.Webhooks, _abc.Awaitable[_access_pb2.Webhooks]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Webhooks"""
 
     @_abc_1.abstractmethod
     def RemoveWebhook(
         self,
-        request: _access_pb2.WebhookRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def CreateUpload(
@@ -585,83 +663,168 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _jobs_pb2.SubmitJobRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
-
-    @_abc_1.abstractmethod
-    def RewriteImport(
-        self,
-        request: _jobs_pb2.SubmitJobRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Job"""
 
     @_abc_1.abstractmethod
     def GetJob(
         self,
-        request: _jobs_pb2.JobRef,
+        request: _calls_pb2.Call,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Job"""
+
+    @_abc_1.abstractmethod
+    def GetJobFile(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.JobFile, _abc.Awaitable[_jobs_pb2.JobFile]]: ...
+
+    @_abc_1.abstractmethod
+    def RemoveImport(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Job"""
+
+    @_abc_1.abstractmethod
+    def RereadImport(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """RereadRequest -> Job"""
+
+    @_abc_1.abstractmethod
+    def EraseAccount(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """ErasureRequest -> Job"""
+
+    @_abc_1.abstractmethod
+    def ReadmitAccount(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]:
+        """ErasureRequest"""
+
+    @_abc_1.abstractmethod
+    def EraseProject(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Job"""
 
     @_abc_1.abstractmethod
     def ClaimJob(
         self,
         request: _jobs_pb2.JobRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]:
+        """For the services that work on jobs and predictions."""
 
     @_abc_1.abstractmethod
     def KeepJob(
         self,
         request: _jobs_pb2.Claim,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def FinishJob(
         self,
         request: _jobs_pb2.FinishJobRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def FailJob(
         self,
         request: _jobs_pb2.FailJobRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
+
+    @_abc_1.abstractmethod
+    def GetCatalog(
+        self,
+        request: _catalog_pb2.ProjectRef,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Catalog, _abc.Awaitable[_catalog_pb2.Catalog]]: ...
+
+    @_abc_1.abstractmethod
+    def GetLatestFitted(
+        self,
+        request: _calls_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Catalog, _abc.Awaitable[_catalog_pb2.Catalog]]: ...
 
     @_abc_1.abstractmethod
     def GetManifest(
         self,
-        request: _project_pb2.ProjectRef,
+        request: _catalog_pb2.ProjectRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Manifest, _abc.Awaitable[_jobs_pb2.Manifest]]: ...
+    ) -> _typing.Union[_catalog_pb2.Manifest, _abc.Awaitable[_catalog_pb2.Manifest]]: ...
 
     @_abc_1.abstractmethod
     def GetSnapshot(
         self,
-        request: _jobs_pb2.SnapshotRequest,
+        request: _catalog_pb2.SnapshotRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Snapshot, _abc.Awaitable[_jobs_pb2.Snapshot]]: ...
+    ) -> _typing.Union[_catalog_pb2.Snapshot, _abc.Awaitable[_catalog_pb2.Snapshot]]: ...
 
     @_abc_1.abstractmethod
-    def EraseAccount(
+    def GetReceiver(
         self,
-        request: _jobs_pb2.SubmitJobRequest,
+        request: _jobs_pb2.JobRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+    ) -> _typing.Union[_jobs_pb2.Receiver, _abc.Awaitable[_jobs_pb2.Receiver]]: ...
 
     @_abc_1.abstractmethod
-    def ReadmitAccount(
+    def GetRuleSystem(
         self,
-        request: _jobs_pb2.SubmitJobRequest,
+        request: _catalog_pb2.RuleSystemRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_project_pb2.Empty, _abc.Awaitable[_project_pb2.Empty]]: ...
+    ) -> _typing.Union[_catalog_pb2.RuleSystem, _abc.Awaitable[_catalog_pb2.RuleSystem]]: ...
 
     @_abc_1.abstractmethod
-    def EraseProject(
+    def NextLookups(
         self,
-        request: _jobs_pb2.SubmitJobRequest,
+        request: _catalog_pb2.RuleSystemRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]: ...
+    ) -> _typing.Union[_lookups_pb2.LookupBatch, _abc.Awaitable[_lookups_pb2.LookupBatch]]: ...
+
+    @_abc_1.abstractmethod
+    def RecordLookups(
+        self,
+        request: _lookups_pb2.LookupBatch,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
+
+    @_abc_1.abstractmethod
+    def GetCachedCodes(
+        self,
+        request: _lookups_pb2.CacheKeys,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lookups_pb2.CachedCodes, _abc.Awaitable[_lookups_pb2.CachedCodes]]: ...
+
+    @_abc_1.abstractmethod
+    def RecordLiveLookups(
+        self,
+        request: _lookups_pb2.CachedCodes,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
+
+    @_abc_1.abstractmethod
+    def RecordConduct(
+        self,
+        request: _lookups_pb2.Conduct,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.RuleSystem, _abc.Awaitable[_catalog_pb2.RuleSystem]]: ...
 
 def add_StoreServicer_to_server(servicer: StoreServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

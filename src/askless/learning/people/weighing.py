@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from askless.learning.people.confusion import (
-    Floats,
-    Votes,
-    expected_matrix,
-    fit_confusions,
-)
+from askless.learning.people.confusion import Floats, Votes, expected_matrix, fit_confusions
 from askless.learning.people.estimates import describe_workers, hoped_accuracy
 from askless.learning.people.standing import WORKER, WORKERS, by_expert, presumed_right
 from askless.learning.snapshot import IS_ANSWER, PRECEDENCE, Snapshot

@@ -1,0 +1,45 @@
+"""The log of changes, and the record of what was shown to whom."""
+
+import json
+from typing import Any
+
+from askless.api import access as api
+from askless.runtime.rpc.wire import actor
+from askless.v1 import store_pb2 as pb
+from askless_store.access.tables import Event
+from askless_store.database import Db
+from askless_store.projects.queries import find_project
+from askless_store.projects.tables import Project
+from askless_store.queries import page_of, rows_of, shown
+from askless_store.registry import reads
+from askless_store.tasks.tables import Annotator, Lease
+
+
+def log_event(db: Db, project: Project | None, action: str, **detail: Any) -> None:
+    db.add(
+        Event(
+            project_id=project.id if project else None,
+            actor=actor.get(),
+            action=action,
+            detail=json.dumps(detail),
+        )
+    )
+
+
+@reads
+def list_events(db: Db, call: pb.Call, page: api.Page) -> api.Events:
+    project_id = find_project(db, call.project).id if call.project else None
+    rows = page_of(db, Event, page, Event.project_id == project_id)
+    return api.Events(events=[shown(api.Event, row, detail=json.loads(row.detail)) for row in rows])
+
+
+@reads
+def list_disclosures(db: Db, call: pb.Call, page: api.Page) -> api.Disclosures:
+    project = find_project(db, call.project)
+    names = {row.number: row.name for row in rows_of(db, Annotator, project)}
+    return api.Disclosures(
+        disclosures=[
+            shown(api.Disclosure, row, annotator=names[row.annotator], task=row.token)
+            for row in page_of(db, Lease, page, Lease.project_id == project.id)
+        ]
+    )

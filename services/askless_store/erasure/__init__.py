@@ -1,0 +1,1 @@
+"""Erasure, the one exception to "only appended". The ledger keeps its sums."""

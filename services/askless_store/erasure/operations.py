@@ -1,0 +1,127 @@
+"""Erasing an account's items or a whole project: what goes at once, and what after the job."""
+
+from sqlalchemy import delete, func, select
+
+from askless.api import files as api
+from askless.domain.accounts import account_digest, key_of
+from askless.domain.states import ProjectState
+from askless.errors import NotFoundError
+from askless.files.imports import items_of_account
+from askless.loading.rows import open_import
+from askless.v1 import store_pb2 as pb
+from askless_store.access.log import log_event
+from askless_store.access.tables import Event
+from askless_store.database import Db
+from askless_store.erasure.tables import ErasedAccount
+from askless_store.imports.operations import drop_derived, forget_evidence, rewritten
+from askless_store.imports.tables import Import, Upload
+from askless_store.jobs.cleanup import upload_folder
+from askless_store.jobs.operations import shown_job
+from askless_store.jobs.queue import IS_LIVE, cancel, continue_as, enqueue, params_of, pending_job
+from askless_store.jobs.tables import Job
+from askless_store.lookups.tables import CachedCode, RuleSystem
+from askless_store.models.tables import Model
+from askless_store.projects.catalog import manifest_of
+from askless_store.projects.class_list import note_class_change
+from askless_store.projects.queries import lock_project
+from askless_store.projects.tables import Class, Project
+from askless_store.queries import delete_of, row_of, rows_of
+from askless_store.registry import applies, writes
+from askless_store.rounds.phases import Change, move
+from askless_store.rounds.tables import Round
+from askless_store.tasks import queries as tasks
+from askless_store.tasks.tables import Task
+from askless_store.webhooks.tables import Webhook
+
+
+@writes
+def erase_account(db: Db, call: pb.Call, request: api.ErasureRequest) -> api.Job:
+    """The items are hidden by this transaction; the job then rewrites the files."""
+    project, account = lock_project(db, call.project), key_of(request.account)
+    if not account or not (_has_items(db, project, account) or _had_other_items(db, project)):
+        raise NotFoundError("The project has no item of that account; nothing was erased.")
+    move(project, Change.ERASURE_BEGAN)
+    if _erased(db, project, account) is None:
+        db.add(ErasedAccount(project_id=project.id, digest=account_digest(account, project.folder)))
+    tasks.blank(db, project, Task.account == account)
+    _drop_copies(db, project)
+    params = pb.JobParams(account=account)
+    for upload in db.scalars(select(Upload).filter_by(project_id=None)):
+        params.uploads.add(id=upload.token, name=upload.name, folder=upload_folder(upload.token))
+    job = enqueue(db, project, "erase", params, lane="files", owner=call.caller.key)
+    log_event(db, project, "erasure.requested", job=job.token, account_ends_in=account[-3:])
+    return shown_job(job, project)
+
+
+@writes
+def readmit_account(db: Db, call: pb.Call, request: api.ErasureRequest) -> None:
+    project, account = lock_project(db, call.project), key_of(request.account) or ""
+    if (erased := _erased(db, project, account)) is None:
+        raise NotFoundError("That account is not one that the project leaves out.")
+    db.delete(erased)
+    log_event(db, project, "account.readmitted", account_ends_in=account[-3:])
+
+
+@writes
+def erase_project(db: Db, call: pb.Call) -> api.Job:
+    """The ledger and the log stay, under a name that leaves the old one free."""
+    project = lock_project(db, call.project)
+    cancel(db, project)
+    forget_evidence(db, project)
+    _drop_copies(db, project)
+    for table in (Import, Class, Webhook, Round, ErasedAccount):
+        delete_of(db, table, project)
+    note_class_change(project)
+    for rules in rows_of(db, RuleSystem, project):
+        rules.removed, rules.spec, rules.public_spec = True, "{}", "{}"
+    log_event(db, project, "project.erased", name=project.name)
+    project.name = f"{project.name}~{project.id}"
+    project.state, project.planning.memo = ProjectState.ERASED, "{}"
+    project.settings = project.settings.changed({"guidelines": ""})
+    job = enqueue(db, project, "purge", pb.JobParams(), owner=call.caller.key)
+    return shown_job(job, project)
+
+
+def _erased(db: Db, project: Project, account: str) -> ErasedAccount | None:
+    digest = account_digest(account, project.folder)
+    return row_of(db, ErasedAccount, project, ErasedAccount.digest == digest)
+
+
+def _has_items(db: Db, project: Project, account: str) -> bool:
+    imports = [open_import(db.storage, row) for row in manifest_of(db, project).imports]
+    return len(items_of_account(imports, account)) > 0
+
+
+def _had_other_items(db: Db, project: Project) -> bool:
+    """Whether a model that is kept learned from an import that has since been removed."""
+    removals = select(func.max(Event.created_at)).filter_by(
+        project_id=project.id, action="import.removed"
+    )
+    return row_of(db, Model, project, Model.created_at < removals.scalar_subquery()) is not None
+
+
+@applies("erase")
+def _rows_erased(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
+    """Switch to the rewritten files, then have the old ones deleted."""
+    rewritten(db, project, job, output)
+    _drop_copies(db, project)
+    db.execute(delete(Upload).where(Upload.token.in_(list(output.erased_uploads))))
+    log_event(db, project, "items.erased", items=len(output.erased_items), job=job.token)
+    continue_as(db, job, "purge", pb.JobParams())
+    if pending_job(db, project, Job.kind == "erase") is None:
+        move(project, Change.ERASURE_ENDED)
+
+
+def _drop_copies(db: Db, project: Project) -> None:
+    """Drop all that may hold the project's texts beside its rows."""
+    changes_rows = Job.kind.in_(("import", "remove", "reread")) & IS_LIVE
+    cancel(db, project, Job.kind.not_in(("erase", "purge", "webhook")), ~changes_rows)
+    drop_derived(db, project)
+    delete_of(db, Model, project)
+    project.pinned_version = None
+    own_rules = select(RuleSystem.id).where(RuleSystem.project_id == project.id)
+    db.execute(delete(CachedCode).where(CachedCode.rule_system_id.in_(own_rules)))
+    coming = db.scalars(select(Job).where(IS_LIVE, Job.kind == "import"))
+    in_use = [upload.id for job in coming for upload in params_of(job).uploads]
+    delete_of(db, Upload, project, Upload.token.not_in(in_use))
+    db.execute(delete(Job).where(Job.kind == "inspect", Job.project_id.is_(None), ~IS_LIVE))

@@ -1,0 +1,1 @@
+"""Imports and uploads: how rows come, go and are read again."""

@@ -1,0 +1,1 @@
+"""Jobs: what is due, how it is sent, and how it ends."""

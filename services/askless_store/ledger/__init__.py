@@ -1,0 +1,1 @@
+"""The budget, and the charges against it."""

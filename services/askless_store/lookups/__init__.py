@@ -1,0 +1,1 @@
+"""Rule systems, and what they are asked."""

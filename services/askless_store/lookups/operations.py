@@ -1,0 +1,143 @@
+"""Lookups are reserved before they are sent, and charged once."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from sqlalchemy import ColumnElement, delete, select, update
+
+from askless.domain.states import ProjectState
+from askless.errors import InvalidInputError
+from askless.learning.conduct import Doubt
+from askless.v1 import store_pb2 as pb
+from askless_store.access.log import log_event
+from askless_store.database import Db
+from askless_store.jobs.queue import ensure
+from askless_store.jobs.tables import Job
+from askless_store.ledger import budget
+from askless_store.ledger.tables import Charge
+from askless_store.lookups.queries import count_codes, find_rule_system, rule_system_message
+from askless_store.lookups.tables import LOOKUP_IS_OPEN, CachedCode, Lookup, RuleSystem
+from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.tables import Project
+from askless_store.queries import delete_of, insert_all, rows_of
+from askless_store.registry import applies, reads, writes
+from askless_store.rounds.phases import Change, Phase, note
+
+
+@reads
+def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
+    project = find_project(db, request.project)
+    rules = find_rule_system(db, project, request.id)
+    own = select(Lookup.batch, Lookup.item).filter_by(
+        project_id=project.id, rule_system_id=rules.id
+    )
+    waiting = db.execute(own.where(LOOKUP_IS_OPEN).order_by(Lookup.id)).all()
+    if not waiting or project.state != ProjectState.RUNNING:
+        return pb.LookupBatch()
+    return pb.LookupBatch(
+        project=project.name,
+        rule_system=rules.number,
+        key=waiting[0].batch,
+        items=sorted(item for batch, item in waiting if batch == waiting[0].batch),
+        waiting=[item for _, item in waiting],
+    )
+
+
+@writes
+def record_lookups(db: Db, request: pb.LookupBatch) -> None:
+    project = lock_project(db, request.project)
+    rules = find_rule_system(db, project, request.rule_system)
+    batch = rows_of(db, Lookup, project, LOOKUP_IS_OPEN, Lookup.batch == request.key)
+    if not batch:
+        return
+    codes = dict(zip(request.items, map(_text, request.codes), strict=True))
+    if any(row.item not in codes for row in batch):
+        raise InvalidInputError("A batch of lookups must be recorded whole.")
+    for row in batch:
+        project.sequence += 1
+        row.sequence, row.code = project.sequence, codes[row.item]
+        budget.spend(project, row.price)
+    source = {"project_id": project.id, "source": rules.name, "rule_system": rules.number}
+    charges = [
+        source | {"item": row.item, "item_id": row.item_id, "label": row.code, "price": row.price}
+        for row in batch
+    ]
+    insert_all(db, Charge, charges)
+    if project.planning.phase != Phase.ERASING:
+        _remember(db, rules, dict(zip(request.cache_keys, request.codes, strict=False)))
+    count_codes(rules, Counter(code for code in codes.values() if code))
+    note(project, Change.EVIDENCE)
+
+
+@reads
+def get_cached_codes(db: Db, request: pb.CacheKeys) -> pb.CachedCodes:
+    rules = find_rule_system(db, find_project(db, request.project), request.rule_system)
+    cached = _cached(db, rules, list(request.keys))
+    return pb.CachedCodes(codes={key: pb.Code(code=code) for key, code in cached.items()})
+
+
+@writes
+def record_live_lookups(db: Db, request: pb.CachedCodes) -> None:
+    rules = find_rule_system(db, lock_project(db, request.project), request.rule_system)
+    rules.live_lookups += len(request.codes)
+    _remember(db, rules, request.codes)
+    count_codes(rules, Counter(code.code for code in request.codes.values() if code.code))
+
+
+@writes
+def record_conduct(db: Db, request: pb.Conduct) -> pb.RuleSystem:
+    project = lock_project(db, request.project)
+    rules = find_rule_system(db, project, request.rule_system)
+    if request.revision == rules.revision:
+        doubt = Doubt(rules.doubt, rules.suspended).after(request.change)
+        rules.doubt = doubt.level
+        if doubt.suspended != rules.suspended:
+            rules.suspended = doubt.suspended
+            db.execute(delete(CachedCode).filter_by(rule_system_id=rules.id))
+            action = "suspended" if rules.suspended else "reinstated"
+            log_event(db, project, f"rule_system.{action}", name=rules.name)
+    return rule_system_message(rules)
+
+
+def _text(code: pb.Code) -> str | None:
+    return code.code if code.HasField("code") else None
+
+
+def _cached(db: Db, rules: RuleSystem, keys: list[str]) -> dict[str, str | None]:
+    query = select(CachedCode.key, CachedCode.code).filter_by(rule_system_id=rules.id)
+    return {row.key: row.code for row in db.execute(query.where(CachedCode.key.in_(keys)))}
+
+
+def _remember(db: Db, rules: RuleSystem, codes: Mapping[str, pb.Code]) -> None:
+    if rules.suspended:  # Its recovery must be seen at once.
+        return
+    known = _cached(db, rules, list(codes))
+    db.add_all(
+        CachedCode(rule_system_id=rules.id, key=key, code=_text(code))
+        for key, code in codes.items()
+        if key not in known
+    )
+
+
+def send_lookups(db: Db, project: Project) -> None:
+    """One job for each rule system, so that its rate limit holds across replicas."""
+    waiting = select(Lookup.rule_system_id).where(Lookup.project_id == project.id, LOOKUP_IS_OPEN)
+    for number in db.scalars(select(RuleSystem.number).where(RuleSystem.id.in_(waiting))).all():
+        ensure(db, project, "lookup", pb.JobParams(rule_system=number), f"lookup:{number}")
+
+
+@applies("lookup")
+def _looked_up(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
+    if (
+        project.state == ProjectState.RUNNING
+    ):  # More may have been reserved since the job last asked.
+        send_lookups(db, project)
+
+
+def forget_lookups(db: Db, project: Project, *where: ColumnElement[bool]) -> None:
+    unsent = rows_of(db, Lookup, project, LOOKUP_IS_OPEN, *where)
+    budget.release(project, sum(lookup.price for lookup in unsent))
+    # The rest of such a batch is another request now, and must not go under the old key.
+    shortened = Lookup.batch.in_({lookup.batch for lookup in unsent})
+    db.execute(update(Lookup).where(shortened).values(batch=Lookup.batch + "e"))
+    delete_of(db, Lookup, project, *where)

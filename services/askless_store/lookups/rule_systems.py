@@ -1,0 +1,133 @@
+"""Attaching, changing and removing rule systems."""
+
+import json
+
+from sqlalchemy import delete
+
+from askless.api import projects as api
+from askless.domain.money import format_money, to_millionths
+from askless.errors import ConflictError, InvalidInputError
+from askless.loading.catalog import require_columns
+from askless.sources.specs import RuleSpec, check_rule_spec
+from askless.v1 import store_pb2 as pb
+from askless_store.access.log import log_event
+from askless_store.database import Db
+from askless_store.imports.tables import Import
+from askless_store.jobs.queue import cancel, cancel_round
+from askless_store.jobs.tables import Job
+from askless_store.ledger import budget
+from askless_store.lookups.operations import send_lookups
+from askless_store.lookups.queries import (
+    find_rule_system,
+    rule_system_message,
+    rule_systems_of,
+    set_spec,
+    shown_rule_system,
+    spec_of,
+)
+from askless_store.lookups.tables import LOOKUP_IS_OPEN, CachedCode, Lookup, RuleSystem
+from askless_store.projects.class_list import class_list
+from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.tables import Project
+from askless_store.queries import count_of, delete_of, rows_of
+from askless_store.registry import reads, writes
+from askless_store.rounds.phases import Change, note
+from askless_store.rounds.tables import Artifact
+
+MAX_RULE_SYSTEMS = 10
+# A change to any other setting, such as the address, leaves old lookups standing.
+_DECIDES_ANSWERS = {"kind", "version", "column", "keywords"}
+
+
+def insert_rule_system(db: Db, project: Project, new: api.NewRuleSystem) -> RuleSystem:
+    spec = _checked(db, project, new.spec)
+    names = [row.name for row in rule_systems_of(db, project)]
+    if new.name in names:
+        raise ConflictError(f"The project already has a rule system {new.name!r}.")
+    if len(names) >= MAX_RULE_SYSTEMS:
+        raise InvalidInputError(f"A project can have {MAX_RULE_SYSTEMS} rule systems at most.")
+    rules = RuleSystem(
+        project_id=project.id,
+        number=count_of(db, RuleSystem, project) + 1,
+        name=new.name,
+        price=to_millionths(spec.default_price if new.price is None else new.price),
+    )
+    set_spec(rules, spec)
+    db.add(rules)
+    db.flush()
+    return rules
+
+
+@writes
+def add_rule_system(db: Db, call: pb.Call, new: api.NewRuleSystem) -> api.RuleSystem:
+    project = lock_project(db, call.project)
+    rules = insert_rule_system(db, project, new)
+    _replan(db, project, rules, "rule_system.added")
+    return shown_rule_system(rules)
+
+
+@reads
+def get_rule_system(db: Db, request: pb.RuleSystemRef) -> pb.RuleSystem:
+    rules = find_rule_system(db, find_project(db, request.project), request.id)
+    return rule_system_message(rules, with_secrets=True)
+
+
+@writes
+def change_rule_system(db: Db, call: pb.Call, change: api.RuleSystemChange) -> api.RuleSystem:
+    project = lock_project(db, call.project)
+    rules = find_rule_system(db, project, call.id)
+    if rules.imported_labels:
+        raise InvalidInputError("Imported labels can be removed, but not changed.")
+    old = spec = spec_of(rules)
+    if change.spec is not None:
+        spec = _checked(db, project, change.spec)
+    if change.version is not None:
+        spec = spec.model_copy(update={"version": change.version})
+    if change.price is not None:
+        rules.price = to_millionths(change.price)
+    set_spec(rules, spec)
+    rules.revision += 1
+    cancel(db, project, Job.lane == f"lookup:{rules.number}")
+    if spec.model_dump(include=_DECIDES_ANSWERS) != old.model_dump(include=_DECIDES_ANSWERS):
+        _forget_answers(db, project, rules)
+    send_lookups(db, project)
+    _replan(db, project, rules, "rule_system.changed")
+    return shown_rule_system(rules)
+
+
+@writes
+def remove_rule_system(db: Db, call: pb.Call) -> None:
+    project = lock_project(db, call.project)
+    rules = find_rule_system(db, project, call.id)
+    _forget_answers(db, project, rules)
+    rules.removed, rules.spec = True, "{}"
+    _replan(db, project, rules, "rule_system.removed")
+
+
+def _checked(db: Db, project: Project, spec: RuleSpec) -> RuleSpec:
+    check_rule_spec(spec, class_list(db, project).names.ids)
+    if imports := rows_of(db, Import, project):
+        require_columns(spec.columns, {column for row in imports for column in row.columns})
+    return spec
+
+
+def _forget_answers(db: Db, project: Project, rules: RuleSystem) -> None:
+    """What it said so far no longer speaks for it. The ledger keeps those charges."""
+    unsent = (Lookup.rule_system_id == rules.id) & LOOKUP_IS_OPEN
+    budget.release(project, sum(row.price for row in rows_of(db, Lookup, project, unsent)))
+    delete_of(db, Lookup, project, unsent)
+    delete_of(db, Artifact, project, Artifact.rule_system_id == rules.id)
+    db.execute(delete(CachedCode).where(CachedCode.rule_system_id == rules.id))
+    cancel(db, project, Job.lane.in_((f"lookup:{rules.number}", f"cover:{rules.number}")))
+    rules.epoch += 1
+    rules.doubt, rules.suspended = 0, False
+    rules.covered_items, rules.code_counts = 0, {}
+
+
+def _replan(db: Db, project: Project, rules: RuleSystem, action: str) -> None:
+    cancel_round(db, project)
+    note(project, Change.FILES_OUTDATED)
+    version = json.loads(rules.public_spec)["version"]
+    log_event(
+        db, project, action, name=rules.name, version=version, price=format_money(rules.price)
+    )

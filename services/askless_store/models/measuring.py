@@ -1,0 +1,87 @@
+"""Measuring the version that predicts, where a round's own findings do not describe it.
+
+A round measures the version that it fitted. A pinned version is measured after each round, and
+any version once more before the project finishes with it.
+"""
+
+from typing import Any
+
+from sqlalchemy import update
+
+from askless.api.status import LatestVersion
+from askless.domain.findings import Findings
+from askless.v1 import store_pb2 as pb
+from askless_store.database import Db
+from askless_store.jobs.queue import cancel, ensure, params_of
+from askless_store.jobs.tables import Job
+from askless_store.lookups.queries import rule_systems_of
+from askless_store.models.operations import model_message, serving_model
+from askless_store.models.tables import Model
+from askless_store.projects.tables import Project
+from askless_store.queries import row_of
+from askless_store.registry import applies
+from askless_store.rounds.phases import Phase
+
+_OLD_POOL = "The accuracy does not yet describe the pool with its latest import."
+
+
+def measure(db: Db, project: Project) -> bool:
+    """Start a measurement if one is due; true if none is."""
+    if model := model_to_measure(db, project):
+        version = model_message(model, rule_systems_of(db, project))
+        params = pb.JobParams(model=version, stop=project.planning.findings_version or 0)
+        ensure(db, project, "measure", params, "measure")
+    return model is None
+
+
+def model_to_measure(db: Db, project: Project) -> Model | None:
+    plan = project.planning
+    if not (project.pinned_version or plan.phase == Phase.MEASURING):
+        return None
+    if plan.findings_version is None or plan.findings_items != project.next_item:
+        return None
+    model = serving_model(db, project)
+    return model if model and model.measured_after != plan.findings_version else None
+
+
+@applies("measure")
+def _measured(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
+    params = params_of(job)
+    if model := row_of(db, Model, project, Model.version == params.model.version):
+        model.measurement, model.measured_after = output.result, params.stop
+
+
+def forget_measurements(db: Db, project: Project) -> None:
+    """They were of other rows."""
+    cancel(db, project, Job.kind == "measure")
+    own = update(Model).filter_by(project_id=project.id)
+    db.execute(own.values(measurement=None, measured_after=None))
+
+
+def delivered_findings(
+    project: Project, model: Model | None, measuring: bool
+) -> tuple[Findings, dict[str, Any]]:
+    """What is known of the labels that `model` delivers, and the status's fields that say whose."""
+    last_round, version = _of_last_round(project), project.planning.findings_version
+    measured = Findings.model_validate_json((model and model.measurement) or "{}")
+    if model and project.pinned_version not in (None, version):
+        notes = (
+            measured.notes if model.measurement else ["The pinned version has yet to be measured."]
+        )
+        notes += [f"Latest version: {note}" for note in last_round.notes if note not in notes]
+        kept = {"workers": last_round.workers, "imports": last_round.imports, "notes": notes}
+        provisional = {"provisional": last_round.provisional or measuring}
+        latest = LatestVersion(version=version, accuracy=last_round.accuracy) if version else None
+        versions = {"accuracy_version": model.version, "latest": latest}
+        return measured.model_copy(update=kept | provisional), versions
+    if model and model.version == version and measured.classes and not measuring:
+        last_round.classes = measured.classes  # A round only estimates their rows.
+    return last_round, {"accuracy_version": version}
+
+
+def _of_last_round(project: Project) -> Findings:
+    findings = Findings.model_validate_json(project.planning.findings)
+    if project.planning.findings_items == project.next_item or not findings.accuracy:
+        return findings
+    outdated = {"accuracy": None, "rule_accuracy": [], "notes": [_OLD_POOL], "provisional": True}
+    return findings.model_copy(update=outdated)

@@ -1,1 +1,0 @@
-"""The store's gRPC methods, a module for each noun."""

@@ -1,0 +1,1 @@
+"""Projects: their settings, classes and status."""

@@ -1,0 +1,150 @@
+"""Creating, changing, starting and pausing projects."""
+
+import secrets
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from askless.api import projects as api
+from askless.domain.money import format_money, to_millionths, to_units
+from askless.domain.project_settings import ProjectSettings
+from askless.domain.states import JobState, ProjectState
+from askless.errors import ConflictError, InvalidInputError
+from askless.learning.audit.sizing import AuditOutlook, describe_audit
+from askless.v1 import store_pb2 as pb
+from askless_store.access.log import log_event
+from askless_store.database import Db
+from askless_store.imports.queries import has_items
+from askless_store.jobs.queue import SIDE_KINDS, cancel_round, requeue
+from askless_store.jobs.tables import Job
+from askless_store.lookups.operations import send_lookups
+from askless_store.lookups.queries import rule_systems_of, shown_rule_system
+from askless_store.lookups.rule_systems import insert_rule_system
+from askless_store.models.operations import serving_model, shown_model
+from askless_store.projects.class_list import class_list
+from askless_store.projects.classes import insert_class
+from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.tables import Project
+from askless_store.queries import shown
+from askless_store.registry import reads, writes
+from askless_store.rounds.pacing import audit_price
+from askless_store.rounds.phases import Change, note
+from askless_store.rounds.preparing import drop_features
+from askless_store.rounds.tables import Planning, Preparation
+from askless_store.tasks import queries as tasks
+
+
+@writes
+def create_project(db: Db, call: pb.Call, new: api.NewProject) -> api.CreatedProject:
+    project = Project(
+        name=new.name,
+        folder=f"projects/{secrets.token_hex(8)}",
+        budget=to_millionths(new.budget),
+        settings=shown(ProjectSettings, new),
+        planning=Planning(batch_size=new.options.batch_size),
+        preparation=Preparation(),
+    )
+    db.add(project)
+    try:
+        db.flush()
+    except IntegrityError:
+        raise ConflictError(f"There is already a project {new.name!r}.") from None
+    for new_class in new.classes:
+        insert_class(db, project, new_class)
+    for rules in new.rule_systems:
+        insert_rule_system(db, project, rules)
+    log_event(db, project, "project.created", budget=format_money(project.budget))
+    audit = _check_audit(db, project)
+    outlook = shown(api.AuditOutlook, audit, cost=to_units(audit.cost)) if audit.rows else None
+    return api.CreatedProject(**dict(_shown(db, project)), audit=outlook)
+
+
+@reads
+def get_project(db: Db, call: pb.Call) -> api.Project:
+    return _shown(db, find_project(db, call.project))
+
+
+@reads
+def list_projects(db: Db, call: pb.Call) -> api.Projects:
+    query = select(Project).order_by(Project.name)
+    if call.caller.HasField("project"):
+        query = query.filter_by(name=call.caller.project)
+    return api.Projects(projects=[_shown(db, row) for row in db.scalars(query).all()])
+
+
+@writes
+def change_project(db: Db, call: pb.Call, change: api.ProjectChange) -> api.Project:
+    project = lock_project(db, call.project)
+    old, changes = project.settings.options, change.model_dump(exclude_none=True)
+    project.settings = project.settings.changed(changes)
+    options = project.settings.options
+    if change.budget is not None:
+        _set_budget(db, project, to_millionths(change.budget))
+        changes["budget"] = format_money(project.budget)
+    if options != old:
+        project.planning.batch_size = options.batch_size
+        cancel_round(db, project)
+        note(project, Change.MODEL_OUTDATED)
+    if options.encoder != old.encoder:
+        drop_features(db, project)
+    if changes.keys() & {"budget", "audit", "target_accuracy"}:
+        _check_audit(db, project)
+    log_event(db, project, "project.changed", **changes)
+    return _shown(db, project)
+
+
+@writes
+def start_project(db: Db, call: pb.Call) -> api.Project:
+    """Also resumes a paused project, and gives the jobs that gave up another try."""
+    project = lock_project(db, call.project)
+    if not has_items(db, project):
+        raise ConflictError(f"The project has no items yet: `askless import {project.name} FILE`.")
+    failed = select(Job).filter_by(project_id=project.id, state=JobState.FAILED)
+    for job in db.scalars(failed.where(Job.kind.not_in(SIDE_KINDS))).all():
+        job.crashes, job.error = 0, None
+        requeue(db, job)
+    if project.state in (ProjectState.DRAFT, ProjectState.PAUSED):
+        project.state = ProjectState.RUNNING
+        note(project, Change.PLAN_OUTDATED)
+        send_lookups(db, project)
+        log_event(db, project, "project.started")
+    return _shown(db, project)
+
+
+@writes
+def pause_project(db: Db, call: pb.Call) -> api.Project:
+    project = lock_project(db, call.project)
+    if project.state == ProjectState.DRAFT:
+        raise ConflictError("The project has not been started.")
+    if project.state != ProjectState.PAUSED:
+        project.state = ProjectState.PAUSED
+        log_event(db, project, "project.paused")
+    return _shown(db, project)
+
+
+def _check_audit(db: Db, project: Project) -> AuditOutlook:
+    price = audit_price(db, project)
+    return describe_audit(project.settings.options, project.budget, price)
+
+
+def _set_budget(db: Db, project: Project, budget: int) -> None:
+    if budget < project.spent + project.reserved:
+        tasks.withdraw_free(db, project)
+    if budget < project.spent + project.reserved:
+        least = format_money(project.spent + project.reserved)
+        raise InvalidInputError(f"The budget cannot be under {least}, which is spent or promised.")
+    project.budget = budget
+    note(project, Change.PLAN_OUTDATED)
+
+
+def _shown(db: Db, project: Project) -> api.Project:
+    model = serving_model(db, project)
+    return shown(
+        api.Project,
+        project,
+        **dict(project.settings),
+        budget=to_units(project.budget),
+        classes=class_list(db, project).live,
+        rule_systems=[shown_rule_system(row) for row in rule_systems_of(db, project)],
+        model=model and shown_model(model, project),
+    )

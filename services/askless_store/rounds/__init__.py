@@ -1,0 +1,1 @@
+"""Rounds: the files that they need, when one is due, and what it buys."""

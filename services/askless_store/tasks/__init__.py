@@ -1,0 +1,1 @@
+"""Annotators, their tasks, leases and answers."""

@@ -1,0 +1,1 @@
+"""Subscriptions to a project's news."""

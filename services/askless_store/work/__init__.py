@@ -1,1 +1,0 @@
-"""Jobs: what is due, how it is sent, and what its output changes."""

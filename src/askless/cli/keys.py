@@ -1,0 +1,72 @@
+"""`askless key`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from askless.cli.flags import AsJson, client, set_only
+from askless.cli.output import say, table
+
+if TYPE_CHECKING:
+    from askless.api.access import IssuedKey
+
+commands = Typer(name="key", help="Create, rotate and revoke keys.", no_args_is_help=True)
+
+
+@commands.command("create")
+def create_key(
+    name: str,
+    role: Annotated[str, Option(metavar="admin|annotator|back_office")],
+    project: Annotated[str | None, Option(help="Only an admin's key can do without.")] = None,
+    annotator: Annotated[str | None, Option(help="For the role annotator: which.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create a key, and print it once."""
+    from askless.api.access import NewKey
+
+    new = NewKey(**set_only(name=name, role=role, project=project, annotator=annotator))
+    _say_key(client().create_key(new), as_json)
+
+
+@commands.command("list")
+def list_keys() -> None:
+    """List the keys in force."""
+    rows = (
+        (k.id, k.name, k.role, k.project or "(all)", k.expires_at) for k in client().list_keys()
+    )
+    table(["id", "name", "role", "project", "ends"], rows)
+
+
+@commands.command("rotate")
+def rotate_key(
+    key_id: str,
+    grace_seconds: Annotated[int, Option(help="How long the old key still works.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Replace a key with a new one."""
+    _say_key(client().rotate_key(key_id, grace_seconds), as_json)
+
+
+@commands.command("revoke")
+def revoke_key(key_id: str) -> None:
+    """End a key, with its links and browser sessions."""
+    client().revoke_key(key_id)
+    say(f"Revoked {key_id}.")
+
+
+@commands.command("link")
+def link_key(
+    key_id: Annotated[str | None, Argument(help="Default: your own.")] = None,
+    end_sessions: Annotated[
+        bool, Option("--end-sessions", help="Also sign out the browsers that have this key.")
+    ] = False,
+) -> None:
+    """Print a link that signs a browser in as this key, once. Earlier links stop working."""
+    admin = client()
+    say(admin.sign_in_link(key_id or admin.own_key().id, end_sessions=end_sessions).url)
+
+
+def _say_key(key: "IssuedKey", as_json: bool) -> None:
+    say(
+        key.model_dump_json() if as_json else f"id: {key.id}\nkey: {key.key}\nIt is shown only now."
+    )

@@ -1,0 +1,56 @@
+"""`askless model`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import Typer
+
+from askless.cli.flags import Project, project_client
+from askless.cli.output import progress, say, table
+
+if TYPE_CHECKING:
+    from askless.api.projects import ModelVersion
+
+commands = Typer(
+    name="model", help="List, pin, roll back and export model versions.", no_args_is_help=True
+)
+
+
+@commands.command("list")
+def list_models(project: Project) -> None:
+    """List the versions that are kept."""
+    _say_models(project_client(project).models())
+
+
+@commands.command("pin")
+def pin_model(project: Project, version: int) -> None:
+    """Predict and export with this version, whatever is learned later."""
+    _say_models(project_client(project).pin_model(version))
+
+
+@commands.command("unpin")
+def unpin_model(project: Project) -> None:
+    """Follow the latest version again."""
+    _say_models(project_client(project).pin_model(None))
+
+
+@commands.command("rollback")
+def roll_back_model(project: Project) -> None:
+    """Pin the version before the one that predicts now."""
+    _say_models(project_client(project).roll_back_model())
+
+
+@commands.command("export")
+def export_model(project: Project, folder: Path, version: int | None = None) -> None:
+    """Write a model folder that works offline."""
+    with progress("Exporting the model"):
+        project_client(project).export_model(folder, version)
+    say(f"Wrote {folder}.")
+
+
+def _say_models(versions: "list[ModelVersion]") -> None:
+    rows = (
+        (v.version, f"{v.created_at:%Y-%m-%d %H:%M}", v.answers, v.lookups, "pinned" * v.pinned)
+        for v in versions
+    )
+    table(["version", "made (UTC)", "answers", "lookups", ""], rows)
