@@ -13,12 +13,12 @@ import time
 from pathlib import Path
 
 import polars as pl
+from tests.embedded import Embedded
 
 from askless.api.people import AnnotatorChange, NewAnswer
 from askless.api.predictions import Item
 from askless.files.options import ReadOptions
 from askless.synthetic import generate, keyword_table
-from tests.embedded import Embedded
 
 TABLE = {
     "kind": "keywords",

@@ -69,6 +69,8 @@ def say_read(name: str, summary: "ReadSummary") -> None:
         say(f"  {role}: {' + '.join(columns)}")
     for note in summary.notes:
         say(f"  {note}")
+    if summary.feature_candidates:
+        say(f"  --feature could also learn from: {', '.join(summary.feature_candidates)}")
     if summary.left_out_total:
         pending = f", {summary.pending:,} of them pending" if summary.pending else ""
         say(f"  {summary.left_out_total:,} rows left out{pending}:")

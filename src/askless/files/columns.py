@@ -10,7 +10,8 @@ from askless.domain.classes import class_key
 from askless.files import vocabulary
 from askless.files.amounts import could_be_amounts
 from askless.files.dates import could_be_dates
-from askless.files.options import NO_COLUMN, ReadOptions
+from askless.files.features import is_the_holders, kind_of
+from askless.files.options import NO_COLUMN, FieldKind, ReadOptions
 from askless.files.sources import quoted
 from askless.files.tables import Table
 from askless.files.vocabulary import word_key
@@ -35,6 +36,7 @@ class Roles:
     payer_payee: tuple[str, str] | None = None
     spare: list[str] = field(default_factory=list)
     status: list[str] = field(default_factory=list)
+    features: dict[str, FieldKind] = field(default_factory=dict)
     account_number: str | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -77,6 +79,7 @@ class _Assigner:
                 "use --amount or --text"
             )
         roles.status = self._named(vocabulary.STATUS + vocabulary.PENDING_FLAG)
+        self._take_features()
         roles.account_number = self.options.account_number
         if "account" in self.open and "account" not in roles.single:
             roles.account_number = _account_above(self.table)
@@ -109,6 +112,16 @@ class _Assigner:
             self.open.discard("amount")
         if options.account_number:
             self.open.discard("account")
+
+    def _take_features(self) -> None:
+        roles, error = self.roles, self.table.source.error
+        holders = {roles.single.get("account"), *(roles.payer_payee or ())}
+        for name in (self._column("feature", n) for n in self.options.feature if n != NO_COLUMN):
+            if name == roles.single.get("label") or word_key(name) == "label":
+                raise error(f"--feature {quoted(name)} is the label, which is what is to be learnt")
+            if name in holders or is_the_holders(name):
+                raise error(f"--feature {quoted(name)} names the holder, who is never learnt from")
+            roles.features[name] = kind_of(self.table.head.get_column(name))
 
     def _column(self, role: str, given: str) -> str:
         columns = self.table.columns

@@ -8,7 +8,7 @@ import polars as pl
 from askless.files import vocabulary
 from askless.files.imports import StoredImport
 from askless.files.recovery import likely_layout
-from askless.files.vocabulary import word_key
+from askless.files.vocabulary import named, word_key
 
 _SIGNS = {
     "€": "EUR",
@@ -55,6 +55,16 @@ def currencies(original: pl.LazyFrame, amounts: Sequence[str]) -> pl.LazyFrame:
         *(text.str.extract(_VAGUE) for text in written),
     )
     return original.select(currency=found.replace(_SIGNS))
+
+
+def currency_field(columns: list[str], amounts: Sequence[str]) -> tuple[str, str | None] | None:
+    """The column that holds the currency; or the amounts' column, and the one in its heading."""
+    if len(amounts) == 1:
+        heading = pl.Series(amounts).str.to_uppercase().str.extract(_NAMED).replace(_SIGNS).item()
+        if heading:
+            return amounts[0], heading
+    found = _currency_column(columns, amounts) or named(columns, vocabulary.CURRENCY)
+    return (found[0], None) if found else None
 
 
 def _currency_column(columns: list[str], amounts: Sequence[str]) -> list[str]:

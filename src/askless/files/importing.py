@@ -183,7 +183,12 @@ def _asks_for_another_reading(
     options: ReadOptions, layout: Layout, same_file: list[StoredImport]
 ) -> bool:
     said = stated(options).keys() - {"label", "matches", "account_number", "sheet", "every_row"}
-    return any(differences(layout, old.layout) if old.layout else said for old in same_file)
+    return any(
+        differences(layout, old.layout) or layout.features != old.layout.features
+        if old.layout
+        else said
+        for old in same_file
+    )
 
 
 def _changes_labels(known: pl.DataFrame, earlier: Sequence[StoredImport]) -> bool:

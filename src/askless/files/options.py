@@ -21,6 +21,7 @@ OPENING_OPTIONS = ("encoding", "separator", "header", "sheet")
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+FieldKind = Literal["text", "code"]
 
 
 class ReadOptions(BaseModel):
@@ -44,6 +45,10 @@ class ReadOptions(BaseModel):
         None, min_length=1, description="The holder's account, for a file that does not name it."
     )
     label: str | None = Field(None, description="Column with labels that the bank already has.")
+    feature: list[str] = Field(
+        default_factory=list,
+        description="A further column to learn from, such as a cost centre; repeat it for several.",
+    )
     encoding: str | None = Field(
         None, description="Text encoding, if not UTF-8, UTF-16 or Windows-1252."
     )
@@ -78,6 +83,12 @@ class Layout(BaseModel):
     used: dict[str, list[str]] = Field(default_factory=dict, description="The columns, by field.")
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    payer_payee: tuple[str, str] | None = Field(
+        None, description="Two of the text's columns, of which the amount's sign picks one."
+    )
+    features: dict[str, FieldKind] = Field(
+        default_factory=dict, description="The --feature columns, and what they hold."
+    )
 
 
 class LeftOut(BaseModel):
@@ -96,6 +107,9 @@ class ReadSummary(BaseModel):
     pending: int = Field(0, description="How many of the rows left out are not yet booked.")
     notes: list[str] = Field(
         default_factory=list, description="What else was decided, such as the decimal mark."
+    )
+    feature_candidates: list[str] = Field(
+        default_factory=list, description="Unused columns that may be worth learning from."
     )
 
     def amount_columns(self) -> list[str]:

@@ -61,6 +61,7 @@ def reread(
     if "label" in roles.single and old.known.head(1).collect().height:
         notes.append("To label the rows that other files brought, import this one with --label.")
     used = layout.used | {role: [name] for role, name in roles.single.items() if role == "label"}
+    used["feature"] = list(layout.features)
     summary = ReadSummary(
         format=table.format,
         used={field: names for field, names in used.items() if names},
@@ -105,13 +106,15 @@ def _table(old: StoredImport, source: Source) -> Table:
 def _changed(old: StoredImport, read: Layout, fields: list[str]) -> Layout:
     """The recorded layout, with these fields as they were read now."""
     layout = old.layout or Layout(columns=read.columns)
-    names = {name for field in fields for name in FIELD_OPTIONS[field]}
+    names = {name for field in fields for name in FIELD_OPTIONS[field]} | {"feature"}
     kept = {name: value for name, value in stated(layout.options).items() if name not in names}
     new = {name: value for name, value in stated(read.options).items() if name in names}
     return Layout(
         columns=layout.columns,
         options=ReadOptions(**kept | new),
         used=layout.used | {field: read.used[field] for field in fields if field in read.used},
+        payer_payee=(read if "text" in fields else layout).payer_payee,
+        features=read.features,
         decimal=(read if "amount" in fields else layout).decimal,
         date_order=(read if "date" in fields else layout).date_order,
     )

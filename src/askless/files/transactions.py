@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from askless.files.columns import assign_roles
+from askless.files.features import candidates
+from askless.files.fields import fields_of, source_columns
 from askless.files.layouts import layout_notes, layout_of, open_as_remembered
 from askless.files.options import Layout, ReadOptions, ReadSummary
 from askless.files.screening import Screen
@@ -23,6 +26,7 @@ class Transactions:
     original: pl.DataFrame
     items: pl.DataFrame
     summary: ReadSummary
+    layout: Layout
 
 
 def read_transactions(
@@ -31,7 +35,7 @@ def read_transactions(
     """Read a whole file into memory. `name` is what messages call it."""
     reader = TransactionReader(path, options, name=name, layouts=layouts)
     originals, items = zip(*reader.batches(), strict=True)
-    return Transactions(pl.concat(originals), pl.concat(items), reader.summary())
+    return Transactions(pl.concat(originals), pl.concat(items), reader.summary(), reader.layout())
 
 
 class TransactionReader:
@@ -78,17 +82,20 @@ class TransactionReader:
         """What was read, once the batches are used up."""
         table, screen = self._table, self._screen
         is_text = table.format not in ("excel", "parquet")
-        remembered = layout_notes(self.layout(), self._given, self._opened, self._layouts)
+        layout, used = self.layout(), self._roles.used()
+        remembered = layout_notes(layout, self._given, self._opened, self._layouts)
+        taken = [*chain(*used.values()), *source_columns(fields_of(layout))]
         return ReadSummary(
             format=table.format,
             encoding=(self.source.encoding or "utf-8") if is_text else None,
-            used=self._roles.used(),
+            used=used | ({"feature": list(layout.features)} if layout.features else {}),
             columns=table.columns,
             taken=screen.taken,
             left_out=screen.left_out,
             left_out_total=screen.left_out_total,
             pending=screen.pending,
             notes=[*table.notes, *self._roles.notes, *self._values.notes(), *remembered],
+            feature_candidates=candidates(table.head, layout, taken),
         )
 
 

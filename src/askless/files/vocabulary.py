@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from askless.domain.money import CURRENCIES
 
@@ -9,6 +11,7 @@ _CURRENCY = re.compile(rf"(?<=.)\b(?:in )?(?:{CURRENCIES}|euro)\b|\(\d+\)$|[*:]i
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 
 
+@lru_cache(4096)
 def word_key(name: str) -> str:
     """What is left of a name without its case, spacing, punctuation, accents and currency."""
     name = _CURRENCY.sub("", unicodedata.normalize("NFKC", name).strip().replace("_", " "))
@@ -18,6 +21,12 @@ def word_key(name: str) -> str:
 
 def words(listed: str) -> tuple[str, ...]:
     return tuple(word_key(name) for name in listed.split(","))
+
+
+def named(columns: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The columns that have one of these names, the best name first."""
+    found = [column for column in columns if word_key(column) in names]
+    return sorted(found, key=lambda column: names.index(word_key(column)))
 
 
 # Where several columns could fill a role, the name listed first wins.
@@ -58,7 +67,7 @@ STATUS = words("status, state, info, buchungsstatus, transaction status, booking
 PENDING_FLAG = words("pending, is pending, vorgemerkt")
 BALANCE = words("balance, saldo, saldo nach buchung, kontostand, running balance, running bal")
 CATEGORY = words(
-    "category, kategorie, subcategory, unterkategorie, hauptkategorie, categorie, label, rule"
+    "category, kategorie, subcategory, unterkategorie, hauptkategorie, categorie, label, rule,theme"
 )
 RUNNING_NUMBER = words("no, nr, number, nummer, lfd nr, laufende nummer, row, line, zeile, pos")
 CURRENCY = words(
@@ -87,6 +96,11 @@ HOLDER = words(
     "customer, customer id, customer number, client id, user id, kunde, kundennummer, account,"
     "account id, holder id"
 )
+HOLDER_NAME = words(
+    "holder, holder name, account holder, account holder name, account name, account owner, owner,"
+    "customer name, client name, cardholder, cardholder name, card member, kontoinhaber, inhaber,"
+    "karteninhaber, kundenname, kontoname, bezeichnung auftragskonto, titulaire, titular"
+)
 DESCRIPTION = words(
     "text, description, transaction description, beschreibung, narrative, narration, descriptor,"
     "transaction text, transaction narrative, merchant description, libelle, omschrijving,"
@@ -103,6 +117,19 @@ DETAILS = words(
     "particulars, reference, transactions, transaction"
 )
 KIND = words("umsatzart, vorgang, umsatztyp, transaction type, transaktionstyp, type, typ")
+
+BOOKING_TYPE = words("booking type, buchungsart, booking text, buchungstext, mutatiesoort") + KIND
+MCC = words("mcc, mcc code, merchant category code, merchant category, sic mcc code, sic code")
+COUNTERPARTY_ACCOUNT = words(
+    "counterparty account, counterparty iban, counterparty account number, partner iban,"
+    "iban zahlungsbeteiligter, kontonummer iban, gegenkonto, iban gegenkonto, gegen iban,"
+    "payee account, payee iban, beneficiary account, beneficiary iban, tegenrekening,"
+    "tegenrekening iban bban, iban"
+)
+CREDITOR_ID = words(
+    "creditor id, creditor identifier, sepa creditor id, glaeubiger id, glaeubiger identifikation,"
+    "glaeubigeridentifikationsnummer, incassant id"
+)
 
 TRANSACTION_COLUMNS = frozenset(
     ID + AMOUNT + DEBIT + CREDIT + DATE + ACCOUNT + DIRECTION + STATUS + BALANCE + PARTY + PAYEE
