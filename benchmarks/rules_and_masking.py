@@ -7,7 +7,7 @@ import polars as pl
 
 from askless.domain.groups import with_groups
 from askless.privacy.masking import mask
-from askless.privacy.sharing import shareable_items
+from askless.privacy.sharing import as_shown, held_by_many
 from askless.sources.specs import KeywordRules
 from askless.sources.systems import open_rule_system
 from askless.synthetic import generate, keyword_table
@@ -32,7 +32,9 @@ def main():
     codes = timed("keywords", lambda: rules.look_up(rows, "benchmark"))
     texts = rows.select(pl.col("text").unique())
     timed("mask", lambda: texts.select(mask(pl.col("text"))))
-    shared = timed("sharing", lambda: shareable_items(rows.lazy().with_row_index("item")))
+    shared = timed(
+        "sharing", lambda: held_by_many([as_shown(rows["text"])], rows["account"]).arg_true()
+    )
 
     groups = with_groups(rows)["group"].n_unique()
     print(f"{count:,} rows, {len(texts):,} distinct texts, {groups:,} groups")

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
@@ -19,23 +20,27 @@ from askless_gateway.gatekeeper import Gatekeeper
 
 B = TypeVar("B", bound=BaseModel)
 
-ADMIN = "admin"
-ADMIN_OF_ALL = "admin_of_all_projects"
-ANNOTATOR = "annotator"
-BACK_OFFICE = "back_office"
-ANY_KEY = (ADMIN, ANNOTATOR, BACK_OFFICE)
-NO_KEY = "no_key"
 
+class Who(StrEnum):
+    """Who may call a route: a key's role, or one of two special cases."""
+
+    ADMIN = auto()
+    ANNOTATOR = auto()
+    BACK_OFFICE = auto()
+    ADMIN_OF_ALL = "admin_of_all_projects"
+    NO_KEY = auto()
+
+
+ANY_KEY = (Who.ADMIN, Who.ANNOTATOR, Who.BACK_OFFICE)
 ROLES = "x-roles"
 _BODY_LIMIT = "x-body-limit"
-_USUAL_BODY_BYTES = 1 << 20
-LARGE_BODY_BYTES = 16 << 20
+MIB = 1 << 20
 
 
-def allow(*roles: str, body_bytes: int = _USUAL_BODY_BYTES, **openapi: Any) -> dict[str, Any]:
+def allow(*roles: Who, body_bytes: int = MIB, **openapi: Any) -> dict[str, Any]:
     """Keyword arguments for a route's decorator."""
-    security: list[dict[str, Any]] = [] if NO_KEY in roles else [{"key": []}]
-    rules = {ROLES: list(roles), _BODY_LIMIT: body_bytes, "security": security}
+    security: list[dict[str, Any]] = [] if Who.NO_KEY in roles else [{"key": []}]
+    rules = {ROLES: [role.value for role in roles], _BODY_LIMIT: body_bytes, "security": security}
     return {"openapi_extra": rules | openapi}
 
 
@@ -71,8 +76,8 @@ class Caller:
         return reply.model_validate_json((await method(self.passed_on(project, body, **path))).json)
 
     def has_role(self, role: str) -> bool:
-        if role == ADMIN_OF_ALL:
-            return self.key.role == ADMIN and self.scope is None
+        if role == Who.ADMIN_OF_ALL:
+            return self.key.role == Who.ADMIN and self.scope is None
         return self.key.role == role
 
     def may_see(self, project: str | None) -> bool:
@@ -100,7 +105,7 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            if NO_KEY not in rules[ROLES]:
+            if Who.NO_KEY not in rules[ROLES]:
                 await _authorise(request, rules[ROLES])
             return await handle(_limited(request, rules[_BODY_LIMIT]))
 
@@ -109,7 +114,7 @@ class GuardedRoute(APIRoute):
 
 async def _authorise(request: Request, roles: list[str]) -> None:
     gatekeeper = request.app.state.backend.gatekeeper
-    key = await gatekeeper.identify(request, as_annotator=roles == [ANNOTATOR])
+    key = await gatekeeper.identify(request, as_annotator=roles == [Who.ANNOTATOR])
     caller = request.state.caller = Caller(request, key)
     if not any(map(caller.has_role, roles)):
         raise ForbiddenError(f"This takes a key with the role {' or '.join(roles)}.")
@@ -139,6 +144,10 @@ def guarded_router(tag: str, prefix: str = "/v1") -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
 
 
+def project_router(tag: str) -> APIRouter:
+    return guarded_router(tag, "/v1/projects/{project}")
+
+
 async def _caller(request: Request) -> Caller:
     return request.state.caller
 
@@ -146,4 +155,3 @@ async def _caller(request: Request) -> Caller:
 Call = Annotated[Caller, Depends(_caller)]
 ProjectName = Annotated[str, Path(max_length=100, examples=["cards"])]
 PathId = Annotated[int, Path(ge=0, lt=2**53, examples=[1])]
-IN_PROJECT = "/v1/projects/{project}"

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -15,40 +16,13 @@ from askless_gateway import problems, web
 from askless_gateway.access import Backend
 from askless_gateway.envelope import Envelope
 from askless_gateway.gatekeeper import Gatekeeper
-from askless_gateway.routes import (
-    annotators,
-    batches,
-    classes,
-    files,
-    items,
-    keys,
-    models,
-    probes,
-    projects,
-    records,
-    rule_systems,
-    tasks,
-    webhooks,
-)
 
-ROUTERS = [
-    module.router
-    for module in (
-        tasks,
-        items,
-        batches,
-        projects,
-        classes,
-        rule_systems,
-        annotators,
-        files,
-        models,
-        records,
-        keys,
-        webhooks,
-        probes,
-    )
-]
+# In the order in which the API's reference shows them.
+_ROUTES = (
+    "tasks items batches projects classes rule_systems annotators files models records keys "
+    "webhooks probes"
+)
+ROUTERS = [import_module(f"askless_gateway.routes.{name}").router for name in _ROUTES.split()]
 
 _ANY_PROBLEM: dict[str, Any] = {
     "description": "A problem, as RFC 9457 describes it",

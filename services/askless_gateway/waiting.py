@@ -3,9 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
-from askless.errors import UnavailableError
+from askless.api.status import Status
+from askless.errors import AsklessError, UnavailableError
+from askless_gateway.access import Caller
 
 T = TypeVar("T")
 
@@ -35,3 +39,12 @@ async def once_available(ask: Callable[[], Awaitable[T]], seconds: float) -> T:
     if isinstance(answer, UnavailableError):
         raise answer
     return answer
+
+
+async def status_once(
+    call: Caller, project: str, holds: Callable[[Status], bool], seconds: float
+) -> Status | None:
+    """For a request that has taken effect, and so must not fail over what follows from it."""
+    with suppress(AsklessError):
+        return await poll(partial(call.ask, call.store.GetStatus, Status, project), holds, seconds)
+    return None

@@ -12,11 +12,11 @@ from sqlalchemy import select
 
 from askless.runtime.rpc.server import Handler
 from askless.v1 import store_pb2 as pb
-from askless_store import registry
 from askless_store.database import Database, Db
 from askless_store.group_commit import GroupCommit, Operation
-from askless_store.projects.queries import lock_project_by_id
+from askless_store.projects.queries import find_project, lock_project, lock_project_by_id
 from askless_store.projects.tables import Project
+from askless_store.registry import OPERATIONS, Access
 from askless_store.rounds.schedule import advance
 
 
@@ -44,29 +44,32 @@ def handlers(database: Database) -> dict[str, Handler]:
             return operation(db, request)
 
     writing = partial(changing, database)
-    kinds: list[tuple[list[registry.Operation], Callable[..., Message]]] = [
-        (registry.READS, partial(run, database.reading)),
-        (registry.WRITES, partial(run, writing)),
-        (registry.SHARED_WRITES, GroupCommit(writing).write),
-    ]
+    runners: dict[Access, Callable[..., Message]] = {
+        Access.READS: partial(run, database.reading),
+        Access.WRITES: partial(run, writing),
+        Access.WRITES_TOGETHER: GroupCommit(writing).write,
+    }
     return {
-        method_of(operation): partial(runner, _with_documents(operation))
-        for operations, runner in kinds
-        for operation in operations
+        method: partial(runners[access], _supplied(operation, access))
+        for method, (operation, access) in OPERATIONS.items()
     }
 
 
-def method_of(operation: registry.Operation) -> str:
-    return operation.__name__.title().replace("_", "")
+def _supplied(operation: Callable[..., Any], access: Access) -> Operation:
+    kinds = [parameter.annotation for parameter in signature(operation).parameters.values()]
+    get_project = find_project if access == Access.READS else lock_project
 
+    def argument(kind: Any, db: Db, request: Any) -> Any:
+        if kind is Project:
+            return get_project(db, request.project)
+        if issubclass(kind, BaseModel):
+            return kind.model_validate_json(request.body)
+        return db if kind is Db else request
 
-def _with_documents(operation: registry.Operation) -> Operation:
-    _, _, *bodies = (one.annotation for one in signature(operation).parameters.values())
-
-    def adapted(db: Db, request: Any) -> Message:
-        reply = operation(db, request, *(kind.model_validate_json(request.body) for kind in bodies))
+    def supplied(db: Db, request: Any) -> Message:
+        reply = operation(*(argument(kind, db, request) for kind in kinds))
         if isinstance(reply, BaseModel):
             return pb.Document(json=reply.model_dump_json())
         return pb.Empty() if reply is None else reply
 
-    return adapted
+    return supplied

@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
-from askless.privacy.sharing import held_by_many, shareable_items
+from askless.privacy.sharing import as_shown, held_by_many
 
 
 def shareable(rows, **options):
     items = pl.LazyFrame(rows, schema={"text": pl.String, "account": pl.String}, orient="row")
-    return shareable_items(items.with_row_index("item").reverse(), **options)["item"].to_list()
+    items = items.collect()
+    return held_by_many([as_shown(items["text"])], items["account"], **options).arg_true().to_list()
 
 
 def test_twenty_holders_are_needed_by_default():

@@ -15,7 +15,7 @@ from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store import registry
 from askless_store.database import Database, load_nouns
-from askless_store.handlers import handlers, method_of
+from askless_store.handlers import handlers
 from askless_store.jobs.tables import Job
 from askless_store.service import STORE
 
@@ -23,7 +23,7 @@ NAME = "cards"
 REMOTE = {"kind": "http", "url": "http://127.0.0.1:1/", "batch_size": 3}
 
 load_nouns()
-OPERATIONS = {method_of(f): f for f in (*registry.READS, *registry.WRITES, *registry.SHARED_WRITES)}
+OPERATIONS = {method: operation for method, (operation, _) in registry.OPERATIONS.items()}
 REPLIES = {method: operation.__annotations__["return"] for method, operation in OPERATIONS.items()}
 
 

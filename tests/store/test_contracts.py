@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from askless.api.projects import Class
@@ -23,17 +24,14 @@ def test_each_method_takes_and_gives_what_its_contract_says():
     assert comments.keys() == OPERATIONS.keys()
     for method in STORE.methods:
         own = signature(OPERATIONS[method.name])
-        _, request, *body = (parameter.annotation for parameter in own.parameters.values())
-        reply = own.return_annotation
-        documents = [
-            kind.__name__ for kind in (*body, reply) if kind and issubclass(kind, BaseModel)
-        ]
-        assert documents == re.findall(r"\b[A-Z]\w+", comments[method.name]), method.name
-        message = "Document" if reply and issubclass(reply, BaseModel) else reply and reply.__name__
-        assert (request.__name__, message or "Empty") == (
-            method.input_type.name,
-            method.output_type.name,
-        )
+        taken, reply = [one.annotation for one in own.parameters.values()], own.return_annotation
+        documents = [kind for kind in (*taken, reply) if kind and issubclass(kind, BaseModel)]
+        named = re.findall(r"\b[A-Z]\w+", comments[method.name])
+        assert [kind.__name__ for kind in documents] == named, method.name
+        requests = {kind.__name__ for kind in taken if issubclass(kind, Message)}
+        assert requests <= {method.input_type.name}
+        message = "Document" if reply in documents else getattr(reply, "__name__", "Empty")
+        assert message == method.output_type.name
 
 
 def test_a_field_that_a_row_lacks_is_an_error():

@@ -8,24 +8,16 @@ from fastapi.concurrency import run_in_threadpool
 
 from askless.api.people import BatchRequest, LeaseRequest, TaskResults
 from askless.errors import ConflictError
-from askless_gateway.access import (
-    ANNOTATOR,
-    IN_PROJECT,
-    LARGE_BODY_BYTES,
-    Call,
-    ProjectName,
-    allow,
-    guarded_router,
-)
+from askless_gateway.access import MIB, Call, ProjectName, Who, allow, project_router
 from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName, read_small_file
 from askless_gateway.routes.tasks import IdempotencyKey, lease_when_ready
 from askless_gateway.spreadsheets import read_answers, write_batch
 from askless_gateway.vendors import as_shown
 
-router = guarded_router("offline batches", IN_PROJECT)
+router = project_router("offline batches")
 
 
-@router.post("/batches", **FILE_REPLY, **allow(ANNOTATOR))
+@router.post("/batches", **FILE_REPLY, **allow(Who.ANNOTATOR))
 async def download_batch(
     call: Call, project: ProjectName, body: BatchRequest, idempotency_key: IdempotencyKey = ""
 ) -> Response:
@@ -44,7 +36,7 @@ async def download_batch(
     return Response(content, media_type="application/octet-stream", headers=disposition)
 
 
-@router.post("/batches/answers", **allow(ANNOTATOR, body_bytes=LARGE_BODY_BYTES, **FILE_BODY))
+@router.post("/batches/answers", **allow(Who.ANNOTATOR, body_bytes=16 * MIB, **FILE_BODY))
 async def upload_batch(
     call: Call,
     project: ProjectName,

@@ -18,15 +18,7 @@ from askless.api.files import (
     Upload,
 )
 from askless.files.limits import FILE_BYTES
-from askless_gateway.access import (
-    ADMIN,
-    BACK_OFFICE,
-    Call,
-    PathId,
-    ProjectName,
-    allow,
-    guarded_router,
-)
+from askless_gateway.access import Call, PathId, ProjectName, Who, allow, guarded_router
 from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName
 from askless_gateway.uploads import store_upload, submit
 from askless_gateway.waiting import poll
@@ -38,11 +30,13 @@ UploadProject = Annotated[
     str | None,
     Query(min_length=1, max_length=100, description="Whose it is. Left out: the key's project."),
 ]
-_STAFF = allow(ADMIN, BACK_OFFICE)
+_STAFF = allow(Who.ADMIN, Who.BACK_OFFICE)
 
 
 @router.post(
-    "/uploads", status_code=201, **allow(ADMIN, BACK_OFFICE, body_bytes=FILE_BYTES, **FILE_BODY)
+    "/uploads",
+    status_code=201,
+    **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=FILE_BYTES, **FILE_BODY),
 )
 async def upload_file(
     call: Call, request: Request, name: FileName = "upload", project: UploadProject = None
@@ -65,19 +59,19 @@ async def import_files(call: Call, project: ProjectName, body: ImportRequest) ->
     return await submit(call, "import", project, uploads=body.uploads, options=body.options)
 
 
-@router.delete("/projects/{project}/imports/{id}", status_code=202, **allow(ADMIN))
+@router.delete("/projects/{project}/imports/{id}", status_code=202, **allow(Who.ADMIN))
 async def remove_import(call: Call, project: ProjectName, id: PathId) -> Job:
     """Its rows go, with their answers, except those that another imported file also held."""
     return await call.ask(call.store.RemoveImport, Job, project, id=id)
 
 
-@router.post("/projects/{project}/imports/{id}/reread", status_code=202, **allow(ADMIN))
+@router.post("/projects/{project}/imports/{id}/reread", status_code=202, **allow(Who.ADMIN))
 async def reread_import(call: Call, project: ProjectName, id: PathId, body: RereadRequest) -> Job:
     """Reads its stored rows with other columns. Answers about them stay."""
     return await call.ask(call.store.RereadImport, Job, project, body, id=id)
 
 
-@router.post("/projects/{project}/exports", status_code=202, **allow(ADMIN))
+@router.post("/projects/{project}/exports", status_code=202, **allow(Who.ADMIN))
 async def export_labels(call: Call, project: ProjectName, body: ExportRequest) -> Job:
     """Every imported row, with `predicted_label`, `confidence` and `source`."""
     return await submit(call, "export", project, **dict(body))

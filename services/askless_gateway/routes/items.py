@@ -14,29 +14,26 @@ from askless.loading.catalog import NO_MODEL_YET, consulted_rules
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
 from askless_gateway.access import (
-    ADMIN,
-    ANNOTATOR,
-    BACK_OFFICE,
-    IN_PROJECT,
-    LARGE_BODY_BYTES,
+    MIB,
     Call,
     PathId,
     ProjectName,
+    Who,
     allow,
     as_document,
-    guarded_router,
+    project_router,
 )
 from askless_gateway.uploads import store_upload, submit
 from askless_gateway.waiting import once_available
 
-router = guarded_router("items", IN_PROJECT)
+router = project_router("items")
 
 _ITEM_FIELDS = ("id", "text", "amount", "date", "account")
 _LOOKUP_SECONDS = 15
 _PREPARING_SECONDS = 15  # A search waits this long for an import's features and rule labels.
 
 
-@router.post("/predictions", **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))
+@router.post("/predictions", **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=16 * MIB))
 async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Predictions:
     """If a rule system is down or broken, the model answers without it and `warnings` says so."""
     known = await call.store.GetCatalog(pb.ProjectRef(project=project))
@@ -71,7 +68,7 @@ async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Pre
     return reply
 
 
-@router.post("/items", status_code=202, **allow(ADMIN, BACK_OFFICE, body_bytes=LARGE_BODY_BYTES))
+@router.post("/items", status_code=202, **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=16 * MIB))
 async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job:
     """The items join the project as an import does, all of them or none."""
     records = []
@@ -99,14 +96,14 @@ async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job
     return await submit(call, "import", project, uploads=[upload.id], options=options)
 
 
-@router.post("/items/search", **allow(ADMIN))
+@router.post("/items/search", **allow(Who.ADMIN))
 async def search_items(call: Call, project: ProjectName, body: Search) -> FoundItems:
     """Each item with its label and the evidence for it. A POST, to keep texts out of URLs."""
     search = partial(call.ask, call.backend.clients.scoring.SearchItems, FoundItems, project, body)
     return await once_available(search, _PREPARING_SECONDS)
 
 
-@router.put("/items/{item}/label", status_code=204, **allow(ADMIN, ANNOTATOR))
+@router.put("/items/{item}/label", status_code=204, **allow(Who.ADMIN, Who.ANNOTATOR))
 async def correct_item(call: Call, project: ProjectName, item: PathId, body: Correction) -> None:
     """For an admin or an in-house expert. It is free, and outranks all other evidence."""
     await call.store.CorrectItem(call.passed_on(project, body, id=item))

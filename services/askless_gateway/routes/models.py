@@ -1,41 +1,27 @@
 """Model versions."""
 
-from contextlib import suppress
-from functools import partial
-
 from askless.api.projects import ModelPin, ModelVersions
-from askless.api.status import Status
-from askless.errors import UnavailableError
-from askless_gateway.access import (
-    ADMIN,
-    BACK_OFFICE,
-    IN_PROJECT,
-    Call,
-    Caller,
-    ProjectName,
-    allow,
-    guarded_router,
-)
-from askless_gateway.waiting import poll
+from askless_gateway.access import Call, Caller, ProjectName, Who, allow, project_router
+from askless_gateway.waiting import status_once
 
-router = guarded_router("models", IN_PROJECT)
+router = project_router("models")
 
 _MEASURING_SECONDS = 10
 
 
-@router.get("/models", **allow(ADMIN, BACK_OFFICE))
+@router.get("/models", **allow(Who.ADMIN, Who.BACK_OFFICE))
 async def list_models(call: Call, project: ProjectName) -> ModelVersions:
     return await call.ask(call.store.ListModels, ModelVersions, project)
 
 
-@router.put("/models/pin", **allow(ADMIN))
+@router.put("/models/pin", **allow(Who.ADMIN))
 async def pin_model(call: Call, project: ProjectName, body: ModelPin) -> ModelVersions:
     """Predictions and exports use the pinned version. Learning goes on."""
     versions = await call.ask(call.store.PinModel, ModelVersions, project, body)
     return await _once_measured(call, project, versions)
 
 
-@router.post("/models/rollback", **allow(ADMIN))
+@router.post("/models/rollback", **allow(Who.ADMIN))
 async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
     """Pins the version before the one that predicts now."""
     versions = await call.ask(call.store.RollBackModel, ModelVersions, project)
@@ -44,7 +30,5 @@ async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
 
 async def _once_measured(call: Caller, project: str, versions: ModelVersions) -> ModelVersions:
     """The pin holds already. This waits a little, so that the next status has its accuracy."""
-    ask = partial(call.ask, call.store.GetStatus, Status, project)
-    with suppress(UnavailableError):
-        await poll(ask, lambda status: not status.measuring, _MEASURING_SECONDS)
+    await status_once(call, project, lambda status: not status.measuring, _MEASURING_SECONDS)
     return versions

@@ -7,17 +7,17 @@ from fastapi import Request
 
 from askless.errors import UnauthenticatedError
 from askless.v1 import store_pb2 as pb
-from askless_gateway.access import ANY_KEY, NO_KEY, allow, guarded_router
+from askless_gateway.access import ANY_KEY, Who, allow, guarded_router
 
 router = guarded_router("system", prefix="")
 
 
-@router.get("/healthz", **allow(NO_KEY))
+@router.get("/healthz", **allow(Who.NO_KEY))
 async def is_alive() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/readyz", **allow(NO_KEY))
+@router.get("/readyz", **allow(Who.NO_KEY))
 async def is_ready(request: Request) -> dict[str, str]:
     """Ready once the store answers from its database."""
     with suppress(UnauthenticatedError):

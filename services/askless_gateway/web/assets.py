@@ -7,7 +7,7 @@ from fastapi import Response
 
 from askless.errors import NotFoundError
 from askless.report.page import STATIC
-from askless_gateway.access import NO_KEY, allow
+from askless_gateway.access import Who, allow
 from askless_gateway.web.rendering import page_router
 
 router = page_router()
@@ -21,7 +21,7 @@ _FILES = {
 }
 
 
-@router.get("/static/{name}", **allow(NO_KEY))
+@router.get("/static/{name}", **allow(Who.NO_KEY))
 async def get_asset(name: str) -> Response:
     if name not in _FILES:
         raise NotFoundError("There is no such file.")

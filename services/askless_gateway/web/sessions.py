@@ -10,7 +10,7 @@ from pydantic import Field
 from askless.api import base
 from askless.errors import ForbiddenError
 from askless.v1 import store_pb2 as pb
-from askless_gateway.access import ANY_KEY, NO_KEY, Backend, Call, allow
+from askless_gateway.access import ANY_KEY, Backend, Call, Who, allow
 from askless_gateway.gatekeeper import cookie_name, sessions_in
 from askless_gateway.web.pages import home_of
 from askless_gateway.web.rendering import page_router, render
@@ -24,12 +24,12 @@ class SignIn(base.Request):
     secret: Annotated[str, Field(min_length=1, max_length=500)]
 
 
-@router.get("/sign-in", **allow(NO_KEY))
+@router.get("/sign-in", **allow(Who.NO_KEY))
 async def sign_in_page(request: Request) -> Response:
     return render(request, "sign_in.html")
 
 
-@router.post("/sign-in", **allow(NO_KEY))
+@router.post("/sign-in", **allow(Who.NO_KEY))
 async def sign_in(request: Request, response: Response, body: SignIn) -> dict[str, str]:
     """`secret` is a link's, or a key."""
     backend: Backend = request.app.state.backend

@@ -13,7 +13,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.access.tables import Key
 from askless_store.database import Db
-from askless_store.projects.queries import find_project
+from askless_store.projects.queries import find_project, project_of
 from askless_store.projects.tables import Project
 from askless_store.queries import shown
 from askless_store.registry import reads, writes
@@ -88,7 +88,7 @@ def list_keys(db: Db, call: pb.Call) -> api.Keys:
 @writes
 def rotate_key(db: Db, call: pb.Call, rotation: api.Rotation) -> api.IssuedKey:
     old = _find(db, call)
-    project = _project_of(db, old)
+    project = project_of(db, old)
     ends = time.time() + rotation.grace_seconds
     old.expires_at = min(ends, old.expires_at or ends)
     key = issue_key(db, old.name, old.role, project, old.annotator)
@@ -103,7 +103,7 @@ def revoke_key(db: Db, call: pb.Call) -> None:
     if db.scalars(for_all.with_for_update()).all() == [key]:
         raise ConflictError("This is the last key for all projects: rotate it instead.")
     key.expires_at = time.time()
-    log_event(db, _project_of(db, key), "key.revoked", id=key.token, name=key.name)
+    log_event(db, project_of(db, key), "key.revoked", id=key.token, name=key.name)
 
 
 @writes
@@ -112,7 +112,7 @@ def create_link(db: Db, call: pb.Call, new: api.NewLink) -> pb.Pass:
     key = _find(db, call)
     kinds = ("link", "session") if new.end_sessions else ("link",)
     db.execute(delete(Key).where(Key.parent == key.token, Key.kind.in_(kinds)))
-    log_event(db, _project_of(db, key), "link.created", id=key.token, name=key.name)
+    log_event(db, project_of(db, key), "link.created", id=key.token, name=key.name)
     return _stand_in(db, key, "link")
 
 
@@ -124,7 +124,7 @@ def open_session(db: Db, request: pb.Secret) -> pb.Pass:
         key.expires_at = 0
     else:
         actor.set(f"{key.name} ({key.token})")
-        log_event(db, _project_of(db, key), "session.opened", id=key.token, name=key.name)
+        log_event(db, project_of(db, key), "session.opened", id=key.token, name=key.name)
     return _stand_in(db, key, "session")
 
 
@@ -137,7 +137,7 @@ def _stand_in(db: Db, key: Key, kind: str) -> pb.Pass:
     principal, ends = _principal(db, key), time.time() + _LIFETIMES[kind]
     own = {"kind": kind, "parent": principal.key, "expires_at": ends}
     issued = issue_key(
-        db, key.name, key.role, _project_of(db, key), key.annotator, secret=None, **own
+        db, key.name, key.role, project_of(db, key), key.annotator, secret=None, **own
     )
     return pb.Pass(principal=principal, secret=issued.key, expires_at=ends)
 
@@ -174,17 +174,13 @@ def _find(db: Db, call: pb.Call) -> Key:
     return key
 
 
-def _project_of(db: Db, key: Key) -> Project | None:
-    return db.get(Project, key.project_id) if key.project_id else None
-
-
 def _shown(db: Db, key: Key) -> api.Key:
-    project = _project_of(db, key)
+    project = project_of(db, key)
     return shown(api.Key, key, id=key.token, project=project and project.name)
 
 
 def _principal(db: Db, key: Key) -> pb.Principal:
-    project = _project_of(db, key)
+    project = project_of(db, key)
     return pb.Principal(
         key=key.parent or key.token,
         name=key.name,

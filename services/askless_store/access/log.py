@@ -34,8 +34,7 @@ def list_events(db: Db, call: pb.Call, page: api.Page) -> api.Events:
 
 
 @reads
-def list_disclosures(db: Db, call: pb.Call, page: api.Page) -> api.Disclosures:
-    project = find_project(db, call.project)
+def list_disclosures(db: Db, project: Project, page: api.Page) -> api.Disclosures:
     names = {row.number: row.name for row in rows_of(db, Annotator, project)}
     return api.Disclosures(
         disclosures=[

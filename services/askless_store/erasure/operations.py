@@ -23,7 +23,6 @@ from askless_store.lookups.tables import CachedCode, RuleSystem
 from askless_store.models.tables import Model
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import note_class_change
-from askless_store.projects.queries import lock_project
 from askless_store.projects.tables import Class, Project
 from askless_store.queries import delete_of, row_of, rows_of
 from askless_store.registry import applies, writes
@@ -35,9 +34,9 @@ from askless_store.webhooks.tables import Webhook
 
 
 @writes
-def erase_account(db: Db, call: pb.Call, request: api.ErasureRequest) -> api.Job:
+def erase_account(db: Db, project: Project, call: pb.Call, request: api.ErasureRequest) -> api.Job:
     """The items are hidden by this transaction; the job then rewrites the files."""
-    project, account = lock_project(db, call.project), key_of(request.account)
+    account = key_of(request.account)
     if not account or not (_has_items(db, project, account) or _had_other_items(db, project)):
         raise NotFoundError("The project has no item of that account; nothing was erased.")
     move(project, Change.ERASURE_BEGAN)
@@ -54,8 +53,8 @@ def erase_account(db: Db, call: pb.Call, request: api.ErasureRequest) -> api.Job
 
 
 @writes
-def readmit_account(db: Db, call: pb.Call, request: api.ErasureRequest) -> None:
-    project, account = lock_project(db, call.project), key_of(request.account) or ""
+def readmit_account(db: Db, project: Project, request: api.ErasureRequest) -> None:
+    account = key_of(request.account) or ""
     if (erased := _erased(db, project, account)) is None:
         raise NotFoundError("That account is not one that the project leaves out.")
     db.delete(erased)
@@ -63,9 +62,8 @@ def readmit_account(db: Db, call: pb.Call, request: api.ErasureRequest) -> None:
 
 
 @writes
-def erase_project(db: Db, call: pb.Call) -> api.Job:
+def erase_project(db: Db, project: Project, call: pb.Call) -> api.Job:
     """The ledger and the log stay, under a name that leaves the old one free."""
-    project = lock_project(db, call.project)
     cancel(db, project)
     forget_evidence(db, project)
     _drop_copies(db, project)

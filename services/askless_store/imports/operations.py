@@ -15,7 +15,7 @@ from askless_store.jobs.queue import PREPARING_KINDS, cancel, cancel_round, enqu
 from askless_store.jobs.tables import Job
 from askless_store.ledger.tables import Charge
 from askless_store.lookups.operations import forget_lookups, send_lookups
-from askless_store.lookups.queries import set_spec
+from askless_store.lookups.queries import set_spec, uncover
 from askless_store.lookups.tables import Lookup, RuleSystem
 from askless_store.models.measuring import forget_measurements
 from askless_store.projects.queries import lock_project
@@ -134,7 +134,7 @@ def drop_derived(db: Db, project: Project) -> None:
     tasks.stop_sharing(db, project)
     delete_of(db, Artifact, project)
     for rules in rows_of(db, RuleSystem, project):
-        rules.covered_items, rules.code_counts = 0, {}
+        uncover(db, project, rules)
     files = project.preparation
     files.space_folder = files.sharing_folder = None
     files.featured_items = files.groups = files.encoded_groups = files.sharing_items = 0
@@ -170,7 +170,5 @@ def _cover_imported_labels(db: Db, project: Project) -> None:
         set_spec(rules, ColumnRules(column=IMPORTED_LABELS))
         db.add(rules)
     else:
-        cancel(db, project, Job.lane == f"cover:{rules.number}")
         cancel_round(db, project)
-        delete_of(db, Artifact, project, Artifact.rule_system_id == rules.id)
-        rules.covered_items, rules.code_counts = 0, {}
+        uncover(db, project, rules)

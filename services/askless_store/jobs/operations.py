@@ -18,7 +18,7 @@ from askless_store.jobs.cleanup import SCRATCH
 from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.models.operations import find_model, model_message, serving_model
-from askless_store.projects.queries import lock_project, lock_project_by_id
+from askless_store.projects.queries import lock_project, lock_project_by_id, project_of
 from askless_store.projects.tables import Project
 from askless_store.queries import shown
 from askless_store.registry import OUTPUTS, reads, writes
@@ -68,7 +68,7 @@ def claim_job(db: Db, request: pb.JobRef) -> pb.Job:
     job = db.scalar(due.with_for_update(of=Job))
     if job is None:
         raise ConflictError("The job is not waiting to be run.")
-    project = _project_of(db, job)
+    project = project_of(db, job)
     job.state, job.due_at = JobState.RUNNING, now + db.settings.job_lease_seconds
     job.attempt += 1
     job.folder = f"{project.folder if project else SCRATCH}/{job.kind}-{job.token}-{job.attempt}"
@@ -134,15 +134,11 @@ def shown_job(job: Job, project: Project | None) -> api.Job:
 def _own_job(db: Db, call: pb.Call) -> tuple[Job, Project | None]:
     """A job is for the key that asked for it, and for its project's admins."""
     job = db.scalar(select(Job).where(Job.token == call.name, Job.state != JobState.CANCELLED))
-    project, caller = _project_of(db, job) if job else None, call.caller
+    project, caller = project_of(db, job) if job else None, call.caller
     in_scope = not caller.HasField("project") or (project and project.name == caller.project)
     if job is None or not (job.owner == caller.key or (caller.role == "admin" and in_scope)):
         raise NotFoundError("There is no such job; results last a day, or until an erasure.")
     return job, project
-
-
-def _project_of(db: Db, job: Job) -> Project | None:
-    return db.get(Project, job.project_id) if job.project_id else None
 
 
 def _claimed(db: Db, claim: pb.Claim) -> tuple[Job, Project | None]:

@@ -17,7 +17,6 @@ from askless_store.ledger import budget
 from askless_store.ledger.tables import Charge
 from askless_store.lookups.queries import count_codes, find_rule_system, rule_system_message
 from askless_store.lookups.tables import LOOKUP_IS_OPEN, CachedCode, Lookup, RuleSystem
-from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import delete_of, insert_all, rows_of
 from askless_store.registry import applies, reads, writes
@@ -25,8 +24,7 @@ from askless_store.rounds.phases import Change, Phase, note
 
 
 @reads
-def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
-    project = find_project(db, request.project)
+def next_lookups(db: Db, project: Project, request: pb.RuleSystemRef) -> pb.LookupBatch:
     rules = find_rule_system(db, project, request.id)
     own = select(Lookup.batch, Lookup.item).filter_by(
         project_id=project.id, rule_system_id=rules.id
@@ -44,8 +42,7 @@ def next_lookups(db: Db, request: pb.RuleSystemRef) -> pb.LookupBatch:
 
 
 @writes
-def record_lookups(db: Db, request: pb.LookupBatch) -> None:
-    project = lock_project(db, request.project)
+def record_lookups(db: Db, project: Project, request: pb.LookupBatch) -> None:
     rules = find_rule_system(db, project, request.rule_system)
     batch = rows_of(db, Lookup, project, LOOKUP_IS_OPEN, Lookup.batch == request.key)
     if not batch:
@@ -70,23 +67,22 @@ def record_lookups(db: Db, request: pb.LookupBatch) -> None:
 
 
 @reads
-def get_cached_codes(db: Db, request: pb.CacheKeys) -> pb.CachedCodes:
-    rules = find_rule_system(db, find_project(db, request.project), request.rule_system)
+def get_cached_codes(db: Db, project: Project, request: pb.CacheKeys) -> pb.CachedCodes:
+    rules = find_rule_system(db, project, request.rule_system)
     cached = _cached(db, rules, list(request.keys))
     return pb.CachedCodes(codes={key: pb.Code(code=code) for key, code in cached.items()})
 
 
 @writes
-def record_live_lookups(db: Db, request: pb.CachedCodes) -> None:
-    rules = find_rule_system(db, lock_project(db, request.project), request.rule_system)
+def record_live_lookups(db: Db, project: Project, request: pb.CachedCodes) -> None:
+    rules = find_rule_system(db, project, request.rule_system)
     rules.live_lookups += len(request.codes)
     _remember(db, rules, request.codes)
     count_codes(rules, Counter(code.code for code in request.codes.values() if code.code))
 
 
 @writes
-def record_conduct(db: Db, request: pb.Conduct) -> pb.RuleSystem:
-    project = lock_project(db, request.project)
+def record_conduct(db: Db, project: Project, request: pb.Conduct) -> pb.RuleSystem:
     rules = find_rule_system(db, project, request.rule_system)
     if request.revision == rules.revision:
         doubt = Doubt(rules.doubt, rules.suspended).after(request.change)

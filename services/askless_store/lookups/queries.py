@@ -10,9 +10,12 @@ from askless.errors import NotFoundError
 from askless.sources.specs import RuleSpec, load_rule_spec
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
+from askless_store.jobs.queue import cancel
+from askless_store.jobs.tables import Job
 from askless_store.lookups.tables import RuleSystem
 from askless_store.projects.tables import Project
-from askless_store.queries import row_of, rows_of
+from askless_store.queries import delete_of, row_of, rows_of
+from askless_store.rounds.tables import Artifact
 
 MAX_CODES = 1_000
 
@@ -60,3 +63,10 @@ def rule_system_message(row: RuleSystem, *, with_secrets: bool = False) -> pb.Ru
         doubt=row.doubt,
         suspended=row.suspended,
     )
+
+
+def uncover(db: Db, project: Project, rules: RuleSystem) -> None:
+    """Drop its codes for the pool, so that it is applied to every item again."""
+    cancel(db, project, Job.lane == f"cover:{rules.number}")
+    delete_of(db, Artifact, project, Artifact.rule_system_id == rules.id)
+    rules.covered_items, rules.code_counts = 0, {}

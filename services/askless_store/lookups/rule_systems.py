@@ -15,8 +15,7 @@ from askless_store.database import Db
 from askless_store.imports.tables import Import
 from askless_store.jobs.queue import cancel, cancel_round
 from askless_store.jobs.tables import Job
-from askless_store.ledger import budget
-from askless_store.lookups.operations import send_lookups
+from askless_store.lookups.operations import forget_lookups, send_lookups
 from askless_store.lookups.queries import (
     find_rule_system,
     rule_system_message,
@@ -24,15 +23,14 @@ from askless_store.lookups.queries import (
     set_spec,
     shown_rule_system,
     spec_of,
+    uncover,
 )
-from askless_store.lookups.tables import LOOKUP_IS_OPEN, CachedCode, Lookup, RuleSystem
+from askless_store.lookups.tables import CachedCode, Lookup, RuleSystem
 from askless_store.projects.class_list import class_list
-from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Project
-from askless_store.queries import count_of, delete_of, rows_of
+from askless_store.queries import count_of, rows_of
 from askless_store.registry import reads, writes
 from askless_store.rounds.phases import Change, note
-from askless_store.rounds.tables import Artifact
 
 MAX_RULE_SYSTEMS = 10
 # A change to any other setting, such as the address, leaves old lookups standing.
@@ -59,22 +57,22 @@ def insert_rule_system(db: Db, project: Project, new: api.NewRuleSystem) -> Rule
 
 
 @writes
-def add_rule_system(db: Db, call: pb.Call, new: api.NewRuleSystem) -> api.RuleSystem:
-    project = lock_project(db, call.project)
+def add_rule_system(db: Db, project: Project, new: api.NewRuleSystem) -> api.RuleSystem:
     rules = insert_rule_system(db, project, new)
     _replan(db, project, rules, "rule_system.added")
     return shown_rule_system(rules)
 
 
 @reads
-def get_rule_system(db: Db, request: pb.RuleSystemRef) -> pb.RuleSystem:
-    rules = find_rule_system(db, find_project(db, request.project), request.id)
+def get_rule_system(db: Db, project: Project, request: pb.RuleSystemRef) -> pb.RuleSystem:
+    rules = find_rule_system(db, project, request.id)
     return rule_system_message(rules, with_secrets=True)
 
 
 @writes
-def change_rule_system(db: Db, call: pb.Call, change: api.RuleSystemChange) -> api.RuleSystem:
-    project = lock_project(db, call.project)
+def change_rule_system(
+    db: Db, project: Project, call: pb.Call, change: api.RuleSystemChange
+) -> api.RuleSystem:
     rules = find_rule_system(db, project, call.id)
     if rules.imported_labels:
         raise InvalidInputError("Imported labels can be removed, but not changed.")
@@ -96,9 +94,9 @@ def change_rule_system(db: Db, call: pb.Call, change: api.RuleSystemChange) -> a
 
 
 @writes
-def remove_rule_system(db: Db, call: pb.Call) -> None:
-    project = lock_project(db, call.project)
+def remove_rule_system(db: Db, project: Project, call: pb.Call) -> None:
     rules = find_rule_system(db, project, call.id)
+    cancel(db, project, Job.lane == f"lookup:{rules.number}")
     _forget_answers(db, project, rules)
     rules.removed, rules.spec = True, "{}"
     _replan(db, project, rules, "rule_system.removed")
@@ -113,15 +111,10 @@ def _checked(db: Db, project: Project, spec: RuleSpec) -> RuleSpec:
 
 def _forget_answers(db: Db, project: Project, rules: RuleSystem) -> None:
     """What it said so far no longer speaks for it. The ledger keeps those charges."""
-    unsent = (Lookup.rule_system_id == rules.id) & LOOKUP_IS_OPEN
-    budget.release(project, sum(row.price for row in rows_of(db, Lookup, project, unsent)))
-    delete_of(db, Lookup, project, unsent)
-    delete_of(db, Artifact, project, Artifact.rule_system_id == rules.id)
+    forget_lookups(db, project, Lookup.rule_system_id == rules.id)
+    uncover(db, project, rules)
     db.execute(delete(CachedCode).where(CachedCode.rule_system_id == rules.id))
-    cancel(db, project, Job.lane.in_((f"lookup:{rules.number}", f"cover:{rules.number}")))
-    rules.epoch += 1
-    rules.doubt, rules.suspended = 0, False
-    rules.covered_items, rules.code_counts = 0, {}
+    rules.epoch, rules.doubt, rules.suspended = rules.epoch + 1, 0, False
 
 
 def _replan(db: Db, project: Project, rules: RuleSystem, action: str) -> None:

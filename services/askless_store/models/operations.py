@@ -12,7 +12,6 @@ from askless_store.database import Db
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.lookups.tables import RuleSystem
 from askless_store.models.tables import Model
-from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import delete_of, row_of, rows_of, shown
 from askless_store.registry import reads, writes
@@ -29,20 +28,18 @@ def find_model(db: Db, project: Project, version: int) -> Model:
 
 
 @reads
-def list_models(db: Db, call: pb.Call) -> api.ModelVersions:
-    return _versions(db, find_project(db, call.project))
+def list_models(db: Db, project: Project) -> api.ModelVersions:
+    return _versions(db, project)
 
 
 @writes
-def pin_model(db: Db, call: pb.Call, pin: api.ModelPin) -> api.ModelVersions:
-    project = lock_project(db, call.project)
+def pin_model(db: Db, project: Project, pin: api.ModelPin) -> api.ModelVersions:
     pinned = None if pin.version is None else find_model(db, project, pin.version)
     return _pin(db, project, pinned)
 
 
 @writes
-def roll_back_model(db: Db, call: pb.Call) -> api.ModelVersions:
-    project = lock_project(db, call.project)
+def roll_back_model(db: Db, project: Project) -> api.ModelVersions:
     serving = project.pinned_version or project.last_version
     earlier = rows_of(db, Model, project, Model.version < serving)
     if not earlier:

@@ -8,10 +8,10 @@ from askless.api.status import describe_stop
 from askless.domain.states import JobState, ProjectState
 from askless.runtime.jobs.queues import QUEUE_OF
 from askless_store.database import Db
-from askless_store.imports.queries import has_items
 from askless_store.jobs.queue import REQUESTED_KINDS, is_due, params_of, pending_job
 from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
+from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of
 from askless_store.rounds.pacing import has_annotator, has_open_lookups

@@ -11,7 +11,6 @@ from askless_store.lookups.queries import rule_system_message, rule_systems_of
 from askless_store.models.operations import model_message, serving_model
 from askless_store.models.tables import Model
 from askless_store.projects.class_list import class_list
-from askless_store.projects.queries import find_project
 from askless_store.projects.tables import Project
 from askless_store.queries import rows_of
 from askless_store.registry import reads
@@ -19,8 +18,8 @@ from askless_store.rounds.tables import Artifact
 
 
 @reads
-def get_catalog(db: Db, request: pb.ProjectRef) -> pb.Catalog:
-    return catalog_of(db, find_project(db, request.project))
+def get_catalog(db: Db, project: Project) -> pb.Catalog:
+    return catalog_of(db, project)
 
 
 @reads
@@ -32,8 +31,8 @@ def get_latest_fitted(db: Db, request: pb.Empty) -> pb.Catalog:
 
 
 @reads
-def get_manifest(db: Db, request: pb.ProjectRef) -> pb.Manifest:
-    return manifest_of(db, find_project(db, request.project))
+def get_manifest(db: Db, project: Project) -> pb.Manifest:
+    return manifest_of(db, project)
 
 
 def catalog_of(db: Db, project: Project) -> pb.Catalog:

@@ -9,7 +9,6 @@ from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.projects.class_list import class_list, classes_of, note_class_change
-from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Class, Project
 from askless_store.queries import shown
 from askless_store.registry import reads, writes
@@ -36,16 +35,14 @@ def insert_class(db: Db, project: Project, new: api.NewClass) -> Class:
 
 
 @reads
-def list_classes(db: Db, call: pb.Call) -> api.ClassList:
-    project = find_project(db, call.project)
+def list_classes(db: Db, project: Project) -> api.ClassList:
     return api.ClassList(
         classes=class_list(db, project).live, guidelines=project.settings.guidelines
     )
 
 
 @writes
-def add_class(db: Db, call: pb.Call, new: api.NewClass) -> api.Class:
-    project = lock_project(db, call.project)
+def add_class(db: Db, project: Project, new: api.NewClass) -> api.Class:
     row = insert_class(db, project, new)
     note(project, Change.MODEL_OUTDATED)
     log_event(db, project, "class.added", name=row.name)
@@ -53,8 +50,7 @@ def add_class(db: Db, call: pb.Call, new: api.NewClass) -> api.Class:
 
 
 @writes
-def change_class(db: Db, call: pb.Call, change: api.ClassChange) -> api.Class:
-    project = lock_project(db, call.project)
+def change_class(db: Db, project: Project, call: pb.Call, change: api.ClassChange) -> api.Class:
     row = _find_class(db, project, call.id)
     log_event(db, project, "class.changed", name=row.name, new_name=change.name or row.name)
     if change.name is not None:
@@ -69,8 +65,7 @@ def change_class(db: Db, call: pb.Call, change: api.ClassChange) -> api.Class:
 
 
 @writes
-def merge_class(db: Db, call: pb.Call, merge: api.ClassMerge) -> api.Class:
-    project = lock_project(db, call.project)
+def merge_class(db: Db, project: Project, call: pb.Call, merge: api.ClassMerge) -> api.Class:
     merged, kept = _find_class(db, project, call.id), _find_class(db, project, merge.into)
     classes = classes_of(db, project)
     if merged is kept:

@@ -14,7 +14,6 @@ from askless.learning.audit.sizing import AuditOutlook, describe_audit
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
-from askless_store.imports.queries import has_items
 from askless_store.jobs.queue import SIDE_KINDS, cancel_round, requeue
 from askless_store.jobs.tables import Job
 from askless_store.lookups.operations import send_lookups
@@ -23,7 +22,7 @@ from askless_store.lookups.rule_systems import insert_rule_system
 from askless_store.models.operations import serving_model, shown_model
 from askless_store.projects.class_list import class_list
 from askless_store.projects.classes import insert_class
-from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import shown
 from askless_store.registry import reads, writes
@@ -60,8 +59,8 @@ def create_project(db: Db, call: pb.Call, new: api.NewProject) -> api.CreatedPro
 
 
 @reads
-def get_project(db: Db, call: pb.Call) -> api.Project:
-    return _shown(db, find_project(db, call.project))
+def get_project(db: Db, project: Project) -> api.Project:
+    return _shown(db, project)
 
 
 @reads
@@ -73,8 +72,7 @@ def list_projects(db: Db, call: pb.Call) -> api.Projects:
 
 
 @writes
-def change_project(db: Db, call: pb.Call, change: api.ProjectChange) -> api.Project:
-    project = lock_project(db, call.project)
+def change_project(db: Db, project: Project, change: api.ProjectChange) -> api.Project:
     old, changes = project.settings.options, change.model_dump(exclude_none=True)
     project.settings = project.settings.changed(changes)
     options = project.settings.options
@@ -94,9 +92,8 @@ def change_project(db: Db, call: pb.Call, change: api.ProjectChange) -> api.Proj
 
 
 @writes
-def start_project(db: Db, call: pb.Call) -> api.Project:
+def start_project(db: Db, project: Project) -> api.Project:
     """Also resumes a paused project, and gives the jobs that gave up another try."""
-    project = lock_project(db, call.project)
     if not has_items(db, project):
         raise ConflictError(f"The project has no items yet: `askless import {project.name} FILE`.")
     failed = select(Job).filter_by(project_id=project.id, state=JobState.FAILED)
@@ -112,8 +109,7 @@ def start_project(db: Db, call: pb.Call) -> api.Project:
 
 
 @writes
-def pause_project(db: Db, call: pb.Call) -> api.Project:
-    project = lock_project(db, call.project)
+def pause_project(db: Db, project: Project) -> api.Project:
     if project.state == ProjectState.DRAFT:
         raise ConflictError("The project has not been started.")
     if project.state != ProjectState.PAUSED:

@@ -4,8 +4,12 @@ from sqlalchemy import bindparam, select
 
 from askless.domain.states import ProjectState
 from askless.errors import ConflictError, NotFoundError
+from askless_store.access.tables import Key
 from askless_store.database import Db
+from askless_store.imports.tables import Import
+from askless_store.jobs.tables import Job
 from askless_store.projects.tables import Project
+from askless_store.queries import row_of
 
 _PROJECT = select(Project).where(Project.name == bindparam("name"))
 _LOCKED_PROJECT = _PROJECT.with_for_update(key_share=True)
@@ -34,3 +38,11 @@ def _project(project: Project | None, name: str) -> Project:
     if project is None:
         raise NotFoundError(f"There is no project {name!r}.")
     return project
+
+
+def project_of(db: Db, row: Job | Key) -> Project | None:
+    return db.get(Project, row.project_id) if row.project_id else None
+
+
+def has_items(db: Db, project: Project) -> bool:
+    return row_of(db, Import, project, Import.items > 0) is not None

@@ -12,7 +12,6 @@ from askless.domain.states import JobState, ProjectState, TaskState
 from askless.loading.catalog import code_spec
 from askless.report.findings import with_findings
 from askless.sources.codes import unknown_codes
-from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.imports.tables import Import
 from askless_store.jobs.queue import IS_LIVE, SIDE_KINDS
@@ -23,7 +22,6 @@ from askless_store.models.measuring import delivered_findings, model_to_measure
 from askless_store.models.operations import serving_model, shown_model
 from askless_store.projects.activity import describe_activity, find_problems
 from askless_store.projects.class_list import class_list
-from askless_store.projects.queries import find_project
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, rows_of, shown
 from askless_store.registry import reads
@@ -39,8 +37,7 @@ _UNKNOWN_CODES_SHOWN = 20
 
 
 @reads
-def get_status(db: Db, call: pb.Call) -> api.Status:
-    project = find_project(db, call.project)
+def get_status(db: Db, project: Project) -> api.Status:
     files, model = project.preparation, serving_model(db, project)
     imports, annotators = rows_of(db, Import, project), rows_of(db, Annotator, project)
     items, queued = sum(row.items for row in imports), tasks.count_free(db, project)

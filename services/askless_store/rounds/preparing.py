@@ -3,11 +3,11 @@
 from askless.domain.states import ProjectState
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
-from askless_store.imports.queries import has_items
 from askless_store.jobs.queue import cancel, cancel_round, enqueue, ensure, params_of
 from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import count_codes, find_rule_system, rule_systems_of
 from askless_store.lookups.tables import RuleSystem
+from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import delete_of, rows_of
 from askless_store.registry import applies

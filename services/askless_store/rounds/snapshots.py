@@ -11,12 +11,11 @@ from askless.learning import snapshot as tables
 from askless.loading.evidence import STORED_LOOKUPS
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
-from askless_store.imports.queries import has_items
 from askless_store.jobs.queue import PREPARING_KINDS, pending_job
 from askless_store.jobs.tables import Job
 from askless_store.lookups.tables import LOOKUP_IS_OPEN, Lookup, RuleSystem
 from askless_store.projects.catalog import manifest_of
-from askless_store.projects.queries import find_project
+from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import rows_of
 from askless_store.registry import reads
@@ -28,8 +27,7 @@ _PREPARING = Job.kind.in_(PREPARING_KINDS)
 
 
 @reads
-def get_snapshot(db: Db, request: pb.SnapshotRequest) -> pb.Snapshot:
-    project = find_project(db, request.project)
+def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Snapshot:
     _require_prepared(db, project, all_features=request.all_features)
     superseded = select(Answer.supersedes).filter_by(project_id=project.id)
     answers = (

@@ -10,7 +10,6 @@ from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.imports.tables import Import
 from askless_store.jobs.queue import cancel_round
-from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, row_of, rows_of, shown
 from askless_store.registry import reads, writes
@@ -23,8 +22,7 @@ ADMIN = "(admin)"  # No annotator can be given this name.
 
 
 @writes
-def add_annotator(db: Db, call: pb.Call, new: api.NewAnnotator) -> api.AddedAnnotator:
-    project = lock_project(db, call.project)
+def add_annotator(db: Db, project: Project, new: api.NewAnnotator) -> api.AddedAnnotator:
     if row_of(db, Annotator, project, Annotator.name == new.name):
         raise ConflictError(f"The project already has an annotator {new.name!r}.")
     annotator = _insert(db, project, **dict(new, price=to_millionths(new.price)))
@@ -39,14 +37,15 @@ def add_annotator(db: Db, call: pb.Call, new: api.NewAnnotator) -> api.AddedAnno
 
 
 @reads
-def list_annotators(db: Db, call: pb.Call) -> api.Annotators:
-    rows = rows_of(db, Annotator, find_project(db, call.project), Annotator.name != ADMIN)
+def list_annotators(db: Db, project: Project) -> api.Annotators:
+    rows = rows_of(db, Annotator, project, Annotator.name != ADMIN)
     return api.Annotators(annotators=list(map(shown_annotator, rows)))
 
 
 @writes
-def change_annotator(db: Db, call: pb.Call, change: api.AnnotatorChange) -> api.Annotator:
-    project = lock_project(db, call.project)
+def change_annotator(
+    db: Db, project: Project, call: pb.Call, change: api.AnnotatorChange
+) -> api.Annotator:
     annotator = find_annotator(db, project, call.name)
     changes = change.model_dump(exclude_none=True)
     if change.price is not None:

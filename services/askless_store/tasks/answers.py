@@ -15,12 +15,11 @@ from askless.loading.rows import find_items
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
-from askless_store.imports.queries import has_items
 from askless_store.ledger import budget
 from askless_store.ledger.tables import Charge
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import ClassList, class_list
-from askless_store.projects.queries import lock_project
+from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import insert_all, row_of, rows_of
 from askless_store.registry import writes, writes_together
@@ -36,8 +35,9 @@ Columns = dict[str, Any]
 
 
 @writes_together
-def record_answers(db: Db, call: pb.Call, request: api.NewAnswers) -> api.TaskResults:
-    project = lock_project(db, call.project)
+def record_answers(
+    db: Db, project: Project, call: pb.Call, request: api.NewAnswers
+) -> api.TaskResults:
     annotator = active_annotator(db, project, call.caller.annotator)
     held = find_leases(db, annotator, {answer.task for answer in request.answers})
     history = defaultdict(list)
@@ -193,8 +193,7 @@ class _Batch:
 
 
 @writes
-def correct_item(db: Db, call: pb.Call, request: api.Correction) -> None:
-    project = lock_project(db, call.project)
+def correct_item(db: Db, project: Project, call: pb.Call, request: api.Correction) -> None:
     if call.caller.HasField("annotator"):
         annotator = find_annotator(db, project, call.caller.annotator)
         if annotator.external or not (annotator.expert and annotator.active):

@@ -15,7 +15,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.projects.activity import why_waiting
 from askless_store.projects.class_list import class_list
-from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.queries import lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import NO_FLUSH, insert_all, rows_of
 from askless_store.registry import reads, writes, writes_together
@@ -85,8 +85,7 @@ def _lease(db: Db, call: pb.Call, request: api.LeaseRequest, *, gather: bool) ->
 
 
 @reads
-def list_leases(db: Db, call: pb.Call) -> pb.Leased:
-    project = find_project(db, call.project)
+def list_leases(db: Db, project: Project, call: pb.Call) -> pb.Leased:
     annotator = active_annotator(db, project, call.caller.annotator)
     held = db.execute(_HELD, tasks.values(annotator, time.time()))
     return _working(db, project, annotator, [(vars(row), task) for row, task in held])

@@ -16,7 +16,6 @@ from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.jobs.queue import cancel, enqueue, params_of
 from askless_store.jobs.tables import Job
-from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, row_of, rows_of, shown
 from askless_store.registry import reads, writes
@@ -26,8 +25,7 @@ MAX_WEBHOOKS = 20
 
 
 @writes
-def add_webhook(db: Db, call: pb.Call, new: api.NewWebhook) -> api.Webhook:
-    project = lock_project(db, call.project)
+def add_webhook(db: Db, project: Project, new: api.NewWebhook) -> api.Webhook:
     if count_of(db, Webhook, project) >= MAX_WEBHOOKS:
         raise InvalidInputError(f"A project can have {MAX_WEBHOOKS} webhooks at most.")
     row = Webhook(
@@ -43,16 +41,15 @@ def add_webhook(db: Db, call: pb.Call, new: api.NewWebhook) -> api.Webhook:
 
 
 @reads
-def list_webhooks(db: Db, call: pb.Call) -> api.Webhooks:
-    rows = rows_of(db, Webhook, find_project(db, call.project))
+def list_webhooks(db: Db, project: Project) -> api.Webhooks:
+    rows = rows_of(db, Webhook, project)
     return api.Webhooks(
         webhooks=[shown(api.Webhook, r, url=without_secrets(r.url), secret=None) for r in rows]
     )
 
 
 @writes
-def remove_webhook(db: Db, call: pb.Call) -> None:
-    project = lock_project(db, call.project)
+def remove_webhook(db: Db, project: Project, call: pb.Call) -> None:
     if (row := row_of(db, Webhook, project, Webhook.id == call.id)) is None:
         raise NotFoundError(f"The project has no webhook {call.id}.")
     db.delete(row)

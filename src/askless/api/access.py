@@ -17,7 +17,7 @@ class NewKey(Request):
     name: Name
     role: Role
     project: Name | None = Field(None, description="Only an admin's key can do without one.")
-    annotator: Name | None = None
+    annotator: Name | None = Field(None, description="For the role annotator: which.")
 
 
 class Rotation(Request):

@@ -17,9 +17,9 @@ class NewAnnotator(Request):
     model_config = example({"name": "vendor-a", "price": 0.2, "external": True})
 
     name: Name
-    price: Price = 1
-    expert: bool = False
-    external: bool = False
+    price: Price = Field(1, description="What one answer costs.")
+    expert: bool = Field(False, description="The reference for all others.")
+    external: bool = Field(False, description="A vendor, which sees masked texts.")
     show_all_texts: bool = Field(
         False, description="An external annotator may see every text, masked, shared or not."
     )

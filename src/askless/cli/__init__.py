@@ -1,23 +1,10 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
 import sys
+from importlib import import_module
 
 import typer
 
-from askless.cli import (
-    annotators,
-    campaign,
-    classes,
-    erasure,
-    files,
-    imports,
-    keys,
-    models,
-    operating,
-    rule_systems,
-    running,
-    simulating,
-)
 from askless.cli.output import complain
 from askless.errors import AsklessError, describe_invalid
 from askless.tuning import tune_libraries
@@ -29,9 +16,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_NOUNS = (annotators, classes, rule_systems, models, keys, imports, erasure)
-for module in (running, campaign, files, simulating, operating, *_NOUNS):
-    app.add_typer(module.commands)
+_MODULES = (
+    "running campaign files simulating operating annotators classes rule_systems models keys "
+    "imports erasure"
+)
+for name in _MODULES.split():
+    app.add_typer(import_module(f"askless.cli.{name}").commands)
 
 
 def main() -> None:

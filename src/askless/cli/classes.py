@@ -1,9 +1,14 @@
 """`askless class`."""
 
+from typing import TYPE_CHECKING
+
 from typer import Typer
 
-from askless.cli.flags import Project, id_of, project_client
+from askless.cli.flags import Project, id_of, project_client, with_models
 from askless.cli.output import say, table
+
+if TYPE_CHECKING:
+    from askless.api.projects import NewClass
 
 commands = Typer(name="class", help="Add, rename and merge classes.", no_args_is_help=True)
 
@@ -15,12 +20,10 @@ def list_classes(project: Project) -> None:
     table(["class", "description"], ((one.name, one.description) for one in known))
 
 
-@commands.command("add")
-def add_class(project: Project, name: str, description: str = "") -> None:
+@with_models(commands, "add")
+def add_class(project: Project, new: "NewClass") -> None:
     """Add a class."""
-    from askless.api.projects import NewClass
-
-    added = project_client(project).add_class(NewClass(name=name, description=description))
+    added = project_client(project).add_class(new)
     say(f"Added {added.name!r}.")
 
 

@@ -4,27 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import AsJson, client, set_only
+from askless.cli.flags import AsJson, client, with_models
 from askless.cli.output import say, table
 
 if TYPE_CHECKING:
-    from askless.api.access import IssuedKey
+    from askless.api.access import IssuedKey, NewKey
 
 commands = Typer(name="key", help="Create, rotate and revoke keys.", no_args_is_help=True)
 
 
-@commands.command("create")
-def create_key(
-    name: str,
-    role: Annotated[str, Option(metavar="admin|annotator|back_office")],
-    project: Annotated[str | None, Option(help="Only an admin's key can do without.")] = None,
-    annotator: Annotated[str | None, Option(help="For the role annotator: which.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@with_models(commands, "create")
+def create_key(new: "NewKey", as_json: AsJson = False) -> None:
     """Create a key, and print it once."""
-    from askless.api.access import NewKey
-
-    new = NewKey(**set_only(name=name, role=role, project=project, annotator=annotator))
     _say_key(client().create_key(new), as_json)
 
 

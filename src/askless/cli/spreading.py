@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic.fields import FieldInfo
 from typer import Option
 
-from askless.api.projects import ProjectChange
+from askless.api import access, people, projects
+from askless.cli import new_project
 from askless.cli.flags import set_only
-from askless.cli.new_project import ProjectFlags
 from askless.domain.project_settings import flat_fields, nested
-from askless.files.options import ReadOptions
+from askless.files import options
 
-_MODELS = {model.__name__: model for model in (ProjectChange, ProjectFlags, ReadOptions)}
+_MODELS = vars(access) | vars(people) | vars(projects) | vars(options) | vars(new_project)
 
 
 def _absolute(path: str) -> str:
@@ -41,7 +41,7 @@ _UNUSUAL: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     hints = get_type_hints(command, localns=_MODELS, include_extras=True)
-    models = {name: hint for name, hint in hints.items() if hint in _MODELS.values()}
+    models = {name: hint for name, hint in hints.items() if hasattr(hint, "model_fields")}
     parameters = []
     for name, own in signature(command).parameters.items():
         if name in models:
@@ -64,6 +64,8 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
 
 def _option(name: str, field: FieldInfo) -> Parameter:
     """Left out, it is None, so that its default stays the model's. The model checks its value."""
+    if name == "name":
+        return Parameter(name, Parameter.KEYWORD_ONLY, annotation=str)
     kind, metavar = _plain(field.annotation), None
     names: list[str] = []
     if get_origin(kind) is Literal:
@@ -71,7 +73,7 @@ def _option(name: str, field: FieldInfo) -> Parameter:
     if name in _UNUSUAL:
         *names, metavar, _ = _UNUSUAL[name]
     usual = None if field.is_required() else field.get_default(call_default_factory=True)
-    about = f"{field.description} Default: {usual}." if usual or usual == 0 else field.description
+    about = (field.description or "") + (f" Default: {usual}." if usual else "")
     variable = "ASKLESS_ENCODER" if name == "encoder" and usual else None  # not for a change
     option = Option(*names, metavar=metavar, help=about, envvar=variable, show_default=False)
     default = Parameter.empty if field.is_required() else None

@@ -38,10 +38,3 @@ def held_by_many(
 def as_shown(texts: pl.Series) -> pl.Series:
     """The texts, masked."""
     return by_distinct(texts, lambda distinct: pl.select(mask(pl.lit(distinct))).to_series())
-
-
-def shareable_items(items: pl.LazyFrame, min_holders: int = MIN_HOLDERS) -> pl.DataFrame:
-    """The sorted `item`s whose masked `text` at least `min_holders` `account`s share exactly."""
-    rows = items.select("item", "text", "account").collect()
-    shared = held_by_many([as_shown(rows["text"])], rows["account"], min_holders)
-    return rows.select("item").filter(shared).sort("item")

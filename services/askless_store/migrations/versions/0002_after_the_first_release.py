@@ -1,38 +1,32 @@
 """From release 0.1.0: settings as one document, rounds as a state machine, and one account key."""
 
 import json
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 from alembic import op
 
 from askless.domain.accounts import account_key
+from askless_store.migrations.columns import TYPES, add, create, reference
 
 revision = "0002"
 down_revision = "0001"
 
-INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
 
 def upgrade() -> None:
-    _add("imports", "layout", sa.Text(), "")
-    _add("imports", "removed", sa.Boolean(), sa.false())
-    _add("rule_systems", "doubt", sa.Double(), "0")
-    _add("rule_systems", "suspended", sa.Boolean(), sa.false())
-    _add("tasks", "shared_fields", sa.JSON(), "[]")
-    _add("models", "measurement", sa.Text())
-    _add("models", "measured_after", INTEGER)
+    add("imports", "layout", "text", "")
+    add("imports", "removed", "boolean", sa.false())
+    add("rule_systems", "doubt", "double", "0")
+    add("rule_systems", "suspended", "boolean", sa.false())
+    add("tasks", "shared_fields", "json", "[]")
+    add("models", "measurement", "text")
+    add("models", "measured_after", "integer")
     with op.batch_alter_table("uploads") as uploads:
-        uploads.add_column(sa.Column("project_id", INTEGER))
+        uploads.add_column(sa.Column("project_id", TYPES["integer"]))
         uploads.create_foreign_key(None, "projects", ["project_id"], ["id"])
-    op.create_table(
-        "erased_accounts",
-        sa.Column("id", INTEGER, primary_key=True),
-        sa.Column("project_id", INTEGER, sa.ForeignKey("projects.id"), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.UniqueConstraint("project_id", "digest"),
-    )
+    once = sa.UniqueConstraint("project_id", "digest")
+    create("erased_accounts", reference("project_id", "projects"), once, text="digest")
     _rekey_accounts()
     # Holders are counted by the new key, before any further task goes to a vendor.
     op.execute("UPDATE projects SET sharing_items = 0, prepared = false WHERE sharing_items > 0")
@@ -45,7 +39,7 @@ def upgrade() -> None:
 
 def _gather_settings() -> None:
     connection, old = op.get_bind(), ("options", "guidelines", "fields", "buffer", "lease_seconds")
-    _add("projects", "settings", sa.Text(), "{}")
+    add("projects", "settings", "text", "{}")
     columns = (sa.column(name, sa.JSON() if name == "fields" else None) for name in ("id", *old))
     for row in connection.execute(sa.table("projects", *columns).select()).mappings().all():
         settings = {name: row[name] for name in old} | {"options": json.loads(row["options"])}
@@ -66,21 +60,17 @@ def _split_projects() -> None:
     version = f"NULLIF(last_version - (SELECT count(*) {jobs} AND kind != 'fit'), 0)"
     _move_to(
         "plannings",
-        _columns(INTEGER, "round batch_size planned_tasks demand findings_items sequence")
-        + _columns(sa.Text(), "phase memo findings")
-        + [
-            sa.Column("starved", sa.Boolean(), nullable=False),
-            sa.Column("findings_version", INTEGER),
-        ],
-        derived={"phase": phase, "findings_version": version, "sequence": "sequence"},
+        {"phase": phase, "findings_version": version, "sequence": "sequence"},
+        integer="round sequence batch_size planned_tasks demand findings_items findings_version?",
+        text="phase memo findings",
+        boolean="starved",
     )
-    counts = "space_items featured_items groups encoded_groups sharing_items shareable_items"
     _move_to(
         "preparations",
-        _columns(INTEGER, counts)
-        + _columns(sa.JSON(), "sharing_fields")
-        + [sa.Column(name, sa.Text()) for name in ("space_folder", "sharing_folder")],
-        derived={"sharing_fields": "'[]'"},
+        {"sharing_fields": "'[]'"},
+        integer="space_items featured_items groups encoded_groups sharing_items shareable_items",
+        text="space_folder? sharing_folder?",
+        json="sharing_fields",
     )
     op.execute("DELETE FROM jobs WHERE lane = 'round'")
     # A project without items used to count as prepared.
@@ -99,26 +89,16 @@ def _split_projects() -> None:
         op.drop_column("projects", flag)
 
 
-def _columns(kind: sa.types.TypeEngine, names: str) -> list[sa.Column]:
-    return [sa.Column(name, kind, nullable=False) for name in names.split()]
-
-
-def _move_to(table: str, columns: list[sa.Column], derived: dict[str, str]) -> None:
+def _move_to(table: str, derived: dict[str, str], **columns: Any) -> None:
     """A column is either derived, or taken away from the projects."""
-    project = sa.Column("project_id", INTEGER, sa.ForeignKey("projects.id"), primary_key=True)
-    op.create_table(table, project, *columns)
-    names = [column.name for column in columns]
+    key = sa.PrimaryKeyConstraint("project_id")
+    create(table, reference("project_id", "projects"), key, **columns)
+    names = " ".join(columns.values()).replace("?", "").split()
     values = ", ".join(derived.get(name, f'"{name}"') for name in names)
     listed = ", ".join(f'"{name}"' for name in names)
     op.execute(f"INSERT INTO {table} (project_id, {listed}) SELECT id, {values} FROM projects")
     for name in set(names) - derived.keys():
         op.drop_column("projects", name)
-
-
-def _add(
-    table: str, name: str, kind: sa.types.TypeEngine, default: str | sa.False_ | None = None
-) -> None:
-    op.add_column(table, sa.Column(name, kind, nullable=default is None, server_default=default))
 
 
 def _rekey_accounts() -> None:
