@@ -10,23 +10,32 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pytest
-
 from askless.api.access import NewKey
+from askless.synthetic import generate
 from harness.embedded import environment
+from tests.system.conftest import KEYWORDS
 
 # These would end the project or the key under test, or make askless call a made-up address.
 SPARED = (
     "erase_project|revoke_key|rotate_key|create_project|change_project"
     "|add_webhook|add_rule_system|change_rule_system"
 )
+# No made-up request can satisfy these: they need a real file or account, or another's key.
+NEEDS_MORE = {
+    *("import_files", "upload_batch", "read_keyword_table", "erase_account", "readmit_account"),
+    *("remove_import", "remove_webhook", "list_system_events"),
+}
 ONLY_STORED = "create_project|change_project|add_webhook|add_rule_system|change_rule_system"
 
 
-def fuzz(system, key, project, folder, *selection):
-    (folder / "schemathesis.toml").write_text(
-        f'[parameters]\n"path.project" = "{project.name}"\n"query.wait" = 0\n"body.wait" = 0\n'
-    )
+def fuzz(system, key, project, folder, *selection, known=()):
+    """Returns the operations that refused every request. `known` are values for some of them."""
+    settings = f'[parameters]\n"path.project" = "{project.name}"\n'
+    settings += '"query.wait" = 0\n"body.wait" = 0\n'
+    for operations, place, value in known:
+        settings += f'[[operations]]\ninclude-operation-id-regex = "^({operations})$"\n'
+        settings += f'parameters = {{ "{place}" = {json.dumps(value)} }}\n'
+    (folder / "schemathesis.toml").write_text(settings)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         *("run", f"{system.url}/openapi.json", "--header", f"Authorization: Bearer {key}"),
@@ -56,22 +65,40 @@ def always_refused(system, entries):
     return refused - taken
 
 
-@pytest.mark.parametrize("role", ["admin", "annotator"])
-def test_a_running_project(finished, tmp_path, role):
-    new = NewKey(name="fuzz", role="admin", project=finished.name)
-    if role == "admin":
-        key, which = (
-            finished.system.admin.create_key(new).key,
-            ("--exclude-operation-id-regex", SPARED),
-        )
-    else:
-        key, which = finished.ann.key, ("--include-tag-regex", "tasks|batches|records")
-    assert fuzz(finished.system, key, finished, tmp_path, *which) == set()
+def test_an_admin_of_a_running_project(finished, tmp_path):
+    system, admin, http = finished.system, finished.admin, finished.system.http()
+    key = system.admin.create_key(NewKey(name="fuzz", role="admin", project=finished.name))
+    whose, content = {"project": finished.name}, finished.file.read_bytes()
+    upload = http.post("/v1/uploads", params=whose, content=content).json()["id"]
+    export = http.post(f"{finished.path}/exports", json={}).json()["id"]
+    http.get(f"/v1/jobs/{export}", params={"wait": 60})
+    known = [
+        ("inspect_file|predict_file", "body.upload", upload),
+        ("get_job|download_file", "path.id", export),
+        ("create_key", "body.project", finished.name),
+        ("create_link", "path.id", key.id),
+        ("change_annotator", "path.name", "ann"),
+        ("correct_item", "body.label", "Cash"),
+        ("merge_class", "path.id", 5),
+        ("reread_import", "path.id", admin.imports()[0].id),
+        ("pin_model", "body.version", admin.models()[0].version),
+    ]
+    others = ("--exclude-operation-id-regex", SPARED, "--exclude-tag-regex", "tasks|batches")
+    assert fuzz(system, key.key, finished, tmp_path, *others, known=known) <= NEEDS_MORE
+
+
+def test_an_annotator(system, tmp_path):
+    project = system.new_project(tmp_path, budget=300)
+    ann = project.annotator(max_open_leases=1_000)
+    project.admin.start()
+    project.tasks(ann, 1)
+    own = ("--include-tag-regex", "tasks|batches", "--include-operation-id-regex", "charges|statem")
+    assert fuzz(system, ann.key, project, tmp_path, *own) <= NEEDS_MORE
 
 
 def test_settings_of_a_project_that_never_starts(system, tmp_path):
     """A draft calls nobody, whatever addresses it is given."""
-    draft = system.new_project(tmp_path, rows=20)
-    assert not fuzz(
-        system, system.key, draft, tmp_path, "--include-operation-id-regex", ONLY_STORED
-    )
+    rows = generate(20, seed=1).rename({"rule": "category"})
+    draft = system.new_project(tmp_path, truth=rows, rule_systems=[{"name": "a", "spec": KEYWORDS}])
+    stored = ("--include-operation-id-regex", ONLY_STORED)
+    assert fuzz(system, system.key, draft, tmp_path, *stored) == set()

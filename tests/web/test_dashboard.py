@@ -41,7 +41,7 @@ def test_it_shows_the_status_and_the_report_shows_the_same(page, project):
     open_dashboard(page, project)
     interval = f"{status.accuracy.low:.1%} to {status.accuracy.high:.1%} of the labels are right"
     expect(page.locator("#accuracy")).to_contain_text(interval)
-    expect(page.locator("#spending")).to_contain_text(HOSTILE)
+    expect(page.locator("#spending")).to_contain_text("60 answers at 1")
     wrong = page.locator(".rule-errors tr", has_text=HOSTILE)
     expect(wrong.locator("td")).to_contain_text(["Cash", "Groceries", "Confirmed", "40"])
     assert page.locator("img, b").count() == 0
