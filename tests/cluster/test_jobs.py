@@ -17,10 +17,10 @@ from askless.v1 import store_pb2 as pb
 from askless_store.jobs.dispatch import Dispatcher
 from askless_store.jobs.queue import MAX_CRASHES
 from askless_store.projects.queries import lock_project
+from harness import embedded
 from harness.compose import Cluster
 from harness.embedded import Embedded, eventually
 from harness.servers import program
-from tests import embedded
 
 
 def fitted(work):

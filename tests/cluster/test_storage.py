@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from askless import storage as storage_module
 from askless.errors import UnavailableError
+from askless.runtime import storage as storage_module
 from askless.runtime.storage import ObjectStorage, Storage
 from askless.v1 import store_pb2 as pb
 from askless_store.jobs.cleanup import Sweeper
