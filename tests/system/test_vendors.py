@@ -8,8 +8,8 @@ import pytest
 from openpyxl import load_workbook
 from standardwebhooks import Webhook
 
-from askless.api.access import NewWebhook
 from askless.api.people import AnnotatorChange, NewAnnotator, NewAnswer
+from askless.api.webhooks import NewWebhook
 from askless.errors import ForbiddenError, InvalidInputError
 from askless.files.lists import read_table
 from askless.files.writing import write_table

@@ -1,6 +1,6 @@
 """Webhook subscriptions."""
 
-from askless.api.access import NewWebhook, Webhook, Webhooks
+from askless.api.webhooks import NewWebhook, Webhook, Webhooks
 from askless_gateway.access import Call, PathId, ProjectName, Who, allow, project_router
 
 router = project_router("webhooks")

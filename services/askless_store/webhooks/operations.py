@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from askless.api import access as api
+from askless.api import webhooks as api
 from askless.errors import InvalidInputError, NotFoundError
 from askless.runtime.network import without_secrets
 from askless.v1 import store_pb2 as pb

@@ -1,14 +1,13 @@
-"""Keys, webhooks, and the records of what was charged, changed and shown."""
+"""Keys, and the records of what was charged, changed and shown."""
 
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, HttpUrl
+from pydantic import BaseModel, Field
 
 from askless.api.base import Id, Name, Reply, Request, example
 
 Role = Literal["admin", "annotator", "back_office"]
-EventType = Literal["tasks.ready", "model.published", "project.stopped"]
 
 
 class NewKey(Request):
@@ -52,26 +51,6 @@ class NewLink(Request):
 class Link(Reply):
     url: str = Field(description="Signs a browser in, once.")
     expires_at: datetime
-
-
-class NewWebhook(Request):
-    model_config = example({"url": "https://bank.example/hooks", "events": ["project.stopped"]})
-
-    url: HttpUrl
-    events: list[EventType] = Field(
-        ["tasks.ready", "model.published", "project.stopped"], min_length=1, max_length=3
-    )
-
-
-class Webhook(Reply):
-    id: int
-    url: str
-    events: list[EventType]
-    secret: str | None = Field(description="Shown once, when the webhook is added.")
-
-
-class Webhooks(Reply):
-    webhooks: list[Webhook]
 
 
 class Period(BaseModel):

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from askless.api import access, files, people, predictions, projects
+from askless.api import access, files, people, predictions, projects, webhooks
 from askless.api.status import ImportStatus, Status
 from askless.client.transport import OnBytes, OnDelay, Transport
 from askless.errors import NotFoundError
@@ -213,11 +213,11 @@ class ProjectClient:
     def disclosures(self) -> Iterator[access.Disclosure]:
         return self._pages(access.Disclosures, "/disclosures", {})
 
-    def add_webhook(self, new: access.NewWebhook) -> access.Webhook:
-        return self._call(access.Webhook, "POST", "/webhooks", new)
+    def add_webhook(self, new: webhooks.NewWebhook) -> webhooks.Webhook:
+        return self._call(webhooks.Webhook, "POST", "/webhooks", new)
 
-    def webhooks(self) -> list[access.Webhook]:
-        return self._call(access.Webhooks, "GET", "/webhooks").webhooks
+    def webhooks(self) -> list[webhooks.Webhook]:
+        return self._call(webhooks.Webhooks, "GET", "/webhooks").webhooks
 
     def remove_webhook(self, webhook: int) -> None:
         self._transport.send("DELETE", f"{self._path}/webhooks/{webhook}")
