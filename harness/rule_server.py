@@ -8,11 +8,17 @@ with RuleServer(lambda item: "Groceries") as server:
 import json
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 LONGEST_HANG = 60
+# What is sent first, and then again and again, by a server that never gets to the end.
+TRICKLES = {
+    "processing": (b"", b"HTTP/1.1 102 Processing\r\n\r\n"),
+    "drip": (b"HTTP/1.1 200 OK\r\nX-Slow: ", b"."),
+}
 
 
 @dataclass
@@ -35,9 +41,9 @@ class Request:
 class RuleServer:
     """`label(item)` gives a class or None.
 
-    `mode` is "ok", "hang", "nonsense" or a status such as "500" or "429", and may be changed at
-    any time. For other shapes, `respond(request)` gives (status, headers, body); the body is
-    JSON, bytes, or an iterator of bytes. `tls` is a server's `ssl.SSLContext`.
+    `mode` is "ok", "hang", "nonsense", one of `TRICKLES` or a status such as "500", and may be
+    changed at any time. For other shapes, `respond(request)` gives (status, headers, body); the
+    body is JSON, bytes, or an iterator of bytes. `tls` is a server's `ssl.SSLContext`.
     """
 
     def __init__(self, label=lambda item: None, *, respond=None, tls=None, port=0):
@@ -61,6 +67,12 @@ class RuleServer:
         answered = [request for request in self.requests if request.mode == "ok"]
         return sum({request.key: len(request.items) for request in answered}.values())
 
+    def while_in(self, mode):
+        """Yields every 50 ms until the mode changes."""
+        until = time.monotonic() + LONGEST_HANG
+        while self.mode == mode and time.monotonic() < until and not self._closed.wait(0.05):
+            yield
+
     def close(self):
         self._closed.set()
         self._http.shutdown()
@@ -78,8 +90,7 @@ class RuleServer:
         if request.mode == "nonsense":
             return 200, {}, b"<html>Please log in</html>"
         if request.mode == "hang":
-            until = time.monotonic() + LONGEST_HANG
-            while self.mode == "hang" and time.monotonic() < until and not self._closed.wait(0.02):
+            for _ in self.while_in("hang"):
                 pass
             return 504, {}, b""
         headers = {"Retry-After": self.retry_after} if request.mode == "429" else {}
@@ -97,6 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Request(self.path, self.headers, body, owner.mode, time.monotonic())
         owner.requests.append(request)
+        if request.mode in TRICKLES:
+            return self._trickle(request.mode)
         status, headers, answer = owner.respond(request)
         if not isinstance(answer, bytes) and not hasattr(answer, "__next__"):
             answer = json.dumps(answer).encode()
@@ -109,6 +122,13 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(chunk)
         except OSError:
             pass  # The client gave up, as some tests mean it to.
+
+    def _trickle(self, mode):
+        first, again = TRICKLES[mode]
+        with suppress(OSError):
+            self.wfile.write(first)
+            for _ in self.server.owner.while_in(mode):
+                self.wfile.write(again)
 
     def log_message(self, *_):
         pass

@@ -1,5 +1,6 @@
 """The jobs of the `rules` queue."""
 
+import threading
 from collections.abc import Sequence
 
 import polars as pl
@@ -25,6 +26,7 @@ from askless.v1 import store_pb2 as pb
 
 _ROWS_AT_ONCE = 1_000_000
 _CODES_COUNTED = 1_000
+_covering = threading.Lock()  # Unlike lookups, it computes and takes memory: one at a time.
 
 
 def cover(work: Work) -> pb.JobOutput:
@@ -32,7 +34,7 @@ def cover(work: Work) -> pb.JobOutput:
     spec = _spec(work)
     manifest, parts = work.manifest(), []
     labels = _later_labels(work, spec, manifest)
-    with open_rule_system(spec) as caller:
+    with _covering, open_rule_system(spec) as caller:
         for row in imports_between(manifest, work.params.start, work.params.stop):
             items = scan_items(work.storage, [row])
             wanted = only_columns(scan_original(work.storage, [row]), spec.columns)

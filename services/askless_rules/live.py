@@ -1,11 +1,16 @@
 """Lookups for predictions. They are counted outside the budget, and cached by the store."""
 
 import secrets
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from hashlib import sha256
 
 import polars as pl
 
+from askless.errors import RateLimitedError
 from askless.loading.catalog import fetch_spec
 from askless.loading.rows import codes_to_messages, rows_from_messages
 from askless.sources.specs import RuleSpec
@@ -14,20 +19,39 @@ from askless.v1 import rules_pb2
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
 
+# A call holds a thread while it waits, so one project's slow rule system gets only a share of them.
+THREADS = 512
+_CALLS_OF_A_PROJECT = 64
+
 
 class LiveLookups:
     def __init__(self, store: StoreStub) -> None:
         self.store = store
         self._opened = lru_cache(32)(self._open)
+        self._calls: Counter[str] = Counter()
+        self._counting = threading.Lock()
 
     def look_up(self, request: rules_pb2.LookUpRequest) -> rules_pb2.RuleCodes:
         spec, caller = self._opened(request.project, request.rule_system, request.revision)
         rows = rows_from_messages(request.rows, spec.columns)
         if spec.is_remote:
-            codes = self._through_cache(request, caller, rows, cache_keys(spec, rows))
+            with self._admitted(request.project):
+                codes = self._through_cache(request, caller, rows, cache_keys(spec, rows))
         else:
             codes = codes_to_messages(caller.look_up(rows, ""))
         return rules_pb2.RuleCodes(rule_system=request.rule_system, codes=codes)
+
+    @contextmanager
+    def _admitted(self, project: str) -> Iterator[None]:
+        with self._counting:
+            if self._calls[project] >= _CALLS_OF_A_PROJECT:
+                raise RateLimitedError("The project's rule systems have too many calls waiting.")
+            self._calls[project] += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._calls[project] -= 1
 
     def _open(self, project: str, rule_system: int, _revision: int) -> tuple[RuleSpec, RuleCaller]:
         spec = fetch_spec(self.store, project, rule_system)

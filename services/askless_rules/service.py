@@ -9,7 +9,7 @@ from askless.runtime.rpc.server import serving
 from askless.runtime.settings import Settings
 from askless.v1 import rules_pb2
 from askless_rules import jobs
-from askless_rules.live import LiveLookups
+from askless_rules.live import THREADS, LiveLookups
 
 RULES = rules_pb2.DESCRIPTOR.services_by_name["Rules"]
 
@@ -19,7 +19,7 @@ def run(settings: Settings) -> Iterator[None]:
     live = LiveLookups(store_client(settings))
     address = settings.listen or settings.rules_address
     with (
-        serving(settings, address, RULES, {"LookUp": live.look_up}),
+        serving(settings, address, RULES, {"LookUp": live.look_up}, THREADS),
         working(settings, {"cover": jobs.cover, "lookup": jobs.look_up}),
     ):
         yield

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from askless.errors import InvalidInputError, UnavailableError
 from askless.runtime.settings import Settings
-from askless.runtime.storage import Storage, open_storage
+from askless.runtime.storage import open_storage
 from askless_store.projects.tables import Project
 
 DATABASE_FILE = "askless.db"
@@ -34,10 +34,11 @@ _CAUSES = {
 class Db(Session):
     """One transaction."""
 
-    def __init__(self, engine: Engine, settings: Settings, storage: Storage) -> None:
+    def __init__(self, engine: Engine, database: "Database") -> None:
         super().__init__(engine, expire_on_commit=False)
-        self.settings = settings
-        self.storage = storage
+        self.database = database
+        self.settings = database.settings
+        self.storage = database.storage
         self.locked: dict[int, Project] = {}
         self.jobs_changed = False
 
@@ -63,13 +64,13 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Db]:
         """A consistent view that blocks nobody."""
-        with _reaching_database(), Db(self._reader, self.settings, self.storage) as db:
+        with _reaching_database(), Db(self._reader, self) as db:
             yield db
 
     @contextmanager
     def writing(self) -> Iterator[Db]:
         with _reaching_database(), self._write_lock:
-            with Db(self.engine, self.settings, self.storage) as db, db.begin():
+            with Db(self.engine, self) as db, db.begin():
                 yield db
             if db.jobs_changed:
                 self.jobs_changed.set()

@@ -101,9 +101,9 @@ def test_a_store_that_freezes_in_a_transaction_loses_its_locks(new_store, postgr
     with pytest.raises(UnavailableError), store.database.writing() as frozen:
         assert frozen.scalar(text(f"SHOW {limit}")) == "20s"
         frozen.execute(text(f"SET LOCAL {limit} = '500ms'"))
-        lock_project(frozen, "cards").guidelines = "never saved"
+        lock_project(frozen, "cards").name = "never saved"
         store.annotator("let-in")
-    assert store.status().project.guidelines == ""
+    assert store.status().project == "cards"
 
 
 _DOOMED_TRAINER = """

@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import logging
 import time
@@ -11,7 +12,7 @@ import pytest
 
 from askless.sources.specs import HttpRules
 from askless.sources.systems import RuleSystemDownError, open_rule_system
-from harness.rule_server import RuleServer
+from harness.rule_server import TRICKLES, RuleServer
 
 LABELS = {"a": "Groceries", "b": None, "c": "Health"}
 EXPECTED = list(LABELS.values())
@@ -188,6 +189,20 @@ def test_a_huge_response_is_cut_off(server, rows):
 def test_a_response_that_trickles_in_times_out(server, rows):
     server.respond = lambda request: (200, {}, (time.sleep(0.05) or b" " for _ in range(100)))
     assert "within 0.3 s" in str(outage(server.url, rows, timeout=0.3))
+
+
+@pytest.mark.parametrize("mode", TRICKLES)
+def test_headers_that_never_end_time_out(server, rows, mode):
+    server.mode, start = mode, time.monotonic()
+    assert "within 0.2 s" in str(outage(server.url, rows, timeout=0.2))
+    assert time.monotonic() - start < 5
+
+
+def test_a_program_with_an_event_loop_can_look_up(server, rows):
+    async def as_in_a_notebook():
+        return look_up(server.url, rows)
+
+    assert asyncio.run(as_in_a_notebook()) == EXPECTED
 
 
 def test_the_rate_limit_holds_across_threads_and_callers(server, rows):

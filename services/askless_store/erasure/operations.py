@@ -1,5 +1,6 @@
 """Erasing an account's items or a whole project: what goes at once, and what after the job."""
 
+from polars.exceptions import PolarsError
 from sqlalchemy import delete, func, select
 
 from askless.api import files as api
@@ -11,8 +12,9 @@ from askless.loading.rows import open_import
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.access.tables import Event
-from askless_store.database import Db
+from askless_store.database import Database, Db
 from askless_store.erasure.tables import ErasedAccount
+from askless_store.handlers import changing
 from askless_store.imports.operations import drop_derived, forget_evidence, rewritten
 from askless_store.imports.tables import Import, Upload
 from askless_store.jobs.cleanup import upload_folder
@@ -23,9 +25,10 @@ from askless_store.lookups.tables import CachedCode, RuleSystem
 from askless_store.models.tables import Model
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import note_class_change
+from askless_store.projects.queries import find_project, lock_project
 from askless_store.projects.tables import Class, Project
 from askless_store.queries import delete_of, row_of, rows_of
-from askless_store.registry import applies, writes
+from askless_store.registry import applies, reads, writes
 from askless_store.rounds.phases import Change, move
 from askless_store.rounds.tables import Round
 from askless_store.tasks import queries as tasks
@@ -33,12 +36,19 @@ from askless_store.tasks.tables import Task
 from askless_store.webhooks.tables import Webhook
 
 
-@writes
+@reads
 def erase_account(db: Db, project: Project, call: pb.Call, request: api.ErasureRequest) -> api.Job:
-    """The items are hidden by this transaction; the job then rewrites the files."""
-    account = key_of(request.account)
-    if not account or not (_has_items(db, project, account) or _had_other_items(db, project)):
+    """Searching the files takes long, so no transaction is open until the account is found."""
+    account, had_others = key_of(request.account), _had_other_items(db, project)
+    db.close()
+    if not account or not (had_others or _has_items(db.database, call.project, account)):
         raise NotFoundError("The project has no item of that account; nothing was erased.")
+    with changing(db.database) as writing:
+        return _begin_erasure(writing, lock_project(writing, call.project), call, account)
+
+
+def _begin_erasure(db: Db, project: Project, call: pb.Call, account: str) -> api.Job:
+    """The items are hidden by this transaction; the job then rewrites the files."""
     move(project, Change.ERASURE_BEGAN)
     if _erased(db, project, account) is None:
         db.add(ErasedAccount(project_id=project.id, digest=account_digest(account, project.folder)))
@@ -85,9 +95,19 @@ def _erased(db: Db, project: Project, account: str) -> ErasedAccount | None:
     return row_of(db, ErasedAccount, project, ErasedAccount.digest == digest)
 
 
-def _has_items(db: Db, project: Project, account: str) -> bool:
-    imports = [open_import(db.storage, row) for row in manifest_of(db, project).imports]
-    return len(items_of_account(imports, account)) > 0
+def _has_items(database: Database, project: str, account: str) -> bool:
+    def imports() -> list[pb.Import]:
+        with database.reading() as db:
+            return list(manifest_of(db, find_project(db, project)).imports)
+
+    rows = imports()
+    try:
+        files = [open_import(database.storage, row) for row in rows]
+        return len(items_of_account(files, account)) > 0
+    except (OSError, PolarsError):
+        if imports() == rows:
+            raise
+    return _has_items(database, project, account)  # Another erasure replaced the files meanwhile.
 
 
 def _had_other_items(db: Db, project: Project) -> bool:

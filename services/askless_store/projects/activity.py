@@ -13,11 +13,12 @@ from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
-from askless_store.queries import count_of
+from askless_store.queries import count_of, rows_of
 from askless_store.rounds.pacing import has_annotator, has_open_lookups
 from askless_store.rounds.phases import is_planned, is_prepared
 from askless_store.tasks import queries as tasks
 from askless_store.tasks.tables import Task
+from askless_store.webhooks.tables import Webhook
 
 _UNCLAIMED_SECONDS = 60
 # With the database's disk full, no job can record that as its error.
@@ -87,6 +88,11 @@ def find_problems(db: Db, project: Project) -> list[str]:
         for row in rule_systems
         if row.suspended
     ]
+    problems += [
+        f"Webhook {row.id} answered HTTP 410, and so gets no more deliveries. Remove it, and add "
+        "it again if it is still wanted."
+        for row in rows_of(db, Webhook, project, Webhook.stopped.is_(True))
+    ]
     for job in db.scalars(own.where(Job.error.is_not(None), Job.state != JobState.DONE)):
         work = _WORK[job.kind]
         if name := rule_names.get(params_of(job).rule_system):
@@ -104,5 +110,8 @@ def find_problems(db: Db, project: Project) -> list[str]:
     }
     overdue = select(Job.kind).where(Job.project_id == project.id, is_due(now - _UNCLAIMED_SECONDS))
     for queue in {QUEUE_OF[kind] for kind in db.scalars(overdue)} - busy:
-        problems.append(f"No worker has taken a job from the {queue!r} queue for over a minute.")
+        problems.append(
+            f"No worker has taken a job from the {queue!r} queue for over a minute. Is its service "
+            "running? `askless doctor` checks the broker."
+        )
     return list(dict.fromkeys(problems))

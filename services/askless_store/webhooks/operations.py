@@ -18,7 +18,7 @@ from askless_store.jobs.queue import cancel, enqueue, params_of
 from askless_store.jobs.tables import Job
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, row_of, rows_of, shown
-from askless_store.registry import reads, writes
+from askless_store.registry import applies, reads, writes
 from askless_store.webhooks.tables import Webhook
 
 MAX_WEBHOOKS = 20
@@ -32,6 +32,7 @@ def add_webhook(db: Db, project: Project, new: api.NewWebhook) -> api.Webhook:
         project_id=project.id,
         url=str(new.url),
         events=new.events,
+        ca_certificate=new.ca_certificate,
         secret=f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}",
     )
     db.add(row)
@@ -62,12 +63,21 @@ def get_receiver(db: Db, request: pb.JobRef) -> pb.Receiver:
     job = db.scalar(select(Job).filter_by(token=request.id))
     if job is None or (row := db.get(Webhook, params_of(job).webhook)) is None:
         raise NotFoundError("The webhook has been removed.")
-    return pb.Receiver(url=row.url, secret=row.secret)
+    return pb.Receiver(url=row.url, secret=row.secret, ca_certificate=row.ca_certificate or "")
+
+
+@applies("webhook")
+def _delivered(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
+    if output.receiver_gone:
+        row = db.get_one(Webhook, params_of(job).webhook)
+        row.stopped = True
+        cancel(db, project, Job.lane == job.lane, Job.id != job.id)
+        log_event(db, project, "webhook.stopped", id=row.id)
 
 
 def announce(db: Db, project: Project, event: str, **data: Any) -> None:
     for webhook in rows_of(db, Webhook, project):
-        if event in webhook.events:
+        if event in webhook.events and not webhook.stopped:
             body = {
                 "type": event,
                 "timestamp": datetime.now(UTC).isoformat(),

@@ -1,7 +1,7 @@
 """Subscriptions."""
 
 from sqlalchemy import Index
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from askless_store.schema import NO_ID_REUSE, OfProject
 
@@ -13,3 +13,5 @@ class Webhook(OfProject):
     url: Mapped[str]
     events: Mapped[list[str]]
     secret: Mapped[str]
+    ca_certificate: Mapped[str | None]
+    stopped: Mapped[bool] = mapped_column(default=False)  # its receiver answered 410 Gone

@@ -2,9 +2,11 @@
 
 from typing import Literal
 
-from pydantic import Field, HttpUrl
+from pydantic import Field, HttpUrl, field_validator
 
 from askless.api.base import Reply, Request, example
+from askless.errors import InvalidInputError
+from askless.runtime.tls import make_tls_context
 
 EventType = Literal["tasks.ready", "model.published", "project.stopped"]
 
@@ -16,12 +18,26 @@ class NewWebhook(Request):
     events: list[EventType] = Field(
         ["tasks.ready", "model.published", "project.stopped"], min_length=1, max_length=3
     )
+    ca_certificate: str | None = Field(
+        None, min_length=1, description="Your own authority, in PEM form; it alone is then trusted."
+    )
+
+    @field_validator("ca_certificate")
+    @classmethod
+    def _is_pem(cls, pem: str | None) -> str | None:
+        try:
+            if pem:
+                make_tls_context(pem)
+        except InvalidInputError:
+            raise ValueError("give a certificate in PEM form") from None
+        return pem
 
 
 class Webhook(Reply):
     id: int
     url: str
     events: list[EventType]
+    stopped: bool = Field(description="Its receiver answered 410, and gets no more deliveries.")
     secret: str | None = Field(description="Shown once, when the webhook is added.")
 
 

@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(None, ge=1, le=65535)
     stop_seconds: float = Field(3, ge=0)
     job_lease_seconds: float = Field(12, gt=0)
+    job_idle_seconds: float = Field(900, gt=0)
     absent_seconds: float = Field(600, gt=0)
 
     @field_validator("storage_url")

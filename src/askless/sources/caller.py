@@ -36,6 +36,9 @@ class RuleCaller(ABC):
     @abstractmethod
     def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series: ...
 
+    def check(self) -> None:  # noqa: B027 (local kinds cannot be down)
+        """Raise `RuleSystemDownError` unless it answers. No item is sent, so none is billed."""
+
     def close(self) -> None:  # noqa: B027 (local kinds hold nothing)
         """Let go of any connections."""
 

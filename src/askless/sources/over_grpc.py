@@ -1,5 +1,6 @@
 """Calls a rule system that implements `askless.v1.RuleSystemService`."""
 
+import secrets
 from urllib.parse import urlsplit
 
 import grpc
@@ -28,19 +29,27 @@ class GrpcCaller(RemoteCaller):
     def close(self) -> None:
         self._channel.close()
 
-    def _call(self, rows: pl.DataFrame, key: str) -> list[str]:
-        metadata = [("idempotency-key", key)]
-        if self._spec.auth_secret:
-            metadata.append((self._spec.auth_header.lower(), self._spec.auth_secret))
+    def check(self) -> None:
         try:
-            response = self._stub.Classify(
-                self._request(rows), timeout=self._spec.timeout, metadata=tuple(metadata)
-            )
+            self._classify(ClassifyRequest(), secrets.token_hex(16))
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.INVALID_ARGUMENT:  # It may object to an empty list.
+                raise self._down(self._describe(error.code())) from None
+
+    def _call(self, rows: pl.DataFrame, key: str) -> list[str]:
+        try:
+            return self._classify(self._request(rows), key)
         except grpc.RpcError as error:
             trailers = {pair.key: str(pair.value) for pair in error.trailing_metadata() or ()}
             # The status's details are left out, because they can quote a transaction.
             raise self._down(self._describe(error.code()), trailers.get("retry-after")) from None
-        return list(response.labels)
+
+    def _classify(self, request: ClassifyRequest, key: str) -> list[str]:
+        metadata = [("idempotency-key", key)]
+        if self._spec.auth_secret:
+            metadata.append((self._spec.auth_header.lower(), self._spec.auth_secret))
+        reply = self._stub.Classify(request, timeout=self._spec.timeout, metadata=tuple(metadata))
+        return list(reply.labels)
 
     def _request(self, rows: pl.DataFrame) -> ClassifyRequest:
         items = [ClassifyRequest.Item(**row) for row in pl.DataFrame(item_fields(rows)).to_dicts()]

@@ -1,17 +1,15 @@
 """Calls a rule system that speaks JSON over HTTP."""
 
-import ssl
-import time
-from base64 import b64encode
+import secrets
 from typing import Any
 
-import httpx
 import polars as pl
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
+from askless.runtime.endpoints import Endpoint, EndpointError
+from askless.runtime.tls import make_tls_context
 from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
 from askless.sources.specs import HttpRules
-from askless.sources.tls import make_tls_context
 
 
 class HttpCaller(RemoteCaller):
@@ -19,12 +17,17 @@ class HttpCaller(RemoteCaller):
         super().__init__(spec)
         self._spec = spec
         tls = make_tls_context(spec.ca_certificate, spec.client_certificate, spec.client_key)
-        # A bare transport follows no redirect, uses no proxy from the environment, and does not
-        # log the URL, whose query may hold a key.
-        self._transport = httpx.HTTPTransport(verify=tls)
+        self._endpoint = Endpoint(spec.url, tls, spec.timeout)
 
     def close(self) -> None:
-        self._transport.close()
+        self._endpoint.close()
+
+    def check(self) -> None:
+        try:
+            self._post([], secrets.token_hex(16))
+        except EndpointError as error:
+            if error.status not in (400, 422):  # It may well object to an empty list.
+                raise self._down(str(error)) from None
 
     def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series:
         """Answers that are told apart by id need a call for each row that shares one."""
@@ -38,64 +41,20 @@ class HttpCaller(RemoteCaller):
         return codes
 
     def _call(self, rows: pl.DataFrame, key: str) -> list[object]:
-        body: object = http_fields(self._spec, rows).to_dicts()
-        for step in reversed(_steps(self._spec.items_path)):
-            body = {step: body}
         try:
-            content = self._post(body, key)
-        except (httpx.TransportError, httpx.InvalidURL) as error:
-            # The library's own message can quote the response, and so a transaction.
-            raise self._down(self._describe(error)) from None
+            content = self._post(http_fields(self._spec, rows).to_dicts(), key)
+        except EndpointError as error:
+            raise self._down(str(error), error.retry_after) from None
         return self._read_labels(content, rows["id"].cast(pl.String).to_list())
 
-    def _post(self, body: object, key: str) -> bytes:
-        deadline = time.monotonic() + self._spec.timeout
-        request = httpx.Request(
-            "POST",
-            self._spec.url,
-            json=body,
-            headers=self._headers(key),
-            extensions={"timeout": httpx.Timeout(self._spec.timeout).as_dict()},
-        )
-        response = self._transport.handle_request(request)
-        try:
-            if not response.is_success:
-                retry_after = response.headers.get("Retry-After")
-                raise self._down(_describe_status(response.status_code), retry_after)
-            content = bytearray()
-            for chunk in response.iter_raw():
-                content += chunk
-                if len(content) > MAX_RESPONSE_BYTES:
-                    raise self._down(f"sent more than {MAX_RESPONSE_BYTES >> 20} MiB")
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("The response trickles in.")
-            return bytes(content)
-        finally:
-            response.close()
-
-    def _headers(self, key: str) -> httpx.Headers:
-        # Uncompressed, so that the size that is capped is the size in memory.
-        headers = httpx.Headers({"Accept": "application/json", "Accept-Encoding": "identity"})
-        headers.update({"User-Agent": "askless", "Idempotency-Key": key})
-        url = httpx.URL(self._spec.url)
-        if url.userinfo:
-            credentials = b64encode(f"{url.username}:{url.password}".encode()).decode()
-            headers["Authorization"] = f"Basic {credentials}"
+    def _post(self, items: list[dict[str, Any]], key: str) -> bytes:
+        body: object = items
+        for step in reversed(_steps(self._spec.items_path)):
+            body = {step: body}
+        headers = {"Idempotency-Key": key}
         if self._spec.auth_secret:
             headers[self._spec.auth_header] = self._spec.auth_secret
-        return headers
-
-    def _describe(self, error: Exception) -> str:
-        if isinstance(error, httpx.TimeoutException):
-            return f"did not answer within {self._spec.timeout:g} s"
-        cause: BaseException | None = error
-        while cause is not None:
-            if isinstance(cause, ssl.SSLError):
-                return f"failed the TLS handshake ({cause.reason}); check the certificates"
-            cause = cause.__cause__ or cause.__context__
-        if isinstance(error, httpx.ConnectError | httpx.InvalidURL):
-            return "cannot be reached"
-        return "broke off the connection"
+        return self._endpoint.post(to_json(body), headers, MAX_RESPONSE_BYTES)
 
     def _read_labels(self, content: bytes, ids: list[str]) -> list[object]:
         spec = self._spec
@@ -134,13 +93,3 @@ def http_fields(spec: HttpRules, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _steps(path: str) -> list[str]:
     return path.split(".") if path else []
-
-
-def _describe_status(status: int) -> str:
-    if status in (401, 403):
-        return f"refused the credentials (HTTP {status})"
-    if status == 429:
-        return "asked for fewer calls (HTTP 429)"
-    if 300 <= status < 400:
-        return f"answered with a redirect (HTTP {status}); give the final URL"
-    return f"answered HTTP {status}"

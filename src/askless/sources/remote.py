@@ -5,17 +5,15 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import polars as pl
 
+from askless.runtime.endpoints import seconds_to_wait
 from askless.sources.caller import RuleCaller, RuleSystemDownError, original_column
 from askless.sources.specs import RemoteRules
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 MAX_CODE_LENGTH = 200
-MAX_RETRY_AFTER = 3600.0
 
 # By address, so that the pace holds however many callers the process opens.
 _next_turns: dict[str, float] = {}
@@ -43,7 +41,7 @@ class RemoteCaller(RuleCaller):
 
     def _down(self, what_it_did: str, retry_after: str | None = None) -> RuleSystemDownError:
         message = f"The rule system at {self._address} {what_it_did}."
-        return RuleSystemDownError(message, _seconds_to_wait(retry_after) if retry_after else None)
+        return RuleSystemDownError(message, seconds_to_wait(retry_after))
 
     def _wait_for_turn(self) -> None:
         with _turns_lock:
@@ -72,16 +70,3 @@ def _is_code(label: object) -> bool:
     return (
         type(label) in (str, int) and len(str(label)) <= MAX_CODE_LENGTH and "\0" not in str(label)
     )
-
-
-def _seconds_to_wait(retry_after: str) -> float | None:
-    """Retry-After is a number of seconds or a date."""
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(retry_after)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return None if math.isnan(seconds) else min(max(seconds, 0.0), MAX_RETRY_AFTER)

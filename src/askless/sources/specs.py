@@ -22,7 +22,7 @@ from pydantic import (
 from askless.domain.classes import class_key
 from askless.errors import InvalidInputError
 from askless.runtime.network import without_secrets
-from askless.sources.tls import make_tls_context
+from askless.runtime.tls import make_tls_context
 
 MAX_KEYWORDS = 100_000
 MAX_REGEXES = 1_000

@@ -498,11 +498,14 @@ class JobOutput(_message.Message):
     PROPOSAL_FIELD_NUMBER: _builtins.int
     ERASED_ITEMS_FIELD_NUMBER: _builtins.int
     ERASED_UPLOADS_FIELD_NUMBER: _builtins.int
+    RECEIVER_GONE_FIELD_NUMBER: _builtins.int
     result: _builtins.str
     """a document"""
     file: _builtins.str
     count: _builtins.int
     """groups to encode, or items that may be shared"""
+    receiver_gone: _builtins.bool
+    """it wants no more deliveries"""
     @_builtins.property
     def imports(self) -> _containers.RepeatedCompositeFieldContainer[Global___StagedImport]: ...
     @_builtins.property
@@ -529,10 +532,11 @@ class JobOutput(_message.Message):
         proposal: Global___Proposal | None = ...,
         erased_items: _abc.Iterable[_builtins.int] | None = ...,
         erased_uploads: _abc.Iterable[_builtins.str] | None = ...,
+        receiver_gone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "file", b"file", "model", b"model", "proposal", b"proposal", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "code_counts", b"code_counts", "count", b"count", "erased_items", b"erased_items", "erased_uploads", b"erased_uploads", "file", b"file", "imports", b"imports", "model", b"model", "proposal", b"proposal", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "code_counts", b"code_counts", "count", b"count", "erased_items", b"erased_items", "erased_uploads", b"erased_uploads", "file", b"file", "imports", b"imports", "model", b"model", "proposal", b"proposal", "receiver_gone", b"receiver_gone", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__file: _TypeAlias = _typing.Literal["file"]  # noqa: Y015
     _WhichOneofArgType__file: _TypeAlias = _typing.Literal["_file", b"_file"]  # noqa: Y015
@@ -599,17 +603,21 @@ class Receiver(_message.Message):
 
     URL_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
+    CA_CERTIFICATE_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     secret: _builtins.str
+    ca_certificate: _builtins.str
+    """empty: the machine's authorities"""
     def __init__(
         self,
         *,
         url: _builtins.str = ...,
         secret: _builtins.str = ...,
+        ca_certificate: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["secret", b"secret", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificate", b"ca_certificate", "secret", b"secret", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,6 +32,9 @@ QUEUE_OF = {
     "webhook": "webhooks",
 }
 
+# These jobs mostly wait for somebody else's server, so a process runs many of them side by side.
+JOBS_AT_ONCE = {"rules": 64, "webhooks": 64}
+
 # A worker only listens, so it would wait for ever on a Redis that vanished without closing.
 _KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
 

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextvars import Context
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from askless.errors import (
     NotFoundError,
     UnavailableError,
 )
-from askless.runtime.background import repeating
+from askless.runtime.jobs.pulse import Pulse
 from askless.runtime.jobs.queues import QUEUE_OF
 from askless.runtime.logs import describe_crash, request_id
 from askless.runtime.metrics import TIMINGS
@@ -29,6 +30,7 @@ from askless.v1.store_pb2_grpc import StoreStub
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 60
+_MOST_THREADS = 1_000  # They start as they are needed, and a job that hangs keeps its own.
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Runner:
         self.store = store_client(settings)
         self.storage = open_storage(settings)
         self.closed = False
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "job")
         # By thread; None while the claim is on its way.
         self._running: dict[int, pb.Job | None] = {}
 
@@ -109,12 +112,7 @@ class Runner:
 
     def _attempt(self, job: pb.Job) -> str:
         try:
-            claim = pb.Claim(id=job.id, attempt=job.attempt)
-            with repeating(lambda: self._keep(claim), self.settings.job_lease_seconds / 6):
-                with self.storage.write(job.folder) as out:
-                    work = Work(job, out, self.store, self.storage, self.settings)
-                    output = self.handlers[job.kind](work)
-                self._report(self.store.FinishJob, pb.FinishJobRequest(claim=claim, output=output))
+            self._supervise(job)
         except UnavailableError as error:
             delay = getattr(error, "retry_after", None)
             self._fail(job, str(error), pb.FailJobRequest.OUTLOOK_LATER, delay)
@@ -130,6 +128,25 @@ class Runner:
             self._fail(job, cause, pb.FailJobRequest.OUTLOOK_UNSPECIFIED)
             return "crashed"
         return "done"
+
+    def _supervise(self, job: pb.Job) -> None:
+        """No thread can be stopped, so the work has its own, which is left behind if it hangs."""
+        claim = pb.Claim(id=job.id, attempt=job.attempt)
+        pulse = Pulse(self.settings.job_idle_seconds)
+        work = self._threads.submit(copy_context().run, self._work, job, claim, pulse)
+        while not wait([work], self.settings.job_lease_seconds / 6).done:
+            if trouble := pulse.trouble():
+                raise AsklessError(trouble)
+            self._keep(claim)
+        work.result()
+
+    def _work(self, job: pb.Job, claim: pb.Claim, pulse: Pulse) -> None:
+        pulse.follow_this_thread()
+        with self.storage.write(job.folder) as out:
+            output = self.handlers[job.kind](
+                Work(job, out, self.store, self.storage, self.settings)
+            )
+        self._report(self.store.FinishJob, pb.FinishJobRequest(claim=claim, output=output))
 
     def _report(self, call: Callable[..., object], ending: Any) -> None:
         """A short outage of the store must cost neither the work nor one of the job's tries."""
@@ -149,6 +166,8 @@ class Runner:
             self.store.KeepJob(claim, timeout=self.settings.job_lease_seconds / 3)
         except (ConflictError, NotFoundError):
             log.debug("A job was taken away while it ran; its result will be refused")
+        except AsklessError as error:
+            log.warning("%s", error)
 
     def _fail(
         self,

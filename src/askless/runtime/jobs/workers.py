@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from celery.worker.consumer import Consumer
 
 from askless.errors import InvalidInputError
 from askless.runtime.background import repeating
-from askless.runtime.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
+from askless.runtime.jobs.queues import JOBS_AT_ONCE, QUEUE_OF, TASK_NAME, celery_app
 from askless.runtime.jobs.runner import Handler, Runner
 from askless.runtime.settings import Settings
 
@@ -43,12 +43,32 @@ def _queues(settings: Settings, handlers: Mapping[str, Handler]) -> set[str]:
 
 
 def _consume(runner: Runner, queue: str) -> None:
+    take = _taker(runner, queue)
     while not runner.closed:
         try:
-            _worker(runner, queue).start()
+            _worker(runner.settings, queue, take).start()
         except Exception:
             log.exception("The worker of the %s queue failed, and is started again", queue)
         time.sleep(1)
+
+
+def _taker(runner: Runner, queue: str) -> Callable[[str], None]:
+    """Starts a job and returns when there is room for another, so other replicas get the rest."""
+    room = threading.Semaphore(JOBS_AT_ONCE.get(queue, 1) - 1)
+
+    def run(job_id: str) -> None:
+        try:
+            runner.run(job_id, queue)
+        finally:
+            room.release()
+
+    def take(job_id: str) -> None:
+        threading.Thread(target=run, args=[job_id], name=queue, daemon=True).start()
+        room.acquire()
+        if runner.closed:
+            threading.Event().wait()
+
+    return take
 
 
 class _PromptConsumer(Consumer):
@@ -61,16 +81,14 @@ class _PromptConsumer(Consumer):
         return conn.ensure_connection(complain, interval_start=1, interval_step=1, interval_max=2)
 
 
-def _worker(runner: Runner, queue: str) -> Any:
+def _worker(settings: Settings, queue: str, take: Callable[[str], None]) -> Any:
     with _SETTING_UP:  # Celery's set-up touches state that the whole process shares.
-        app = celery_app(runner.settings)
+        app = celery_app(settings)
         app.set_current()  # For this thread alone, which is also the one that runs the tasks.
 
         @app.task(name=TASK_NAME, shared=False)
         def run_job(job_id: str) -> None:
-            runner.run(job_id, queue)
-            if runner.closed:  # Leave the rest of the queue to the other replicas.
-                threading.Event().wait()
+            take(job_id)
 
         return app.WorkController(
             hostname=f"{queue}@{socket.gethostname()}",

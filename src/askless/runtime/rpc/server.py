@@ -40,7 +40,11 @@ _OPTIONS = [
 
 @contextmanager
 def serving(
-    settings: Settings, address: str, service: Any, handlers: Mapping[str, Handler]
+    settings: Settings,
+    address: str,
+    service: Any,
+    handlers: Mapping[str, Handler],
+    threads: int = _THREADS,
 ) -> Iterator[None]:
     """Serve each method of the `service` descriptor with the handler of the same name."""
     require_token(settings, address if address.startswith("unix:") else address.rpartition(":")[0])
@@ -52,7 +56,7 @@ def serving(
         )
         for method in service.methods
     }
-    server = grpc.server(ThreadPoolExecutor(_THREADS), options=_OPTIONS)
+    server = grpc.server(ThreadPoolExecutor(threads), options=_OPTIONS)
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(service.full_name, methods)]
     )

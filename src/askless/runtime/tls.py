@@ -1,4 +1,4 @@
-"""TLS for a remote rule system, from certificates given as PEM text."""
+"""TLS for a rule system or a webhook, from certificates given as PEM text."""
 
 import ssl
 from pathlib import Path
@@ -7,7 +7,9 @@ from tempfile import TemporaryDirectory
 from askless.errors import InvalidInputError
 
 
-def make_tls_context(ca: str | None, certificate: str | None, key: str | None) -> ssl.SSLContext:
+def make_tls_context(
+    ca: str | None, certificate: str | None = None, key: str | None = None
+) -> ssl.SSLContext:
     """Trusts `ca` alone if there is one, and otherwise the machine's authorities."""
     try:
         # Bundles carry comments, and `ssl` refuses any that are not ASCII.
