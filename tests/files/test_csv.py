@@ -76,7 +76,9 @@ def test_any_dialect_reads_back(
             writer.writerows([[], ["", "", ""]])
     saved = file.getvalue().replace("\n", line_end).encode(encoding)
 
-    found = rows(gzip.compress(saved) if "gzip" in extras else saved)
+    # Random letters look garbled, so their code page must be named.
+    options = {"encoding": encoding} if encoding == "cp1252" else {}
+    found = rows(gzip.compress(saved) if "gzip" in extras else saved, **options)
     assert [(text.split(), amount, day) for text, amount, day in found] == [
         (text.split(), cents / 100, str(day)) for text, cents, day in transactions
     ]
@@ -124,10 +126,17 @@ def test_lines_and_text_survive_batch_boundaries(encoding, read, tiny_batches):
     assert result.summary.encoding == encoding
 
 
-def test_quotes_that_break_the_rules_are_kept(rows):
-    export = 'text,amount\n12" pizza,1\n"The "Inn" Leeds",2\n3" nail,3\n"Joe" & Co,4\n"a,b",5\n'
-    texts = ['12" pizza', 'The "Inn" Leeds', '3" nail', '"Joe" & Co', "a,b"]
-    assert [text for text, *_ in rows(export)] == texts
+def test_quotes_in_a_file_that_quotes_no_field_are_text(rows):
+    assert [text for text, *_ in rows('text,amount\n12" pizza,1\n3" nail,3\n')] == [
+        '12" pizza',
+        '3" nail',
+    ]
+
+
+@pytest.mark.parametrize("cell", ['"The "Inn" Leeds"', '"Joe" & Co', '12" pizza'])
+def test_broken_quotes_are_refused_with_their_line(cell, rows):
+    with pytest.raises(InvalidInputError, match=r"line 3: a quote .* double those inside"):
+        rows(f'text,amount\n"a,b",1\n{cell},2\n')
 
 
 def test_a_single_column_may_hold_commas(rows):
@@ -184,10 +193,10 @@ def test_messages_use_the_users_name_for_the_file(tmp_path):
 
 def test_columns_by_number(rows):
     export = "07 Nov 2013,Credit,Salary,,£500.00,£500.00\n09 Nov 2013,Visa,Shop,£19.77,,£480.23\n"
-    with pytest.raises(InvalidInputError, match=r"use --text.*3 \('Salary'\)"):
-        rows(export)
-    with pytest.raises(InvalidInputError, match="--debit and --credit"):
-        rows(export, text=["3"])
+    assert rows(export, text=["3"]) == [
+        ("Salary", 500, "2013-11-07"),
+        ("Shop", -19.77, "2013-11-09"),
+    ]
     assert rows(export, text=["2", "3"], debit="4", credit="5") == [
         ("Credit Salary", 500, "2013-11-07"),
         ("Visa Shop", -19.77, "2013-11-09"),
@@ -205,8 +214,7 @@ def test_a_first_row_is_not_silently_taken_for_a_header(rows):
 def test_unknown_names_work_by_option(read):
     export = "Raport\n\nKiedy;Opis;Ile\n2024-01-13;Żabka;-4,50\n".encode("cp1250")
     result = read(export, text=["opis"], date="1", encoding="cp1250")
-    assert result.items.select("text", "amount").row(0) == ("Żabka", None)
-    assert "if it is column 'Ile', say so with --amount" in result.summary.notes[0]
+    assert result.items.select("text", "amount").row(0) == ("Żabka", -4.5)
     with pytest.raises(InvalidInputError, match="--text 'Opsi' is not one of its columns"):
         read(export, text=["Opsi"])
     with pytest.raises(InvalidInputError, match="not a known encoding"):

@@ -162,3 +162,12 @@ def test_every_row_is_taken_whatever_its_status_or_the_file_fails(read):
         read(lines + '{"text": " "}\n', every_row=True)
     with pytest.raises(InvalidInputError, match="line 1: the row stands above"):
         read("My export\ntext,amount\nShop,-1.00\n", every_row=True)
+
+
+@pytest.mark.parametrize("between", [0, 400])
+@pytest.mark.parametrize("long", ["123456789012345678", "-1234567890123456789012"])
+def test_a_long_number_beside_fractions_keeps_its_digits(long, between, read, tiny_batches):
+    lines = ['"ref": 1.5, "amount": 1.234', *['"ref": null'] * between, f'"ref": {long}']
+    result = read("".join(f'{{"text": "A", {line}}}\n' for line in lines))
+    assert result.original["ref"].drop_nulls().to_list() == ["1.5", long]
+    assert result.items["amount"][0] == 1.234

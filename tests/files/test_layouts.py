@@ -74,9 +74,9 @@ def test_the_next_file_is_read_the_same_way_unless_options_say_otherwise(project
     columns = pl.read_csv(FEBRUARY.encode(), infer_schema=False)
     summary = project.add(columns.select(reversed(columns.columns)).write_csv())
     assert project.items().select("text", "amount", "label").row(-1) == ("flat", -890, None)
-    assert summary.notes == [
+    assert summary.notes[-1] == (
         "Read like an earlier file with these columns: --text 'Remark' --amount 'Net'."
-    ]
+    )
     summary = project.add(statement(ROWS, 20), debit="Amount")
     assert summary.used["text"] == ["Remark"]
     assert "its amount read differently" in summary.notes[-1]
@@ -88,7 +88,7 @@ def test_the_same_file_with_other_options_says_how_to_read_it_again(first_releas
     project.add(JANUARY)
     if first_release:
         project.as_first_release()
-    assert project.add(JANUARY).notes == []
+    assert "imported before" not in " ".join(project.add(JANUARY).notes)
     summary = project.add(JANUARY, text=["Remark"])
     assert (summary.added, len(project.earlier)) == (0, 1)
     assert "imported before" in summary.notes[-1]

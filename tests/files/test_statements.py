@@ -1,5 +1,6 @@
 import gzip
 import logging
+from dataclasses import replace
 
 import pytest
 
@@ -197,3 +198,56 @@ def test_broken_mt940_names_the_line_and_logs_no_text(read, caplog):
     with pytest.raises(InvalidInputError, match=r"line 17: .* cannot be read"):
         read(MT940.replace("240103C25", "Secret"))
     assert "Secret" not in caplog.text
+
+
+def statement(*fields, end=":62F:C240318EUR90,00\n"):
+    return ":20:A\n:25:NL01BANK0123EUR\n:28C:1\n:60F:C240313EUR100,00\n" + "\n".join([*fields, end])
+
+
+@pytest.mark.parametrize(
+    ("fields", "text"),
+    [
+        (":61:240314D10,00N0600123456789      ESCHE BV\n:86:Huur", "Huur ESCHE BV"),
+        (":61:240314ED10.00NTRFNONREF\nESCHE BV\n:86:Huur", "Huur ESCHE BV"),
+        (":61:240314D\n10,NTRFNONREF\n:86:/EREF/7/CHGS/EUR1,/Huur maart", "Huur maart"),
+        (":61:240314D10,NTRFNONREF\n:86:Esche 09\n:21:07 Kasse", "Esche 09 :21:07 Kasse"),
+        (":61:240314D10,NTRF7\n:86:105?20EREF+1?21Gas?22MREF+2?32Esche?70Nord", "Esche Gas Nord"),
+    ],
+)
+def test_mt940_keeps_every_word(fields, text, read):
+    result = read(statement(fields))
+    assert result.items.select("text", "amount", "account").rows() == [(text, -10, "NL01BANK0123")]
+    assert result.summary.notes == []
+
+
+def test_camt_keeps_its_additional_information(rows):
+    detail = "<RmtInf><Ustrd>Karte</Ustrd></RmtInf><AddtlTxInf>Filiale Nord</AddtlTxInf>"
+    saved = camt(entry("1", "DBIT", detail, more="<AddtlNtryInf>Esche</AddtlNtryInf>"))
+    assert rows(saved)[0][0] == "Karte Filiale Nord Esche"
+
+
+def test_statements_say_where_their_sums_are_wrong(read):
+    def balance(code, amount):
+        kind = f"<Tp><CdOrPrtry><Cd>{code}</Cd></CdOrPrtry></Tp>"
+        return f"<Bal>{kind}<Amt>{amount}</Amt><CdtDbtInd>CRDT</CdtDbtInd></Bal>"
+
+    def notes(closing):
+        pending = entry("5", "DBIT", status="PDNG")
+        return read(
+            camt(balance("OPBD", 900), balance("CLBD", closing), RENT, pending)
+        ).summary.notes
+
+    assert notes(100) == []
+    assert notes(90) == [
+        "The amounts add up to 100.00, but the closing balance on line 4 is 90.00."
+    ]
+    assert "add up to 89.00" in read(statement(":61:240314D11,NTRFNONREF")).summary.notes[0]
+
+
+def test_words_that_the_first_release_dropped_double_no_row(project):
+    first, second = ":61:240314D4,N0600123456789      ", ":61:240315D6,NTRF1\n:86:Gas"
+    project.add(statement(f"{first}\n:86:Huur"))
+    project.as_first_release()
+    old = project.earlier[0]
+    project.earlier[0] = replace(old, original=old.original.drop("further_details"))
+    assert project.add(statement(f"{first}ESCHE BV\n:86:Huur", second)).added == 1

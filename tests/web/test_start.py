@@ -49,7 +49,10 @@ def test_the_keyboard_alone_gets_from_a_file_to_the_first_task_and_back(page, sy
 
 def test_a_file_that_is_unclear_is_put_right_in_the_page(page, system, tmp_path):
     quoted = HOSTILE.replace('"', '""')
-    odd = f'Date,<b>,Wert1,guess\n01/02/2024,"{quoted}",-3.50,a\n03/04/2024,Bakery,-4.00,b\n'
+    odd = (
+        f'Date,<b>,Wert1,guess,unit\n01/02/2024,"{quoted}",-3.50,a,Park\n'
+        "03/04/2024,Bakery,-4.00,b,Pool\n"
+    )
     sign_in(page, system)
     page.goto(f"{system.url}/new")
     dropped = page.evaluate_handle(
@@ -62,13 +65,17 @@ def test_a_file_that_is_unclear_is_put_right_in_the_page(page, system, tmp_path)
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
     error = page.locator("#file-error")
-    expect(error).to_contain_text("name it with “Text columns”")
-    page.get_by_role("checkbox", name="<b>").check()
     expect(error).to_contain_text("“Date order”")
+    page.get_by_role("checkbox", name="<b>").check()
     page.get_by_label("Date order").select_option("dmy")
     page.locator("[data-option=amount]").select_option("Wert1")
     cells = page.locator("#preview tbody tr").first.locator("td")
     expect(cells).to_have_text(["2024-02-01", HOSTILE, "–", "-3.50"])
+    page.locator("[data-option=flip_signs]").select_option("true")
+    expect(cells.last).to_have_text("3.50")
+    page.locator("#feature-columns").get_by_label("unit").check()
+    expect(page.locator("#file-state")).to_contain_text("2 transactions")
+    expect(page.locator("#feature-columns").get_by_label("unit")).to_be_checked()
 
     page.get_by_label("Type them").check()
     page.locator("[name=class_text]").fill("a\nb")

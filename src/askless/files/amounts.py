@@ -7,7 +7,11 @@ from askless.files.vocabulary import CURRENCIES
 
 MARKS: tuple[DecimalMark, ...] = ("point", "comma")
 
-_CURRENCY = rf"(?i)(?:US|CA|AU|NZ|HK|[CAR])?\p{{Sc}}|euro?|{CURRENCIES}|s?fr\.?|kr\.?|zł|kč"
+# A sign, a code, or a short word: in another script any, but for those that multiply.
+_CURRENCY = (
+    rf"[A-Z]{{0,3}}\p{{Sc}}|(?i:euro?|{CURRENCIES}|zł|kč|(?:s?fr|kr|kn|ft|lei|tl|rs|rp|rm)\.?)|"
+    r"^(?:[A-Z]{3} |R ?|S/\.?)| [A-Z]{3}$|(?:[\p{L}--[\p{Latin}万千億亿]]\.?){1,4}"
+)
 _NEGATIVE = r"^[-(]|[-)SD]$|DR$|DB$"
 _SIGNED = r"^(?:[-+]?{0}|\(-?{0}\)|{0} ?(?:[-+SHDC]|DR|DB|CR))$"
 # The last group of thousands has three digits; in India those before it have two.
@@ -36,6 +40,12 @@ def finite(amounts: pl.Series) -> pl.Series:
     return pl.select(kept.alias(amounts.name)).to_series()
 
 
+def likely_amounts(cells: pl.Series, first: str | None = None) -> pl.Series:
+    """With the mark that reads the most cells. It serves to judge a column, never as an amount."""
+    marks = sorted(MARKS, key=lambda mark: mark != first)
+    return max((parse_amounts(cells, mark) for mark in marks), key=pl.Series.count)
+
+
 def could_be_amounts(cells: pl.Series) -> pl.Series:
     point, comma = (parse_amounts(cells, mark).is_not_null() for mark in MARKS)
     return point | comma
@@ -46,8 +56,9 @@ def _parse_dressed(cells: pl.Series, mark: DecimalMark) -> pl.Series:
     decimal, group = (".", ",") if mark == "point" else (",", ".")
     bare = (
         cells.str.normalize("NFKC")
+        .str.replace_all(r"\p{Cf}", "")  # Marks of the writing direction
         .str.replace_all(_CURRENCY, "")
-        .str.replace_many(["−", "–", "‑", "‐", "’", "\u200e"], ["-", "-", "-", "-", "'", ""])
+        .str.replace_many(["−", "–", "‑", "‐", "’"], ["-", "-", "-", "-", "'"])
         .str.strip_chars()
         .str.strip_prefix("'")  # What keeps a cell from being run in a spreadsheet.
         .str.replace(r"([.,])--?$", "${1}00")  # 12,- is twelve.

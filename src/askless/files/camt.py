@@ -3,13 +3,15 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 
 from lxml import etree
 
+from askless.errors import InvalidInputError
 from askless.files import limits
 from askless.files.sources import FIRST_CHUNK_BYTES, Source, quoted
-from askless.files.statements import Entry, joined, statement_table
+from askless.files.statements import Entry, difference, joined, statement_table, with_further
 from askless.files.tables import Table
 
 _AMOUNT = re.compile(r"[0-9]{1,18}(\.[0-9]*)?|\.[0-9]+")
@@ -60,23 +62,47 @@ def open_camt(source: Source) -> Table:
     declared = _UNUSUAL_ENCODING.match(next(source.chunks()))
     if declared and not source.encoding:
         source.use_encoding(declared[1].decode())
-    return statement_table(source, "camt", _entries(source))
+    notes: list[str] = []
+    return statement_table(source, "camt", _entries(source, notes), notes)
 
 
-def _entries(source: Source) -> Iterator[Entry]:
-    account = None
+def _entries(source: Source, notes: list[str]) -> Iterator[Entry]:
+    account, booked = None, 0.0
+    balances: dict[str | None, tuple[int, float]] = {}
+
+    def check_balances() -> None:
+        opening, closing = balances.get("OPBD") or balances.get("PRCD"), balances.get("CLBD")
+        if opening and closing:
+            notes.extend(difference("closing balance", *closing, opening[1] + booked))
+
     for element in _elements(source):
+        part = _Part(element, skip="TxDtls")
         if element.tag.endswith("Acct"):
-            account = _Part(element).first("Id/IBAN", "Id/Othr/Id", "Id/PrtryAcct/Id")
+            check_balances()
+            account, booked = part.first("Id/IBAN", "Id/Othr/Id", "Id/PrtryAcct/Id"), 0.0
+            balances.clear()
+        elif element.tag.endswith("Bal"):
+            with suppress(InvalidInputError):  # A broken balance only leaves the sum unchecked.
+                balances[part.first("Tp/CdOrPrtry/Cd", "Tp/Cd")] = part.line, _total(source, part)
         else:
-            yield from _transactions(source, _Part(element, skip="TxDtls"), account)
+            total, entries = _total(source, part), list(_transactions(source, part, account))
+            booked += total if entries[0].status in ("BOOK", None) else 0
+            if all(entry.currency == part.first("Amt@Ccy") for entry in entries):
+                added = sum(entry.amount or 0 for entry in entries)
+                notes += difference("batch's amount", part.line, total, added)
+            yield from entries
             element.clear()
+    check_balances()
+
+
+def _total(source: Source, part: _Part) -> float:
+    return float(_signed(source, part, part.first("Amt"), part.first("CdtDbtInd")))
 
 
 def _elements(source: Source) -> Iterator[etree._Element]:
-    """Each statement's account, and then its entries."""
+    """Each statement's account, and then its balances and entries."""
     parser = etree.XMLPullParser(
-        tag=("{*}Acct", "{*}Ntry"),
+        tag=("{*}Acct", "{*}Bal", "{*}Ntry"),
         encoding="utf-8",
         resolve_entities=False,
         load_dtd=False,
@@ -131,7 +157,6 @@ def _too_deep(source: Source, line: int) -> Exception:
 def _transactions(source: Source, entry: _Part, account: str | None) -> Iterator[Entry]:
     """One for each transaction of a batch booking, or else one for the entry."""
     currency = entry.first("Amt@Ccy")
-    total = _signed(source, entry, entry.first("Amt"), entry.first("CdtDbtInd"))
     reference = entry.first("AcctSvcrRef")
     whole = Entry(
         line=entry.line,
@@ -139,7 +164,7 @@ def _transactions(source: Source, entry: _Part, account: str | None) -> Iterator
         account=account,
         booking_date=entry.first("BookgDt/Dt", "BookgDt/DtTm", "ValDt/Dt", "ValDt/DtTm"),
         value_date=entry.first("ValDt/Dt", "ValDt/DtTm"),
-        amount=float(total),
+        amount=_total(source, entry),
         currency=currency,
         booking_text=entry.first("AddtlNtryInf") or _bank_code(entry),
         status=entry.first("Sts/Cd", "Sts", "Sts/Prtry"),
@@ -161,7 +186,8 @@ def _transactions(source: Source, entry: _Part, account: str | None) -> Iterator
         returned = entry.first("RvslInd") in ("true", "1") or any(
             path.startswith("RtrInf/") for path in detail.texts
         )
-        yield _with_details(part, detail, credit=direction == "CRDT", returned=returned)
+        part = _with_details(part, detail, credit=direction == "CRDT", returned=returned)
+        yield with_further(part, entry.first("AddtlNtryInf"))
 
 
 def _with_details(entry: Entry, detail: _Part, *, credit: bool, returned: bool) -> Entry:
@@ -177,7 +203,7 @@ def _with_details(entry: Entry, detail: _Part, *, credit: bool, returned: bool) 
         side = other if own or unnamed else side
     remittance = [_unwrapped(detail.texts.get(path, [])) for path in _REMITTANCE]
     extra = detail.first("AddtlTxInf")
-    return entry._replace(
+    entry = entry._replace(
         counterparty=joined(
             detail.first(f"RltdPties/Ultmt{side}/Nm"), detail.first(f"RltdPties/{side}/Nm")
         ),
@@ -188,6 +214,8 @@ def _with_details(entry: Entry, detail: _Part, *, credit: bool, returned: bool) 
         booking_text=entry.booking_text or extra or _bank_code(detail),
         end_to_end_reference=detail.first("Refs/EndToEndId"),
     )
+    bank = detail.first(f"RltdPties/{side}/Agt/FinInstnId/Nm")
+    return with_further(entry, bank, extra, detail.first("RtrInf/AddtlInf"))
 
 
 def _unwrapped(lines: list[str]) -> str:

@@ -14,6 +14,7 @@ import polars as pl
 from askless.domain.frames import by_distinct
 from askless.files import vocabulary
 from askless.files.amounts import MARKS, parse_amounts
+from askless.files.continuations import CONTINUED
 from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.imports import StoredImport
 from askless.files.layouts import differences, stated
@@ -81,16 +82,13 @@ def _read_alike(field: str, new: Layout, old: Layout, wanted: set[str]) -> bool:
     if field == "text" and "amount" in differing:
         return False  # The amount's sign may have picked the payer or the payee.
     if not any(chosen):  # An amount is the same whether it is signed, marked or in two columns.
-        return field == "amount" or new.used[field] == old.used[field]
+        other_columns = set(new.columns) != set(old.columns)
+        return field not in differing or (field == "amount" and other_columns)
     return all(chosen) and field not in differing and wanted == set(new.used[field])
 
 
 def _usual_columns(columns: Collection[str]) -> dict[str, list[str]]:
-    keys = {name: word_key(name) for name in sorted(columns)}
-
-    def named(words: tuple[str, ...]) -> list[str]:
-        return sorted((n for n in keys if keys[n] in words), key=lambda n: words.index(keys[n]))
-
+    named = partial(vocabulary.named, sorted(columns))
     purpose = named(vocabulary.DESCRIPTION + vocabulary.PURPOSE) or named(vocabulary.DETAILS)[:1]
     amounts = named(vocabulary.DEBIT + vocabulary.CREDIT) + named(vocabulary.AMOUNT)[:1]
     return {
@@ -108,7 +106,8 @@ def _cells(name: str, convert: Callable[[pl.Series], pl.Series]) -> pl.Expr:
 
 
 def _plain_text(cells: pl.Series) -> pl.Series:
-    return readable_purpose(tidy(cells))
+    """Without the lines that continue it, which release 0.1.0 took for rows of their own."""
+    return readable_purpose(tidy(cells.str.splitn(CONTINUED, 2).struct[0]))
 
 
 def _plain_amounts(cells: pl.Series, first: DecimalMark | None) -> pl.Series:

@@ -24,8 +24,9 @@ _MONTHS = (
 )
 _WEEKDAY = r"^(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]*\.?,? "
 _TIME = r"(?:(?:t|,? +)[0-9]{1,2}[:.][0-9]{2}.*|z|[+-][0-9]{2}:[0-9]{2})?$"
+_TIME_FIRST = r"^[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: ?[ap]m)?[, -]+"
 _SHORT, _YEAR = "([0-9]{1,2})", "([0-9]{4}|[0-9]{2})"
-_YEAR_FIRST = rf"^([0-9]{{4}})[-/.]{_SHORT}[-/.]{_SHORT}{_TIME}"
+_YEAR_FIRST = rf"^([0-9]{{4}})[-/.年년] ?{_SHORT}[-/.月월] ?{_SHORT}[.日일]?{_TIME}"
 _COMPACT = r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})(?:t?[0-9]{6}(?:[^0-9].*)?)?$"
 _DAY_NAME = rf"^{_SHORT}(?:st|nd|rd|th)?[-/. ]*<{_SHORT}>[-/., ]*{_YEAR}{_TIME}"
 _NAME_DAY = rf"^<{_SHORT}>[-/. ]*{_SHORT}(?:st|nd|rd|th)?[-/., ]+{_YEAR}{_TIME}"
@@ -47,6 +48,7 @@ def parse_dates(cells: pl.Series, order: DateOrder, *, stated: bool = False) -> 
     if cells.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
         return cells.str.to_date("%Y-%m-%d", strict=False)
     text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    text = text.str.replace(_TIME_FIRST, "")
     if text.str.contains(r"\p{L}{2}").any():
         text = text.str.replace(_WEEKDAY, "")
         for number, names in enumerate(_MONTHS, start=1):

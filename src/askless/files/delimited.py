@@ -1,13 +1,9 @@
 """CSV and its kin. Polars splits the fields; this finds the rows, their lines and their faults."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -20,7 +16,12 @@ from askless.files.tables import BATCH_CELLS, HEAD_ROWS, Batch, Row, Table
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"  # For a single column, whose text may hold commas.
 _QUOTE, _LINE_FEED = b'"\n'
+_QUOTED = re.compile(r'(?<![^,;\t|\n])"((?:[^"]|"")*+)"')
 _UNCLOSED = "a quote is opened and never closed, so the file may be cut off"
+_BROKEN = (
+    "a quote is opened or closed in the middle of a field; "
+    "put the whole field in quotes, and double those inside it"
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class _Records:
     ends: np.ndarray
     lines: np.ndarray
     fields: np.ndarray
+    quoted: bool
 
 
 def open_delimited(source: Source, expected: Expected, separator: str | None) -> Table:
@@ -63,13 +65,8 @@ def _find_separator(source: Source, expected: Expected) -> str:
         raise source.error(
             "it is not in a known format; if it is UTF-16 text, use --encoding utf-16-le"
         )
-    splits = {}
-    for separator in SEPARATORS:
-        if separator in sample:
-            with suppress(csv.Error):
-                reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
-                rows = (row for row in reader if "".join(row).strip())
-                splits[separator] = list(islice(rows, HEAD_ROWS // 3))
+    lines = unquoted_lines(sample)[: HEAD_ROWS // 3]
+    splits = {s: [line.split(s) for line in lines] for s in SEPARATORS if s in sample}
     if expected.score([sample.lstrip().partition("\n")[0].strip('"')]):
         first = {separator: rows[0] for separator, rows in splits.items() if rows}
         alone = all(len(row) == 1 for row in first.values())
@@ -78,6 +75,12 @@ def _find_separator(source: Source, expected: Expected) -> str:
     fits = {separator: _fit(rows, expected) for separator, rows in splits.items()}
     best = max(fits, key=lambda separator: fits[separator], default=None)
     return best if best and any(fits[best]) else NO_SEPARATOR
+
+
+def unquoted_lines(text: str) -> list[str]:
+    """The lines that are not blank, with spaces for whatever would separate inside quotes."""
+    bare = _QUOTED.sub(lambda field: re.sub(r"[,;\t|\n]", " ", field[1]), text)
+    return [line for line in bare.split("\n") if line.strip(",;\t| ")]
 
 
 def _fit(rows: list[list[str]], expected: Expected) -> tuple[int, int, int]:
@@ -103,6 +106,7 @@ def _batches(records: _Records, separator: str, width: int) -> Iterator[Batch]:
             data,
             has_header=False,
             separator=separator,
+            quote_char='"' if records.quoted else None,
             schema={str(number): pl.String for number in range(width)},
             missing_columns="insert",
             extra_columns="ignore",
@@ -118,10 +122,10 @@ def _records(source: Source, separator: str) -> Iterator[_Records]:
     for block_line, block in source.blocks():
         line = line if rest else block_line
         data = rest + block
-        quotes = _positions(data, _QUOTE)
-        if not _well_quoted(data, quotes, separator):
-            data = _requoted(source, data, separator, line)
-            quotes = _positions(data, _QUOTE)
+        if f'{separator} "'.encode() in data:  # Polars takes no space beside a field's quotes.
+            field = rf'(?<![^{re.escape(separator)}\n]) *+("(?:[^"]++|"")*+(?:"|\Z)) *'
+            data = re.sub(field.encode(), rb"\1", data)
+        quotes = _field_quotes(source, data, separator, line)
         feeds = _positions(data, _LINE_FEED)
         last_lines = np.flatnonzero(np.searchsorted(quotes, feeds) % 2 == 0)
         ends = feeds[last_lines] + 1
@@ -129,7 +133,8 @@ def _records(source: Source, separator: str) -> Iterator[_Records]:
         if len(long := np.flatnonzero(np.diff(ends, prepend=0) > limits.ROW_BYTES)):
             raise source.row_too_long(int(lines[long[0]]))
         if len(ends):
-            yield _Records(data, ends, lines[:-1], _count_fields(data, separator, quotes, ends))
+            fields = _count_fields(data, separator, quotes, ends)
+            yield _Records(data, ends, lines[:-1], fields, quoted=len(quotes) > 0)
         rest, line = data[ends[-1] if len(ends) else 0 :], int(lines[-1])
         if len(rest) > limits.ROW_BYTES:
             break
@@ -159,32 +164,16 @@ def _counter(data: bytes, byte: int) -> Callable[[np.ndarray], np.ndarray]:
     return lambda at: totals[at >> 6] - np.bitwise_count(words[at >> 6] >> (at & 63).astype("u8"))
 
 
-def _well_quoted(data: bytes, quotes: np.ndarray, separator: str) -> bool:
-    """Whether quotes only enclose whole fields, or stand doubled inside them."""
-    codes = np.frombuffer(data, np.uint8)
+def _field_quotes(source: Source, data: bytes, separator: str, line: int) -> np.ndarray:
+    """Where the quotes are. They must enclose whole fields, or stand doubled inside them."""
+    quotes, codes = _positions(data, _QUOTE), np.frombuffer(data, np.uint8)
     edge = np.zeros(256, bool)
     edge[[ord(separator), _QUOTE, _LINE_FEED]] = True
     # The data ends in a line feed, which also stands before a quote at position 0.
-    return bool(edge[codes[quotes[::2] - 1]].all() and edge[codes[quotes[1::2] + 1]].all())
-
-
-def _requoted(source: Source, data: bytes, separator: str, line: int) -> bytes:
-    """Quote properly what polars would misread: `12" pizza`, `"The "Inn""`, `a, "b"`."""
-    edge = re.escape(separator) + r"\n"
-    fields = re.compile(
-        rf"""(?<![^{edge}])(?:
-            [ ]*+(?P<proper>"(?:[^"]++|"")*+(?:"|\Z))[ ]*+(?![^{edge}])
-          | [ ]*+(?P<unclosed>")[^"\n]*+(?![^\n])
-          | [ ]*+"(?P<inner>(?:[^{edge}]|[{edge}](?<!\n)(?!")){{0,1000}}?)"[ ]*+(?![^{edge}])
-          | (?P<bare>[^"{edge}]*+"[^{edge}]*+)
-        )""".encode(),
-        re.VERBOSE,
-    )
-
-    def requote(field: re.Match[bytes]) -> bytes:
-        if field["unclosed"]:
-            raise source.error(_UNCLOSED, line + data.count(b"\n", 0, field.start()))
-        loose = field["inner"] or field["bare"] or b""
-        return field["proper"] or b'"' + loose.replace(b'"', b'""') + b'"'
-
-    return fields.sub(requote, data)
+    opening, closing = edge[codes[quotes[::2] - 1]], edge[codes[quotes[1::2] + 1]]
+    if opening.all() and closing.all():
+        return quotes
+    if not re.search(rf'(?:^|[\n{re.escape(separator)}]) *"'.encode(), data):
+        return quotes[:0]  # No field starts with one, so they are text, as in 12" pizza.
+    wrong = min([*np.flatnonzero(~opening)[:1], *np.flatnonzero(~closing)[:1]])
+    raise source.error(_BROKEN, line + data.count(b"\n", 0, quotes[2 * wrong]))

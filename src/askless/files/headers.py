@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
@@ -124,6 +125,9 @@ def _likeliest(looks: list[_Look]) -> tuple[_Look, bool, bool]:
     """The row that starts the table, whether it holds names, and whether that is certain."""
     named = [look for look in looks if look.score > look.values]
     best = max(named, key=lambda look: look.score, default=None)
+    on_top = _on_top_of_values(looks)
+    if on_top and (not best or on_top.filled > best.filled):
+        return on_top, True, True
     if best and best.score >= CONVINCING:
         # Deep in a table of words, a row may hold usual names by chance.
         by_chance = (
@@ -145,6 +149,16 @@ def _likeliest(looks: list[_Look]) -> tuple[_Look, bool, bool]:
     if data is not None and sum(look.values > 0 for look in looks[data:]) * 2 >= len(looks) - start:
         return first, True, True
     return first, True, False
+
+
+def _on_top_of_values(looks: list[_Look]) -> _Look | None:
+    """A header in any language: words, in more cells than any row before, on dates and amounts."""
+    widest, found = 0, None
+    for look, below in pairwise(looks):
+        if not look.values and widest < look.filled >= below.filled and below.values > 1:
+            found = look
+        widest = max(widest, look.filled)
+    return found
 
 
 def _follows_titles(looks: list[_Look], look: _Look) -> bool:

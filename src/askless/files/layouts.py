@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from askless.errors import InvalidInputError
-from askless.files.columns import SINGLE_ROLES, Roles, given_names
+from askless.files.columns import given_names
 from askless.files.formats import open_table
 from askless.files.headers import Expected
 from askless.files.options import FIELD_OPTIONS, NO_COLUMN, OPENING_OPTIONS, Layout, ReadOptions
+from askless.files.roles import MONEY_ROLES, SINGLE_ROLES, Roles
 from askless.files.sources import Source, quoted
 from askless.files.tables import Table
 from askless.files.vocabulary import TRANSACTION_COLUMNS, word_key
@@ -95,6 +96,9 @@ def layout_of(columns: list[str], roles: Roles, options: ReadOptions) -> Layout:
     return Layout(
         columns=columns,
         options=ReadOptions(**said | named | listed),
+        money={r: name for r, name in roles.single.items() if r in (*MONEY_ROLES, "direction")},
+        marks=roles.marks,
+        flipped=roles.flipped,
         payer_payee=roles.payer_payee,
         features=roles.features,
         used={
@@ -109,6 +113,8 @@ def differences(one: Layout, other: Layout) -> list[str]:
     """The fields that the two read in different ways, as far as both are recorded."""
     ways = {"amount": (one.decimal, other.decimal), "date": (one.date_order, other.date_order)}
     clashing = {field for field, (a, b) in ways.items() if a and b and a != b}
+    if len({(x.money.get("debit"), x.flipped, *x.options.debit_mark) for x in (one, other)}) > 1:
+        clashing.add("amount")
     return [
         field
         for field, columns in one.used.items()
@@ -122,7 +128,7 @@ def layout_notes(
     said = stated(given)
     taken = {name: value for name, value in stated(opened.options).items() if name not in said}
     if flags := [
-        f"--{name.replace('_', '-')} {quoted(value)}"
+        f"--{name.replace('_', '-')} {quoted(value)}".removesuffix(" 'True'")
         for name, values in taken.items()
         for value in (values if isinstance(values, list) else [values])
     ]:

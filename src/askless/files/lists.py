@@ -8,7 +8,7 @@ import polars as pl
 
 from askless.domain.classes import ClassInfo, class_key
 from askless.files import limits
-from askless.files.delimited import NO_SEPARATOR
+from askless.files.delimited import NO_SEPARATOR, unquoted_lines
 from askless.files.formats import detect_format, open_table
 from askless.files.headers import Expected
 from askless.files.sources import Source, quoted
@@ -117,9 +117,7 @@ def _class_separator(source: Source, expected: Expected) -> str | None:
     if detect_format(source) != "csv":
         return None
     _, block = next(source.blocks(), (1, b""))
-    # A comma within quotes separates nothing.
-    bare = re.sub(r'"[^"]*"', lambda text: re.sub(r"[,;\t|\n]", " ", text[0]), block.decode())
-    lines = [line for line in bare.split("\n") if line.strip(",;\t ")]
+    lines = unquoted_lines(block.decode())
     split = (re.split(r"[,;\t|]", line) for line in lines[:10])
     scores = [expected.score(cells) for cells in split if len(cells) > 1]
     plain = source.name.lower().endswith(".txt")

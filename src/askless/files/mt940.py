@@ -4,13 +4,15 @@ import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import mt940
 
+from askless.domain.money import CURRENCIES
 from askless.files import limits
 from askless.files.sources import Source
-from askless.files.statements import Entry, joined, statement_table
+from askless.files.statements import Entry, difference, joined, statement_table, with_further
 from askless.files.tables import Table
 
 # The library would log the lines that it cannot read, and logs hold no transaction text.
@@ -19,11 +21,18 @@ logging.getLogger("mt940").setLevel(logging.CRITICAL)
 _TAG = re.compile(r":(2[0158]|13|34|6[01245]|86|90|NS)[A-Z]?:")
 _ENVELOPE = re.compile(r"-(?:\}.*|XXX)?[\s\x03]*|\x01?\{1:.*")
 _CURRENCY = re.compile(r"[CD]?[0-9]{0,6}([A-Z]{3})")
+_BALANCE = re.compile(r"([CD])[0-9]{6}[A-Z]{3}([0-9]+\.?[0-9]*)")
+_BOOKING = re.compile(r"([0-9]{6}[0-9 ]{0,4})E?(R?[CD][A-Z]?)([0-9,.]+)([A-Z][A-Z0-9 ]{3})(.*)")
+_NO_NAME = re.compile(r"[0-9]|REF|MARF|NOTPROVIDED")
+_WRAPPED_TIME = re.compile(r"(?<![0-9])[0-2]?[0-9]\n:[0-5][0-9]:[0-5][0-9](?![0-9])")
 _NUMBERED = re.compile(r"[0-9]{3}([?>~^<])[0-9]{2}")
 _SLASH_CODE = re.compile(
     r"/(NAME|REMI|CNTP|BENM|ORDP|EREF|MARF|CSID|IBAN|BIC|TRTP|ISDT|PREF|ADDR|PURP|RTRN|ULTC|ULTD|"
     r"ULTB|CDTRREFTP|CDTRREF|CD|ISSR|ID|SVCL|IREF|FX|CHGS|EXCH|OCMT|ACCW)(?=/)"
 )
+# Of the other codes' values, the first word is a reference.
+_WORDED_CODES = ("BENM", "ORDP", "ULTC", "ULTD", "ULTB", "ADDR", "RTRN", "ACCW")
+_KNOWN_SUBFIELDS = {0, 10, *range(20, 35), 38, *range(60, 64)}
 _FULL_LINE = 65
 _FULL_SUBFIELD = 27
 
@@ -36,7 +45,8 @@ class _Field:
 
 
 def open_mt940(source: Source) -> Table:
-    return statement_table(source, "mt940", _entries(source))
+    notes: list[str] = []
+    return statement_table(source, "mt940", _entries(source, notes), notes)
 
 
 def _fields(source: Source) -> Iterator[_Field]:
@@ -45,6 +55,9 @@ def _fields(source: Source) -> Iterator[_Field]:
         for line, text in enumerate(block.decode().split("\n"), start=first):
             for piece in text.removeprefix("\x01").split("@@"):  # Some German banks' line end.
                 tag = _TAG.match(piece)
+                if tag and field and field.tag == "86":
+                    around = f"{field.lines[-1][-3:]}\n{piece[:7]}"
+                    tag = None if _WRAPPED_TIME.search(around) else tag
                 if field and (tag or _ENVELOPE.fullmatch(piece)):
                     yield field
                     field = None
@@ -58,44 +71,67 @@ def _fields(source: Source) -> Iterator[_Field]:
         yield field
 
 
-def _entries(source: Source) -> Iterator[Entry]:
+def _entries(source: Source, notes: list[str]) -> Iterator[Entry]:
     parser = mt940.models.Transactions(options=mt940.Options.all())
-    account = currency = opened = None
+    account = currency = opened = balance = None
     entry: Entry | None = None
     details: list[str] = []
-    for field in _fields(source):
+    for field in chain(_fields(source), [_Field(0, "end", [""])]):
         if field.tag in ("86", "NS"):
             details += field.lines if field.tag == "86" else [text[2:] for text in field.lines]
             continue
         if entry:
-            yield _with_details(entry, details)
+            whole = _with_details(entry._replace(further_details=None), details)
+            yield with_further(whole, entry.further_details)
         entry, details = None, []
         value = field.lines[0].strip()
         if field.tag == "61":
             entry = _entry(source, parser, field)._replace(account=account, currency=currency)
+            balance = None if balance is None else balance + (entry.amount or 0)
         elif field.tag == "25":
-            account = value
+            account = re.sub(rf"(?<=[0-9]) ?(?:{CURRENCIES})$", "", value)
         elif field.tag in ("60", "34"):
             currency = found[1] if (found := _CURRENCY.match(value)) else None
-        opened = {"60": opened or field.line, "62": None}.get(field.tag, opened)
+        if field.tag == "60":
+            opened, balance = opened or field.line, _balance(value)
+        elif field.tag == "62":
+            if balance is not None and (stated := _balance(value)) is not None:
+                notes += difference("closing balance", field.line, stated, balance)
+            opened = balance = None
+        elif field.tag in ("34", "13"):  # An interim report needs no closing balance.
+            opened = None
     if opened:
         raise source.error("the statement has no closing balance (:62:), so it is cut off", opened)
-    if entry:
-        yield _with_details(entry, details)
+
+
+def _balance(value: str) -> float | None:
+    found = _BALANCE.match(value.replace(",", "."))
+    return float(found[2]) * (-1 if found[1] == "D" else 1) if found else None
 
 
 def _entry(source: Source, parser: mt940.models.Transactions, field: _Field) -> Entry:
+    line, *more = field.lines
+    if more and not _BOOKING.match(line):  # It wraps before its amount ends.
+        line += more.pop(0)
+    rest = ""
+    if found := _BOOKING.match(line):
+        # The library knows neither a decimal point nor expected credits and debits (EC and ED).
+        dates, mark, amount, kind, rest = found.groups()
+        line = f"{dates}{mark}{amount.replace('.', ',')}{kind}{rest}"
     parser.transactions.clear()
     try:
-        data: dict[str, Any] = parser.parse(f":61:{field.lines[0]}")[0].data
+        data: dict[str, Any] = parser.parse(f":61:{line}")[0].data
     except (RuntimeError, ValueError, ArithmeticError):
         raise source.error("the transaction (:61:) cannot be read", field.line) from None
+    # The customer's reference has 16 characters. Some banks put a name there, or after it.
+    rest = rest.partition("//")[0]
     return Entry(
         line=field.line,
         booking_date=data.get("entry_date", data["date"]).isoformat(),
         value_date=data["date"].isoformat(),
         amount=float(data["amount"].amount),
-        booking_text=joined(*field.lines[1:]) or joined(data["id"], data["customer_reference"]),
+        booking_text=joined(*more) or joined(data["id"], data["customer_reference"]),
+        further_details=joined(rest[16:] if _NO_NAME.search(rest[:16]) else rest, *more),
     )
 
 
@@ -123,12 +159,13 @@ def _with_numbered(entry: Entry, details: str, mark: str) -> Entry:
         found = (value for number, value in subfields if number in numbers)
         return joined("".join(v if len(v) >= _FULL_SUBFIELD else f"{v} " for v in found))
 
-    return entry._replace(
+    entry = entry._replace(
         counterparty=text(32, 33),
         counterparty_account=text(38) or text(31),
         purpose=text(*range(20, 30), *range(60, 64)),
         booking_text=text(0) or entry.booking_text,
     )
+    return with_further(entry, text(*{number for number, _ in subfields} - _KNOWN_SUBFIELDS))
 
 
 def _with_coded(entry: Entry, details: str) -> Entry:
@@ -145,10 +182,18 @@ def _with_coded(entry: Entry, details: str) -> Entry:
     account, _, name, *_ = [*values.get("CNTP", "").split("/"), "", ""]
     side = "ORDP" if (entry.amount or 0) > 0 else "BENM"
     purpose = re.sub(r"^(?:USTD//|STRD/\w*/)", "", values.get("REMI", "")).strip("/")
-    return entry._replace(
+    entry = entry._replace(
         counterparty=joined(name or names.get(side) or next(iter(names.values()), None)),
         counterparty_account=account or values.get("IBAN"),
         purpose=joined(purpose or values.get("CDTRREF")),
         booking_text=values.get("TRTP") or entry.booking_text,
         end_to_end_reference=values.get("EREF", "").strip("/") or None,
     )
+    holders = ("BENM", "ULTC", "ULTB") if side == "ORDP" else ("ORDP", "ULTD")
+    rest = (
+        value if code in _WORDED_CODES else re.sub(r"^[^/ ]*", "", value)
+        for code, value in values.items()
+        if code not in ("NAME", "REMI", "CNTP", "TRTP", "CDTRREF", *holders)
+    )
+    others = (name for code, name in names.items() if code not in holders)
+    return with_further(entry, *others, *(joined(text.replace("/", " ")) for text in rest))

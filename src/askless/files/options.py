@@ -11,7 +11,16 @@ NO_COLUMN = "none"
 # The options that decide each field of an item, and those that turn a file into cells.
 FIELD_OPTIONS = {
     "text": ("text",),
-    "amount": ("amount", "debit", "credit", "direction", "decimal"),
+    "amount": (
+        "amount",
+        "debit",
+        "credit",
+        "direction",
+        "debit_mark",
+        "fee",
+        "flip_signs",
+        "decimal",
+    ),
     "date": ("date", "date_order"),
     "id": ("id",),
     "account": ("account", "account_number"),
@@ -37,6 +46,14 @@ class ReadOptions(BaseModel):
     credit: str | None = Field(None, description="Column with money in, in place of --amount.")
     direction: str | None = Field(
         None, description="Column that marks unsigned amounts as debit or credit, or 'none'."
+    )
+    debit_mark: list[str] = Field(
+        default_factory=list,
+        description="A value of --direction that means money out; all others then mean money in.",
+    )
+    fee: str | None = Field(None, description="Column with a fee charged on top, or 'none'.")
+    flip_signs: bool | None = Field(
+        None, description="Turn the signs round, for a card statement whose charges are positive."
     )
     date: str | None = Field(None, description="Column with the booking date, or 'none'.")
     id: str | None = Field(None, description="Column with the bank's transaction id, or 'none'.")
@@ -83,6 +100,11 @@ class Layout(BaseModel):
     used: dict[str, list[str]] = Field(default_factory=dict, description="The columns, by field.")
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    money: dict[str, str] = Field(
+        default_factory=dict, description="The amount's columns, by role."
+    )
+    marks: dict[str, int] = Field(default_factory=dict, description="Signs that were worked out.")
+    flipped: bool = False
     payer_payee: tuple[str, str] | None = Field(
         None, description="Two of the text's columns, of which the amount's sign picks one."
     )

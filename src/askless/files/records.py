@@ -51,6 +51,8 @@ def open_json_lines(source: Source) -> Table:
             for key, kind in found.items():
                 kinds.setdefault(key, set()).add(kind)
             source.check_width(len(kinds))
+            for key in _keys_of_long_numbers(block, found):
+                kinds[key].add(pl.String())
     if not kinds:
         raise source.error("it is empty")
     # Fractions stay numbers, so that 1.234 has one meaning. Whole numbers may be long ids.
@@ -69,6 +71,15 @@ def open_json_lines(source: Source) -> Table:
                 yield Batch(cells, lines)
 
     return Table(source, "jsonl", columns, batches)
+
+
+def _keys_of_long_numbers(block: bytes, kinds: pl.Schema) -> list[str]:
+    """Those with a whole number that a float would round."""
+    keys = [key for key, kind in kinds.items() if kind.is_numeric()]
+    if not keys or not pl.read_lines(block).to_series().str.contains(r":\s*-?[0-9]{16}").any():
+        return []
+    written = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
+    return [cells.name for cells in written if cells.str.contains("^-?[0-9]{16,}$").any()]
 
 
 def _filled_lines(source: Source, first: int, block: bytes) -> pl.Series:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from askless.files.columns import SINGLE_ROLES, Roles, assign_roles
+from askless.files.columns import assign_roles
 from askless.files.imports import StoredImport
 from askless.files.layouts import layout_of, on_top, stated
 from askless.files.options import (
@@ -18,13 +18,14 @@ from askless.files.options import (
     ReadSummary,
 )
 from askless.files.recovery import likely_layout
+from askless.files.roles import SINGLE_ROLES, Roles
 from askless.files.row_files import ITEMS_FILE, scan_item_files, writing_behind
 from askless.files.screening import check_cells
 from askless.files.sources import Source
 from askless.files.staging import grouped
 from askless.files.tables import BATCH_CELLS, ITEM_COLUMN, Batch, Header, Table
 from askless.files.values import Values
-from askless.files.vocabulary import PAYER, word_key
+from askless.files.vocabulary import PAYER, named
 
 
 def reread(
@@ -76,7 +77,7 @@ def _fields_to_read(given: ReadOptions, before: Layout) -> list[str]:
     said = stated(given).keys()
     fields = [field for field, names in FIELD_OPTIONS.items() if not said.isdisjoint(names)]
     # Whether the payer or the payee is the counterparty depends on the amount's sign.
-    by_sign = any(word_key(name) in PAYER for name in before.used.get("text", ()))
+    by_sign = before.payer_payee or named(before.used.get("text", []), PAYER)
     if "amount" in fields and "text" not in fields and by_sign and not before.options.text:
         fields.append("text")
     return fields
@@ -109,12 +110,13 @@ def _changed(old: StoredImport, read: Layout, fields: list[str]) -> Layout:
     names = {name for field in fields for name in FIELD_OPTIONS[field]} | {"feature"}
     kept = {name: value for name, value in stated(layout.options).items() if name not in names}
     new = {name: value for name, value in stated(read.options).items() if name in names}
+    amount = read if "amount" in fields else layout
     return Layout(
         columns=layout.columns,
+        **amount.model_dump(include={"money", "marks", "flipped", "decimal"}),
         options=ReadOptions(**kept | new),
         used=layout.used | {field: read.used[field] for field in fields if field in read.used},
         payer_payee=(read if "text" in fields else layout).payer_payee,
         features=read.features,
-        decimal=(read if "amount" in fields else layout).decimal,
         date_order=(read if "date" in fields else layout).date_order,
     )

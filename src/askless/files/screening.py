@@ -1,25 +1,28 @@
 """Which rows are transactions, which are left out, and which break the file."""
 
 from collections.abc import Iterator
+from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from askless.files import limits, vocabulary
-from askless.files.columns import Roles
+from askless.files.amounts import could_be_amounts
+from askless.files.balances import RunningBalance, same, sides, steps, sums_at_the_end
 from askless.files.options import LISTED, LeftOut
+from askless.files.roles import MONEY_ROLES, Roles
 from askless.files.sources import quoted
 from askless.files.tables import Batch, Table, as_text
 from askless.files.vocabulary import word_key
 
 PENDING = "pending"
-_SUMMARY_ROW = f"{vocabulary.BALANCE_ROW}|{vocabulary.TOTAL_ROW}"
+_NEVER, _TOTAL = "never booked", "total or balance"
 _AMOUNT = "is not an amount like the others (see --amount and --decimal)"
 _ROUNDED = "has lost digits in a spreadsheet; export the file again, or use --{} none"
 _UNREAD = {
-    "amount": _AMOUNT,
-    "debit": _AMOUNT,
-    "credit": _AMOUNT,
-    "direction": "says neither debit nor credit (see --direction)",
+    **dict.fromkeys(MONEY_ROLES, _AMOUNT),
+    "direction": "says neither debit nor credit; give each value that means money out with "
+    "--debit-mark, or take the amounts as they are with --direction none",
     "date": "is not a date like the others (see --date and --date-order)",
     "id": _ROUNDED.format("id"),
     "account": _ROUNDED.format("account"),
@@ -32,7 +35,7 @@ class Screen:
     def __init__(self, table: Table, roles: Roles, *, every_row: bool = False) -> None:
         self.table = table
         self.roles = roles
-        self._every_row = every_row
+        self.every_row = every_row
         above = table.header.above if table.header else []
         if above and every_row:
             raise table.source.error("the row stands above the table", above[0].line)
@@ -40,91 +43,171 @@ class Screen:
         self.left_out_total = len(above)
         self.pending = 0
         self.taken = 0
-        self._sum = 0.0
+        self._valued = not roles.single.keys().isdisjoint(MONEY_ROLES)
+        self._sides = np.zeros(2)
+        self._balance = RunningBalance(roles.balance or "")
+        self._texts: set[str] = set()
+        self._notes: dict[str, str] = {}
         self._short_rows = 0
         self._short_last_line: int | None = None
-        used = [name for names in roles.used().values() for name in names]
-        self._needed = max(map(table.columns.index, used)) + 1
+        self._needed = max(map(table.columns.index, roles.names())) + 1
 
-    def keep(self, batch: Batch, items: pl.DataFrame, unread: dict[str, pl.Series]) -> pl.Series:
+    def keep(
+        self,
+        batch: Batch,
+        items: pl.DataFrame,
+        unread: dict[str, pl.Series],
+        balances: pl.Series | None,
+        *,
+        last: bool,
+    ) -> pl.Series:
         """Which rows to take. Raises if one of those is broken."""
         keep = pl.repeat(True, items.height, eager=True)
-        for reason, rows in self._reasons(batch, items, unread):
+        unbooked = () if self.every_row else self._unbooked(batch, items, balances)
+        for reason, rows in chain(unbooked, self._reasons(batch, items, unread)):
             if (rows := rows.fill_null(False) & keep).any():
                 self._leave_out(reason, batch.lines.filter(rows))
                 keep &= ~rows
+        if last and self.table.header and keep.any() and not self.every_row:
+            keep = self._without_sums(items, keep)
         self._check_fields(batch.where(keep))
         check_cells(self.table, self.roles, batch, items, unread, keep)
-        self.taken += int(keep.sum())
-        self._sum += float(items["amount"].filter(keep).sum())
-        if self.taken > limits.ROWS:
-            raise self.table.source.too_large(f"it has more than {limits.ROWS:,} rows; split it")
+        if self._valued and items["amount"].has_nulls():
+            self._check_amounts(batch.where(keep & items["amount"].is_null()))
+        self._count(items["text", "amount"].filter(keep))
+        if balances is not None:
+            self._balance.check(items.filter(keep), balances.filter(keep))
         return keep
 
-    def finish(self) -> None:
+    def finish(self, *, text_chosen: bool) -> None:
+        error = self.table.source.error
         if self._short_rows == 1 and self._short_last_line:
             cause = "the last row has fewer fields than the others, so the file is cut off"
-            raise self.table.source.error(cause, self._short_last_line)
+            raise error(cause, self._short_last_line)
+        if not text_chosen and self.table.open_to_guesses and len(self._texts) == 1:
+            repeated = self.taken > 2 and [*map(word_key, self.roles.text)] != ["text"]
+            if repeated or self._texts == {""}:
+                text = quoted(*self._texts)
+                raise error(f"every row has the text {text}; name its columns with --text")
+
+    def notes(self) -> list[str]:
+        return [*self._notes.values(), *self._balance.notes()]
+
+    def _check_amounts(self, lacking: Batch) -> None:
+        """These rows have no amount. It may be in a column that the first rows left empty."""
+        if not (len(lacking.lines) and self.table.open_to_guesses):
+            return
+        self._notes.setdefault(
+            "amount", f"Some rows have no amount, first on line {lacking.lines[0]}."
+        )
+        for name in {c.name for c in self.table.head if not c.count()} - {*self.roles.names()}:
+            if (row := _first(could_be_amounts(as_text(lacking.cells[name])))) is not None:
+                cause = f"the amount is in column {quoted(name)}; use --debit and --credit"
+                raise self.table.source.error(cause, lacking.lines[row])
+
+    def _count(self, taken: pl.DataFrame) -> None:
+        self.taken += taken.height
+        if self.taken > limits.ROWS:
+            raise self.table.source.too_large(f"it has more than {limits.ROWS:,} rows; split it")
+        self._sides += sides(taken["amount"].fill_null(0).to_numpy())
+        if len(self._texts) < 2:
+            self._texts.update(taken["text"].unique().head(2))
 
     def _leave_out(self, reason: str, lines: pl.Series) -> None:
-        if self._every_row:
+        if self.every_row:
             raise self.table.source.error(f"the row cannot be taken ({reason})", lines[0])
         self.left_out_total += len(lines)
         self.pending += len(lines) if reason == PENDING else 0
         listed = self.left_out + [LeftOut(line=line, reason=reason) for line in lines.head(LISTED)]
         self.left_out = sorted(listed, key=lambda row: row.line)[:LISTED]
 
+    def _unbooked(
+        self, batch: Batch, items: pl.DataFrame, balances: pl.Series | None
+    ) -> Iterator[tuple[str, pl.Series]]:
+        idle: pl.Series | bool = True
+        if balances is not None:  # A row that moves the balance is booked, whatever it says.
+            amounts = items["amount"].replace(0, None).to_numpy()
+            idle = pl.Series(~max((same(s, amounts) for s in steps(balances)), key=np.sum))
+        for name in self.roles.status:
+            status = _words(batch, name)
+            flag = word_key(name) in vocabulary.PENDING_FLAG
+            pending = status.is_in(vocabulary.YES if flag else vocabulary.PENDING)
+            never = status.str.contains(vocabulary.NEVER_BOOKED)
+            yield from ((PENDING, pending & idle), (_NEVER, never & idle))
+            if 1 < len(rest := status.filter(~((pending | never) & idle)).unique()) < 6:
+                listed = ", ".join(map(quoted, rest.sort()))
+                self._notes[name] = f"Rows are taken as booked where {quoted(name)} is {listed}."
+        for name, values in self.roles.unbooked.items():
+            yield _NEVER, _words(batch, name).is_in(values) & idle
+
     def _reasons(
         self, batch: Batch, items: pl.DataFrame, unread: dict[str, pl.Series]
     ) -> Iterator[tuple[str, pl.Series]]:
-        for name in () if self._every_row else self.roles.status:
-            status = _words(batch, name)
-            flag = word_key(name) in vocabulary.PENDING_FLAG
-            yield PENDING, status.is_in(vocabulary.YES if flag else vocabulary.PENDING)
-            yield "never booked", status.is_in(vocabulary.NEVER_BOOKED)
         if "date" in unread:
             yield PENDING, _words(batch, self.roles.single["date"]).is_in(vocabulary.PENDING)
 
         text, dated, valued = items["text"], items["date"].is_not_null(), items["amount"]
         empty = text == ""
         if self.table.header is not None:
-            odd = empty | ~dated | valued.is_null() | text.str.contains(_SUMMARY_ROW)
+            odd = empty | ~dated | valued.is_null() | text.str.contains(vocabulary.SUMMARY_ROW)
             if len(rows := odd.arg_true()):
-                for reason, found in self._layout_rows(batch, items, rows, unread):
+                for reason, found in self._layout_rows(batch, items, rows):
                     yield reason, (odd & False).scatter(rows, found)
         known = dated | items["id"].is_not_null()
         broken = dated & unread["amount"] if "amount" in unread else False
         yield "no text", empty & ~(valued.is_not_null() & known) & ~(empty & broken)
 
     def _layout_rows(
-        self, batch: Batch, all_items: pl.DataFrame, rows: pl.Series, unread: dict[str, pl.Series]
+        self, batch: Batch, all_items: pl.DataFrame, rows: pl.Series
     ) -> Iterator[tuple[str, pl.Series]]:
         """What a sheet or a CSV file holds for the eye, among these rows."""
         cells, items = batch.cells[rows], all_items[rows]
-        text, dated, amount = items["text"], items["date"].is_not_null(), items["amount"]
-        names = [name for names in self.roles.used().values() for name in names]
+        text, dated, names = items["text"], items["date"].is_not_null(), self.roles.names()
         if len(names) > 1 and not self.table.numbered:
-            same = (cells.get_column(n).str.strip_chars("\ufeff ") == n for n in names)
-            yield "the header again", pl.select(pl.all_horizontal(same)).to_series()
+            again = (cells.get_column(n).str.strip_chars("\ufeff ") == n for n in names)
+            yield "the header again", pl.select(pl.all_horizontal(again)).to_series()
 
         first = cells.select(pl.coalesce(pl.all().replace("", None))).to_series().str.strip_chars()
-        # Total is also a filling station. It sums up if it has no date or id, or does sum up.
-        before = self._sum + all_items["amount"].fill_null(0).cum_sum().gather(rows) - amount
-        sums_up = ((before - amount).abs() < 0.005) & (self.taken + rows >= 2)
+        # Total is also a filling station, but that has a date or an id.
         undated = ~dated & ("date" in self.roles.single)
         unnamed = items["id"].is_null() & ("id" in self.roles.single) & ~dated
-        in_text = text.str.contains(vocabulary.TOTAL_ROW) & (undated | unnamed | sums_up)
-        in_front = first.str.contains(_SUMMARY_ROW) & (first != text) & (~dated | (text == ""))
+        in_text = text.str.contains(vocabulary.TOTAL_ROW) & (undated | unnamed)
+        in_front = (
+            first.str.contains(vocabulary.SUMMARY_ROW) & (first != text) & (~dated | (text == ""))
+        )
         balance = text.str.contains(vocabulary.BALANCE_ROW) & items["id"].is_null()
         balance &= len(names) > 1
-        yield "total or balance", in_text.fill_null(False) | in_front | balance
+        yield _TOTAL, in_text.fill_null(False) | in_front | balance
         if (text == "").any():
             anywhere = pl.any_horizontal(pl.all().str.contains(vocabulary.BALANCE_ROW))
-            yield "total or balance", cells.select(anywhere).to_series() & (text == "")
+            yield _TOTAL, cells.select(anywhere).to_series() & (text == "")
 
         if batch.fields is not None and self._needed > 1:
             alone = batch.fields.gather(rows) == 1
             yield "a note", alone & first.str.contains(r"\p{L}{3}")
+
+    def _without_sums(self, items: pl.DataFrame, keep: pl.Series) -> pl.Series:
+        """Leave out the last rows if they sum up the others, and check a total that says so."""
+        rows, end = keep.arg_true(), items[-1:]
+        amounts = items["amount"].gather(rows).fill_null(0).to_numpy()
+        out, into = self._sides + sides(amounts[: -1 if keep[-1] else None])
+        sums_up = same(abs(end["amount"].item() or np.nan), abs(np.array([out, into, out + into])))
+        called_total = end["text"].str.contains(vocabulary.TOTAL_ROW).item()
+        undated = "date" in self.roles.single and end["date"].item() is None
+        count, opening = sums_at_the_end(amounts, self._sides)
+        if not keep[-1] and called_total and end["amount"].item() and not sums_up.any():
+            line = end["line"].item()
+            self._notes["total"] = f"The amounts do not add up to the total on line {line}."
+        elif keep[-1] and (called_total or undated) and self.taken + len(rows) > 2:
+            count = count or int(sums_up.any())
+        if not count or (items["id"][rows[-1]] is not None and not called_total):
+            return keep
+        # An opening balance is named much like the closing one.
+        first, final = (set(items["text"][rows[n]].lower().split()) for n in (0, -1))
+        opening |= count == 1 and not undated and bool(first & final)
+        sums = pl.concat([rows.head(int(opening and not self.taken)), rows.tail(count)])
+        self._leave_out(_TOTAL, items["line"].gather(sums))
+        return keep.scatter(sums, False)
 
     def _check_fields(self, batch: Batch) -> None:
         self.table.check_overflow(batch)

@@ -15,12 +15,13 @@ from charset_normalizer import from_bytes
 from askless.errors import InvalidInputError, TooLargeError
 from askless.files import limits
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Bytes that fit several are taken as the first.
+ENCODINGS = ["utf_16", "cp1252"]
 FIRST_CHUNK_BYTES = limits.MIB // 4  # Small, since the top of a file is read more than once.
 CHUNK_BYTES = 8 * limits.MIB
 SAMPLE_BYTES = 65_536
 _GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
-_LINE_END = re.compile(rb"[\r\n]")
+_ASCII = set(map(chr, range(128)))
+_ACCENTED = re.compile(r"(?<![A-Za-z])[A-Za-z]*[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f])*")
 
 
 def quoted(value: object) -> str:
@@ -130,18 +131,33 @@ class Source:
             cause = f"not all of it is {self.encoding} text; name its encoding with --encoding"
             raise self.error(cause) from None
 
+    def notes(self) -> list[str]:
+        """No detector tells one code page from another in a short file, so a person must look."""
+        if self.encoding is None or self.encoding.startswith("utf"):
+            return []
+        for first, block in self.blocks():
+            if not block.isascii():
+                lines = block.decode().split("\n")
+                best = max(lines, key=lambda line: 0 if line.isascii() else len(set(line) - _ASCII))
+                shown = quoted(" ".join(_ACCENTED.findall(best)))
+                return [
+                    f"Read as {self.encoding}, line {first + lines.index(best)} has {shown}; "
+                    "if those letters are wrong, name the encoding with --encoding."
+                ]
+        return []
+
     def _encoding_of(self, chunk: bytes) -> str:
-        start = int(np.argmax(np.frombuffer(chunk, np.uint8) > 127))
-        # The sample ends beside a line end, at an even length, so that no character is cut.
-        end = _LINE_END.search(chunk, min(start + SAMPLE_BYTES, len(chunk) - 1))
-        sample = chunk[start : end.start() + (end.start() - start) % 2 if end else None]
-        matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"))
-        fitting = [encoding for match in matches for encoding in match.could_be_from_charset]
-        if not fitting:
+        with suppress(UnicodeDecodeError):  # In a short file, the library may prefer a code page.
+            chunk.decode()
+            return "utf-8"
+        halved = len(chunk) % 2 and chunk.endswith(b"\n")  # A line feed in UTF-16 has two bytes.
+        best = from_bytes(chunk[:-1] if halved else chunk, cp_isolation=ENCODINGS).best()
+        if best is None:
             raise self.error(
-                "it is not text in UTF-8, UTF-16 or Windows-1252; if it is text, use --encoding"
+                "it is not plainly text in UTF-8, UTF-16 or Windows-1252; "
+                "name its encoding with --encoding"
             )
-        return codecs.lookup(min(fitting, key=ENCODINGS.index)).name
+        return codecs.lookup(best.encoding).name
 
     def _message(self, cause: str, line: int | None) -> str:
         return f"{self.name}{f', line {line}' if line else ''}: {cause}."

@@ -1,5 +1,6 @@
 """What CAMT and MT940 statements have in common: the table that they are read into."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -9,8 +10,8 @@ import polars as pl
 from askless.files.sources import Source
 from askless.files.tables import Batch, Table
 
-STATEMENT_FORMATS = ("camt", "mt940")
 _BATCH_ENTRIES = 50_000
+_MOST_NOTES = 10
 _TRUSTED_ID_LENGTH = 6  # Shorter references are counters that start again with each statement.
 
 
@@ -30,12 +31,17 @@ class Entry(NamedTuple):
     booking_text: str | None = None
     end_to_end_reference: str | None = None
     status: str | None = None
+    # Apart from the purpose, so that the other columns compare with those of release 0.1.0.
+    further_details: str | None = None
 
 
 _SCHEMA = dict.fromkeys(Entry._fields, pl.String) | {"line": pl.Int64, "amount": pl.Float64}
 
 
-def statement_table(source: Source, format: str, entries: Iterable[Entry]) -> Table:
+def statement_table(
+    source: Source, format: str, entries: Iterable[Entry], notes: list[str]
+) -> Table:
+    """`notes` are filled as the entries are read."""
     remaining = iter(entries)
     parts = [pl.DataFrame(schema=_SCHEMA)]
     while part := list(islice(remaining, _BATCH_ENTRIES)):
@@ -54,7 +60,23 @@ def statement_table(source: Source, format: str, entries: Iterable[Entry]) -> Ta
     def batches() -> Iterator[Batch]:
         yield Batch(cells, rows["line"])
 
-    return Table(source, format, cells.columns, batches)
+    return Table(source, format, cells.columns, batches, notes=notes[:_MOST_NOTES])
+
+
+def difference(what: str, line: int, stated: float, added: float) -> list[str]:
+    """A note, if a sum that the statement gives is not that of its amounts."""
+    if abs(stated - added) < 0.005:
+        return []
+    return [f"The amounts add up to {added:.2f}, but the {what} on line {line} is {stated:.2f}."]
+
+
+def with_further(entry: Entry, *texts: str | None) -> Entry:
+    """Add the texts that have a word which the entry lacks so far."""
+    for text in filter(None, texts):
+        said = joined(entry.counterparty, entry.purpose, entry.further_details) or ""
+        if any(word not in said for word in re.findall(r"\b[^\W\d]{2,}\b", text)):
+            entry = entry._replace(further_details=joined(entry.further_details, text))
+    return entry
 
 
 def joined(*parts: str | None) -> str | None:

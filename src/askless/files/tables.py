@@ -12,6 +12,8 @@ from askless.files.sources import Source
 
 ITEM_COLUMN = "__askless_item__"  # Reserved: no column of a table has this name.
 HEAD_ROWS = 300
+_ROWS_JUDGED = 1_000
+STATEMENT_FORMATS = ("camt", "mt940")
 BATCH_CELLS = 4_000_000
 
 
@@ -33,6 +35,15 @@ class Batch:
             return self
         fields = None if self.fields is None else self.fields.filter(wanted)
         return Batch(self.cells.filter(wanted), self.lines.filter(wanted), fields)
+
+    def part(self, first: int, count: int) -> "Batch":
+        fields = None if self.fields is None else self.fields.slice(first, count)
+        return Batch(self.cells.slice(first, count), self.lines.slice(first, count), fields)
+
+    def followed_by(self, more: "Batch") -> "Batch":
+        counts = [batch.fields for batch in (self, more) if batch.fields is not None]
+        cells, lines = pl.concat([self.cells, more.cells]), pl.concat([self.lines, more.lines])
+        return Batch(cells, lines, pl.concat(counts) if counts else None)
 
     def blank(self) -> pl.Series:
         """Which rows hold nothing but spaces."""
@@ -67,13 +78,21 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     @cached_property
+    def _first(self) -> Batch:
+        none = Batch(pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), pl.Series())
+        return next(
+            (batch.part(0, _ROWS_JUDGED) for batch in self.batches() if len(batch.lines)), none
+        )
+
+    @cached_property
     def head(self) -> pl.DataFrame:
         """The first rows, as trimmed text, with null for an empty cell."""
-        first = next((batch.cells for batch in self.batches() if batch.cells.height), None)
-        if first is None:
-            return pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String))
-        trimmed = (as_text(column.head(HEAD_ROWS)).str.strip_chars() for column in first)
+        trimmed = (as_text(column).str.strip_chars() for column in self._first.cells)
         return pl.DataFrame([column.replace("", None) for column in trimmed])
+
+    @property
+    def head_lines(self) -> pl.Series:
+        return self._first.lines
 
     def check_overflow(self, batch: Batch) -> None:
         """Refuse a row with too many fields, since its cells may all have slipped."""
@@ -82,6 +101,12 @@ class Table:
         if len(lines := batch.lines.filter(batch.fields >= self.fields.stop)):
             cause = f"the row has more than the table's {len(self.columns)} fields"
             raise self.source.error(f"{cause}; a separator in it may lack quotes", lines[0])
+
+    @property
+    def open_to_guesses(self) -> bool:
+        """Whether cells may show what names do not. A statement or a sender says it in full."""
+        own = self.format == "jsonl" and "text" in self.columns
+        return not own and self.format not in STATEMENT_FORMATS
 
     @property
     def numbered(self) -> bool:

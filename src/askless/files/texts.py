@@ -11,6 +11,7 @@ _INVISIBLE = r"\x1b\[[0-9;]*m|[\u{ad}\u{200b}\u{feff}]"
 _REFERENCE = rf"(?:{sepa.REFERENCE_TAGS}|BIC |PURP|SQTP|MDAT|DDAT|ORCR|ORMR)\+"
 _WORDS = rf"(?:(?:{sepa.TEXT_TAGS})\+|MTLG:)"
 _MARK = "\x1f"
+_PIECE = f"[^ {_MARK}]*"
 _CAPTIONS = (
     r"(?:\b(?:EREF|KREF|MREF|CRED|IBAN|BIC)|Kto/IBAN|BLZ/BIC|End-to-End-Ref\.|Mandatsref|"
     r"Gläubiger-ID): ?\S+|\b(?:Auftraggeber|Empfänger|SVWZ):|Buchungstext:"
@@ -38,9 +39,10 @@ def readable_purpose(cells: pl.Series) -> pl.Series:
     words = (
         cells.gather(tagged)
         .str.replace_all(rf"{_REFERENCE}|{_WORDS}", f"{_MARK}{_MARK}${{0}}")
-        .str.replace_all(rf"{_MARK}{_REFERENCE}[^{_MARK}]*{_MARK}", " ")
-        # No tag says where the last reference ends, and the purpose may follow it.
-        .str.replace_all(rf"{_MARK}{_REFERENCE} ?\S*|{_MARK}{_WORDS}|{_CAPTIONS}", " ")
+        # A reference is one word, or several with digits. Other words after it are the purpose.
+        .str.replace_all(rf"{_MARK}{_REFERENCE} ?{_PIECE}(?: {_PIECE}[0-9]{_PIECE})* ?{_MARK}", " ")
+        .str.replace_all(rf"{_MARK}{_REFERENCE} ?(?:NOT PROVIDED|{_PIECE})", " ")
+        .str.replace_all(rf"{_MARK}{_WORDS}|{_CAPTIONS}", " ")
         .str.replace_all(rf"[ {_MARK}]+", " ")
     )
     return cells.clone().scatter(tagged, trimmed(words))

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from askless.files.columns import assign_roles
-from askless.files.features import candidates
+from askless.files.continuations import with_continuations
 from askless.files.fields import fields_of, source_columns
 from askless.files.layouts import layout_notes, layout_of, open_as_remembered
 from askless.files.options import Layout, ReadOptions, ReadSummary
+from askless.files.profiles import Column, feature_candidates
 from askless.files.screening import Screen
-from askless.files.statements import STATEMENT_FORMATS
-from askless.files.tables import Batch
+from askless.files.tables import STATEMENT_FORMATS, Batch
 from askless.files.values import Values
 
 
@@ -56,18 +55,21 @@ class TransactionReader:
         self._opened = open_as_remembered(path, name, options, layouts)
         self._table, self.options = self._opened.table, self._opened.options
         self.source = self._table.source
-        self._roles = assign_roles(self._table, self.options)
+        self._roles = assign_roles(self._table, self.options, self._opened.like)
         self._values = Values(self._table, self._roles, self.options, self._opened.like)
         self._screen = Screen(self._table, self._roles, every_row=options.every_row)
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Original rows and their items, at least once. A fault may show only at the very end."""
         screen = self._screen
-        for batch in _one_ahead(self._table.batches()):
+        batches, single = self._table.batches(), self._roles.single
+        if self._table.header and "date" in single and len(single) > 1 and not screen.every_row:
+            batches = with_continuations(batches, self._roles)
+        for batch, last in _one_ahead(batches):
             items, unread = self._values.read(batch)
-            keep = screen.keep(batch, items, unread)
+            keep = screen.keep(batch, items, unread, self._values.balances(batch), last=last)
             yield batch.cells.filter(keep), items.filter(keep)
-        screen.finish()
+        screen.finish(text_chosen=bool(self.options.text or self._opened.like))
         # A day without bookings still has its statement.
         if not screen.taken and not screen.pending and self._table.format not in STATEMENT_FORMATS:
             first = screen.left_out[-1] if screen.left_out else None
@@ -84,7 +86,9 @@ class TransactionReader:
         is_text = table.format not in ("excel", "parquet")
         layout, used = self.layout(), self._roles.used()
         remembered = layout_notes(layout, self._given, self._opened, self._layouts)
-        taken = [*chain(*used.values()), *source_columns(fields_of(layout))]
+        taken = {*self._roles.names(), *layout.features, *source_columns(fields_of(layout))}
+        unused = [Column(cells) for cells in table.head if cells.name not in taken]
+        notes = [*self.source.notes(), *table.notes, *self._roles.notes, *self._values.notes()]
         return ReadSummary(
             format=table.format,
             encoding=(self.source.encoding or "utf-8") if is_text else None,
@@ -94,15 +98,17 @@ class TransactionReader:
             left_out=screen.left_out,
             left_out_total=screen.left_out_total,
             pending=screen.pending,
-            notes=[*table.notes, *self._roles.notes, *self._values.notes(), *remembered],
-            feature_candidates=candidates(table.head, layout, taken),
+            notes=[*notes, *screen.notes(), *remembered],
+            feature_candidates=feature_candidates(unused),
         )
 
 
-def _one_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Split the next batch into cells while this one is worked on."""
+def _one_ahead(batches: Iterator[Batch]) -> Iterator[tuple[Batch, bool]]:
+    """Split the next batch into cells while this one is worked on. True marks the last."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
+        batch, coming = next(batches, None), pool.submit(next, batches, None)
+        while batch is not None:
+            following = coming.result()
             coming = pool.submit(next, batches, None)
-            yield batch
+            yield batch, following is None
+            batch = following

@@ -6,11 +6,12 @@ from functools import partial, reduce
 import polars as pl
 
 from askless.files import vocabulary
-from askless.files.amounts import MARKS, finite, parse_amounts
-from askless.files.columns import Roles
+from askless.files.amounts import MARKS, finite, likely_amounts, parse_amounts
 from askless.files.conventions import Convention
 from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.options import Layout, ReadOptions
+from askless.files.roles import MONEY_ROLES, Roles
+from askless.files.signs import directions, signed
 from askless.files.tables import Batch, Table, as_text
 from askless.files.texts import readable_purpose, tidy, trimmed
 from askless.files.vocabulary import word_key
@@ -26,7 +27,6 @@ ITEM_SCHEMA = pl.Schema(
         "line": pl.Int64(),
     }
 )
-_MONEY_ROLES = ("amount", "debit", "credit")
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]{2}$"  # What a spreadsheet makes of a long number.
 
 
@@ -44,7 +44,7 @@ class Values:
             table.source,
             "--decimal",
             {mark: partial(parse_amounts, mark=mark) for mark in marks},
-            partial(self._alike, _MONEY_ROLES, vocabulary.BALANCE, r"[0-9][.,][0-9]{2}\b[^0-9]*$"),
+            partial(self._alike, MONEY_ROLES, vocabulary.BALANCE, r"[0-9][.,][0-9]{2}\b[^0-9]*$"),
             like.decimal if like else None,
         )
         orders = [options.date_order] if options.date_order else ORDERS
@@ -75,6 +75,12 @@ class Values:
             pl.lit(fields[name]).cast(kind).alias(name) for name, kind in ITEM_SCHEMA.items()
         )
         return pl.select(columns), unread
+
+    def balances(self, batch: Batch) -> pl.Series | None:
+        if self.roles.balance is None:
+            return None
+        cells = as_text(batch.cells.get_column(self.roles.balance))
+        return likely_amounts(cells, self._options.decimal or self.decimal.decided)
 
     def notes(self) -> list[str]:
         said = {
@@ -122,7 +128,7 @@ class Values:
     ) -> pl.Series | None:
         if (cells := self._cells(batch, role)) is None:
             return None
-        if role in _MONEY_ROLES and cells.dtype.is_numeric():
+        if role in MONEY_ROLES and cells.dtype.is_numeric():
             # By way of text, a 32-bit 0.1 and a decimal 0.10 both become the nearest float.
             exact = cells if cells.dtype == pl.Float64 else cells.cast(pl.String)
             values = finite(exact.cast(pl.Float64))
@@ -141,34 +147,18 @@ class Values:
         return values
 
     def _amount(self, batch: Batch, unread: dict[str, pl.Series]) -> pl.Series | None:
-        amount, debit, credit = (self._parsed(batch, r, self.decimal, unread) for r in _MONEY_ROLES)
-        if amount is not None and (cells := self._cells(batch, "direction")) is not None:
-            signs = dict.fromkeys(vocabulary.OUT, -1) | dict.fromkeys(vocabulary.IN, 1)
-            marks = as_text(cells).str.strip_chars().str.to_lowercase()
-            sign = marks.replace_strict(signs, default=None, return_dtype=pl.Int8)
-            unread["direction"] = sign.is_null() & (amount != 0)
-            amount = finite(amount.abs() * sign.fill_null(1))
-        sides = [
-            side * self._sign(role, side) * towards
-            for role, side, towards in (("debit", debit, -1), ("credit", credit, 1))
-            if side is not None
-        ]
-        if not sides:
-            return amount
-        given = pl.any_horizontal(side.is_not_null() for side in sides)
-        net = pl.when(given).then(pl.sum_horizontal(sides).round(8)).otherwise(pl.lit(amount))
-        return finite(pl.select(net).to_series())
-
-    def _sign(self, role: str, side: pl.Series) -> int:
-        """Some banks write a whole side with a minus; the odd one out is a reversal."""
-        if role not in self._signs and (side != 0).any():
-            self._signs[role] = -1 if side.sign().sum() < 0 else 1
-        return self._signs.get(role, 1)
+        parsed = {role: self._parsed(batch, role, self.decimal, unread) for role in MONEY_ROLES}
+        figures = {role: values for role, values in parsed.items() if values is not None}
+        marks = self._cells(batch, "direction")
+        if marks is not None and "amount" in figures:
+            unread["direction"] = directions(marks, self.roles).is_null() & (figures["amount"] != 0)
+        return signed(figures, marks, self.roles, self._signs)
 
     def _text(self, batch: Batch, amount: pl.Series | None) -> pl.Series:
         def part(name: str) -> pl.Series:
             cells = tidy(as_text(batch.cells.get_column(name)))
-            tagged = word_key(name) in vocabulary.PURPOSE + vocabulary.DETAILS
+            key = word_key(name)
+            tagged = key in vocabulary.PURPOSE or key not in vocabulary.TEXT_COLUMNS
             return readable_purpose(cells) if tagged else cells
 
         parts = [part(name) for name in self.roles.text]
@@ -179,8 +169,9 @@ class Values:
             return pl.repeat("", len(batch.lines), eager=True)
         text = reduce(_joined, parts)
         for name in self.roles.spare:
-            if (wordless := ~text.str.contains(r"\p{L}").fill_null(False)).any():
-                text = _joined(part(name), text).zip_with(wordless, text)
+            if not (wordless := ~text.str.contains(r"\p{L}").fill_null(False)).any():
+                break
+            text = _joined(part(name), text).zip_with(wordless, text)
         return text.fill_null("")
 
     def _alike(

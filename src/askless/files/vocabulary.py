@@ -67,8 +67,10 @@ STATUS = words("status, state, info, buchungsstatus, transaction status, booking
 PENDING_FLAG = words("pending, is pending, vorgemerkt")
 BALANCE = words("balance, saldo, saldo nach buchung, kontostand, running balance, running bal")
 CATEGORY = words(
-    "category, kategorie, subcategory, unterkategorie, hauptkategorie, categorie, label, rule,theme"
+    "category, kategorie, subcategory, unterkategorie, hauptkategorie, categorie, label, rule,"
+    "theme, predicted label, confidence, source"
 )
+FEE = words("fee, fees, commission, gebuehr, gebuehren, entgelt")
 RUNNING_NUMBER = words("no, nr, number, nummer, lfd nr, laufende nummer, row, line, zeile, pos")
 CURRENCY = words(
     "currency, currency code, ccy, curr, waehrung, whg, wkz, devise, munt, moneda, divisa,"
@@ -109,6 +111,7 @@ DESCRIPTION = words(
 PURPOSE = words(
     "verwendungszweck, vorgang verwendungszweck, text verwendungszweck, purpose, zweck, memo,"
     "payment reference, remittance information, remittance info, zahlungsreferenz, mededelingen,"
+    "further details,"
     + ",".join(f"verwendungszweckzeile {n}, verwendungszweck {n}" for n in range(1, 15))
 )
 # The purpose at banks that have no better column, and a mere kind of booking at the others.
@@ -131,16 +134,21 @@ CREDITOR_ID = words(
     "glaeubigeridentifikationsnummer, incassant id"
 )
 
+CODES = MCC + COUNTERPARTY_ACCOUNT + CREDITOR_ID + CURRENCY
+TEXT_COLUMNS = PARTY + PAYEE + PAYER + SOMEBODY + DESCRIPTION + PURPOSE
 TRANSACTION_COLUMNS = frozenset(
-    ID + AMOUNT + DEBIT + CREDIT + DATE + ACCOUNT + DIRECTION + STATUS + BALANCE + PARTY + PAYEE
-) | frozenset(PAYER + SOMEBODY + DESCRIPTION + PURPOSE + DETAILS + KIND)
+    ID + AMOUNT + DEBIT + CREDIT + DATE + ACCOUNT + DIRECTION + STATUS + BALANCE
+) | frozenset(TEXT_COLUMNS + DETAILS + KIND)
 
 # Values, in lower case.
-OUT = ("debit", "dbit", "dr", "db", "d", "soll", "s", "belastung", "ausgang", "af", "out", "-")
-IN = ("credit", "crdt", "cr", "c", "haben", "h", "gutschrift", "eingang", "bij", "in", "+")
-KINDS = (*OUT, *IN, "check", "cheque", "dslip", "pos", "atm", "fee", "xfer", "dep")
+_OUT = "debit dbit dr db d soll s belastung ausgang af out - withdrawal check cheque pos atm fee"
+_IN = "credit crdt cr c k haben h gutschrift eingang bij in + deposit dep dslip"
+MARKS = dict.fromkeys(_OUT.split(), -1) | dict.fromkeys(_IN.split(), 1)
 PENDING = ("pending", "pdng", "vorgemerkt", "umsatz vorgemerkt", "offen", "ausstehend", "futr")
-NEVER_BOOKED = ("reverted", "declined", "failed", "rejected", "abgelehnt", "fehlgeschlagen", "info")
+NEVER_BOOKED = (
+    "^(?:reverted|declined|denied|failed|reje[ct]|refus|[ck]ancel|ann?ul|void|storniert|abgelehnt|"
+    "fehlgeschlagen|info$)"
+)
 YES = ("true", "yes", "ja", "1", "x")
 NOTHING = ("", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none", "\\n")
 
@@ -148,10 +156,12 @@ NOTHING = ("", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none
 _AND_NO_MORE = r"(?: (?:as of|as at|on|am|vom|per|zum|in))?(?: [A-Z]{3})?[^\p{L}]*$"
 BALANCE_ROW = (
     r"^(?i:(?:opening|closing|beginning|ending|starting|previous) balance|"
-    r"balance (?:brought|carried) forward|(?:alter |neuer |letzter )?(?:kontostand|saldo)|"
+    r"(?:(?:debit|credit) )?turnover|balance (?:brought|carried) forward|"
+    r"(?:alter |neuer |letzter )?(?:kontostand|saldo)|"
     rf"(?:anfangs|end|schluss)(?:saldo|bestand)|saldovortrag){_AND_NO_MORE}"
 )
 TOTAL_ROW = (
     r"^(?i:(?:grand |sub-? ?)?totals?|sum|(?:gesamt|zwischen|end)?summe|gesamt(?:betrag)?|balance)"
     r"[^\p{L}]*$"
 )
+SUMMARY_ROW = f"{BALANCE_ROW}|{TOTAL_ROW}"

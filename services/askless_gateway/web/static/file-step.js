@@ -6,7 +6,7 @@ import { amount, count } from "./formats.js";
 
 const PREVIEW_ROWS = 5;
 const WHOSE = pageProject ? { project: pageProject } : {}; // A new project has no name yet.
-const NAMES_ONLY = { text: ["1"], amount: "none", date: "none", id: "none", account: "none" };
+const NAMES_ONLY = { text: ["1"], amount: "none", direction: "none", date: "none", id: "none", account: "none" };
 
 export class FileStep {
   file = null;
@@ -15,6 +15,8 @@ export class FileStep {
   #upload = null;
   #fields = [...$("#reading").querySelectorAll("[data-option]")];
   #text = [];
+  /** Null until the user ticks or unticks one, so that a project's remembered ones apply. */
+  #features = null;
   #columns = [];
   #reading = null;
 
@@ -36,10 +38,8 @@ export class FileStep {
       this.#choose(event.dataTransfer.files[0]);
     });
     $("#reading").addEventListener("change", ({ target }) => {
-      if (target.type === "checkbox") {
-        const ticked = $("#text-columns").querySelectorAll(":checked");
-        this.#text = [...ticked].map((box) => box.value);
-      }
+      if (target.closest("#text-columns")) this.#text = ticked("#text-columns");
+      if (target.closest("#feature-columns")) this.#features = ticked("#feature-columns");
       this.#inspect();
     });
   }
@@ -65,7 +65,7 @@ export class FileStep {
 
   #choose(file) {
     if (!file) return;
-    [this.file, this.#upload, this.#text] = [file, null, []];
+    [this.file, this.#upload, this.#text, this.#features] = [file, null, [], null];
     for (const field of this.#fields) field.value = "";
     $("#file-name").textContent = file.name;
     $("#drop").classList.add("chosen");
@@ -75,8 +75,9 @@ export class FileStep {
 
   #options() {
     const given = this.#fields.filter((field) => field.value);
-    const options = given.map((field) => [field.dataset.option, field.value]);
-    return { text: this.#text, ...Object.fromEntries(options) };
+    const options = given.map((field) => [field.dataset.option, valueOf(field)]);
+    const feature = this.#features?.length === 0 ? ["none"] : (this.#features ?? []);
+    return { text: this.#text, feature, ...Object.fromEntries(options) };
   }
 
   /** An upload lasts an hour or one import; after that the file is sent again. */
@@ -127,6 +128,7 @@ export class FileStep {
     $("#file-state").classList.remove("loading");
     $("#file-state").textContent = summary ? describe(summary) : "Not read yet";
     this.#showColumns(columns, summary?.used);
+    if (summary) this.#showFeatures(summary);
     say($("#file-error"), error && this.#inOurWords(error.message));
     const notes = summary ? [...summary.notes, ...leftOut(summary)] : [];
     const items = notes.map((note) => el("li", {}, this.#inOurWords(note, false)));
@@ -139,8 +141,7 @@ export class FileStep {
     const selects = this.#fields.filter((field) => field.matches("[data-column]"));
     if (JSON.stringify(columns) !== JSON.stringify(this.#columns)) {
       this.#columns = columns;
-      const box = (value) => el("label", {}, el("input", { type: "checkbox", value }), value);
-      $("#text-columns").replaceChildren(...columns.map(box));
+      $("#text-columns").replaceChildren(...columns.map((name) => chip(name)));
       for (const select of selects) {
         const chosen = select.value;
         select.length = select.options[1]?.value === "none" ? 2 : 1;
@@ -156,16 +157,34 @@ export class FileStep {
     }
   }
 
+  #showFeatures({ columns, feature_candidates, used: { feature = [] } }) {
+    const offered = columns.filter((name) => [...feature, ...feature_candidates].includes(name));
+    $("#features").hidden = !offered.length;
+    const shown = [...$("#feature-columns").querySelectorAll("input")];
+    // Boxes that stay keep the keyboard's focus.
+    if (JSON.stringify(shown.map((box) => box.value)) !== JSON.stringify(offered)) {
+      $("#feature-columns").replaceChildren(...offered.map((name) => chip(name)));
+    }
+    for (const box of $("#feature-columns").querySelectorAll("input")) {
+      box.checked = feature.includes(box.value);
+    }
+  }
+
   /** Messages name the command line's options; here the same settings are fields. */
   #inOurWords(message, reveal = true) {
     return message.replace(/--([a-z]+(?:-[a-z]+)?)/g, (flag, name) => {
       if (name === "text") return "“Text columns”";
+      if (name === "feature") return "“Further columns to learn from”";
       const field = $(`[data-option=${name.replace("-", "_")}]`);
       if (field && reveal && $("#more-reading").contains(field)) $("#more-reading").open = true;
       return field ? `“${field.labels[0].firstChild.textContent.trim()}”` : flag;
     });
   }
 }
+
+const chip = (value) => el("label", {}, el("input", { type: "checkbox", value }), value);
+const ticked = (group) => [...$(group).querySelectorAll(":checked")].map((box) => box.value);
+const valueOf = (field) => (field.matches("[data-list]") ? field.value.split(",") : field.value);
 
 function describe({ taken, left_out_total, format, encoding }) {
   const left = left_out_total ? `, and ${count(left_out_total, "row")} left out` : "";

@@ -1,0 +1,193 @@
+"""Files whose column names are on no list: their cells and their sums decide."""
+
+from datetime import date, timedelta
+from itertools import accumulate
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askless.errors import InvalidInputError
+from tests.files.test_csv import SEEDED
+
+MOVES = [-12.5, 900, -40.2, -7.35]
+SHOPS = ["Lipa Market", "Dub Works", "Klon Cafe", "Olcha Books"]
+
+LAYOUTS = {
+    "a long preamble, and a balance": (
+        "Bank S.A.;\n#Klient;\nANNA PRZYKLAD;\n#Waluta;#Wpływy;#Wydatki;\nPLN;900,00;-60,05;\n\n"
+        "#Data operacji;#Opis operacji;#Rachunek;#Kategoria;#Kwota;#Saldo po operacji;\n"
+        "2024-03-14;Lipa Market;Moje konto;Jedzenie;-12,50 PLN;87,50 PLN;\n"
+        "2024-03-15;Dub Works;Moje konto;Praca;900,00 PLN;987,50 PLN;\n"
+        "2024-03-16;Klon Cafe;Moje konto;Jedzenie;-40,20 PLN;947,30 PLN;\n"
+        "2024-03-17;Olcha Books;Moje konto;Kultura;-7,35 PLN;939,95 PLN;\n"
+    ),
+    "marks that the balance explains": (
+        "Tarih;Açıklama;Tutar;B/A;Bakiye\n"
+        "14.03.2024;Lipa Market;12,50;B;87,50\n15.03.2024;Dub Works;900,00;A;987,50\n"
+        "16.03.2024;Klon Cafe;40,20;B;947,30\n17.03.2024;Olcha Books;7,35;B;939,95\n"
+    ),
+    "two sides, money in first": (
+        "日付,摘要,お預り,お支払,残高\n"
+        "2024年3月14日,Lipa Market,,12.5,87.5\n2024年3月15日,Dub Works,900,,987.5\n"
+        "2024年3月16日,Klon Cafe,,40.2,947.3\n2024年3月17日,Olcha Books,,7.35,939.95\n"
+    ),
+    "sides that their minus signs tell apart, and a total": (
+        "Dato;Forklaring;Inn;Ut\n14.03.2024;Lipa Market;;-12,50\n15.03.2024;Dub Works;900,00;\n"
+        "16.03.2024;Klon Cafe;;-40,20\n17.03.2024;Olcha Books;;-7,35\n;I alt;900,00;-60,05\n"
+    ),
+    "balances and turnovers as rows": (
+        "Konts;Datums;Partneris;Informācija;Summa;Valūta;Debets/Kredīts\n"
+        "LV1;14.03.2024;;Sākuma atlikums;100,00;EUR;K\n"
+        "LV1;14.03.2024;Lipa Market;;12,50;EUR;D\nLV1;15.03.2024;Dub Works;;900,00;EUR;K\n"
+        "LV1;16.03.2024;Klon Cafe;;40,20;EUR;D\nLV1;17.03.2024;Olcha Books;;7,35;EUR;D\n"
+        "LV1;17.03.2024;;Apgrozījums;60,05;EUR;D\nLV1;17.03.2024;;Apgrozījums;900,00;EUR;K\n"
+        "LV1;17.03.2024;;Beigu atlikums;939,95;EUR;K\n"
+    ),
+    "payer and payee, and the time first": (
+        "Aika;Määrä;Maksaja;Saaja\n"
+        "09:15 14.3.2024;-12,50;Oma Nimi;Lipa Market\n10:00 15.3.2024;900,00;Dub Works;Oma Nimi\n"
+        "11:30 16.3.2024;-40,20;Oma Nimi;Klon Cafe\n12:45 17.3.2024;-7,35;Oma Nimi;Olcha Books\n"
+    ),
+    "a fee, a row that was never booked, and roubles": (
+        "Дата;Описание;Сумма;Комиссия;Статус;Остаток\n"
+        "14.03.2024;Lipa Market;-12,50 руб.;0;Выполнен;87,50\n"
+        "15.03.2024;Dub Works;900,00 руб.;0;Выполнен;987,50\n"
+        "15.03.2024;Buk Hotel;-99,00 руб.;0;Отклонён;987,50\n"
+        "16.03.2024;Klon Cafe;-40,00 руб.;0,20;Выполнен;947,30\n"
+        "17.03.2024;Olcha Books;-7,35 руб.;0;Выполнен;939,95\n"
+    ),
+    "a card whose charges lower what is available": (
+        "Giorno,Esercente,Spesa,Disponibile\n"
+        "2024-03-14,Lipa Market,12.50,87.50\n2024-03-15,Dub Works,-900.00,987.50\n"
+        "2024-03-16,Klon Cafe,40.20,947.30\n2024-03-17,Olcha Books,7.35,939.95\n"
+    ),
+    "a card that marks only its credits": (
+        "Date,Description,Amount\n2024-03-14,Lipa Market,12.50\n2024-03-15,Dub Works,900.00 CR\n"
+        "2024-03-16,Klon Cafe,40.20\n2024-03-17,Olcha Books,7.35\n"
+    ),
+    "the amount that the balance follows, not the one with the usual name": (
+        "Date,Description,Amount,Charged,Left\n"
+        "2024-03-14,Lipa Market,-14.00,-12.50,87.50\n2024-03-15,Dub Works,900.00,900.00,987.50\n"
+        "2024-03-16,Klon Cafe,-44.00,-40.20,947.30\n2024-03-17,Olcha Books,-8.00,-7.35,939.95\n"
+    ),
+    "numbered columns and lines that continue": (
+        "Datum,Tekst-1,Tekst-2,Tekst-3,Belopp\n2024-03-14,Lipa,Market,,-12.50\n"
+        "2024-03-15,Dub,,,900.00\n,Works,,,\n2024-03-16,Klon,,Cafe,-40.20\n"
+        "2024-03-17,Olcha,,,-7.35\n,Books\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", LAYOUTS)
+def test_a_file_in_another_language_needs_no_option(kind, read):
+    result = read(LAYOUTS[kind])
+    days = [date(2024, 3, day) for day in range(14, 18)]
+    expected = list(zip(SHOPS, MOVES, days, strict=True))
+    assert result.items.select("text", "amount", "date").rows() == expected
+    assert not any("add up" in note for note in result.summary.notes)
+
+
+def without_last_column(export):
+    return "".join(line[: max(map(line.rfind, ",;"))] + "\n" for line in export.splitlines())
+
+
+MARKED = LAYOUTS["marks that the balance explains"].replace(",", ".")
+SIDES = LAYOUTS["two sides, money in first"]
+
+
+@pytest.mark.parametrize(
+    ("export", "question", "answer"),
+    [
+        (without_last_column(MARKED), "line 2: 'B' .* --debit-mark", {"debit_mark": ["B"]}),
+        (without_last_column(SIDES), "money out with --debit", {"debit": "4", "credit": "3"}),
+    ],
+)
+def test_what_nothing_settles_is_a_question_whose_answer_works(export, question, answer, read):
+    with pytest.raises(InvalidInputError, match=question):
+        read(export)
+    assert read(export, **answer).items["amount"].to_list() == MOVES
+
+
+def test_a_balance_that_falls_beside_amounts_with_no_sign_is_a_question(read):
+    export = MARKED.replace(";B;", ";").replace(";A;", ";").replace("B/A;", "")
+    with pytest.raises(InvalidInputError, match=r"line 4: the balance falls.*--direction none"):
+        read(export)
+    assert read(export, direction="none").items["amount"].min() > 0
+
+
+def test_a_missing_row_shows_in_the_balance_and_in_the_total(read):
+    export = "date,text,amount,balance\n" + "".join(
+        f"2024-03-14,Shop,-{n}.00,{100 - n * (n + 1) // 2}.00\n" for n in (1, 2, 3, 5, 6)
+    )
+    notes = " ".join(read(export + ",Total,-21.00,\n").summary.notes)
+    assert "do not add up to the total on line 7" in notes
+    assert "do not add up to column 'balance' on line 5 (1 in all)" in notes
+
+
+def test_a_side_that_is_first_filled_far_down_is_a_question(read):
+    export = "Date,Text,Uit,Erbij\n" + "2024-03-14,Shop,1.50,\n" * 1_001 + "2024-03-15,Pay,,9.00\n"
+    with pytest.raises(InvalidInputError, match=r"line 1003: .*'Erbij'; use --debit and --credit"):
+        read(export)
+
+
+def test_a_text_that_never_changes_is_a_question(read):
+    export = "Date,Description,Amount\n" + "2024-03-14,Card,-1.00\n" * 3
+    with pytest.raises(InvalidInputError, match=r"every row has the text 'Card'.*--text"):
+        read(export)
+    assert read(export, text=["Description"]).summary.taken == 3
+
+
+def test_a_short_file_is_read_as_the_longer_one_before_it(project):
+    project.add(MARKED)
+    project.add(MARKED.partition("\n")[0] + "\n18.03.2024;Buk Hotel;5.00;B;934.95\n")
+    assert project.items().select("text", "amount").row(-1) == ("Buk Hotel", -5)
+
+
+def test_flipped_signs_are_remembered_and_double_no_row(project):
+    header, first = "account,text,amount\n", "A,Shop,3.00\n"
+    project.add(header + first)
+    assert project.add(header + first + "A,Inn,4.00\n", flip_signs=True).added == 1
+    project.add(header + "A,Bus,5.00\n")
+    project.reread(0, flip_signs=True)
+    project.add(header + "A,Pay,6.00\n", flip_signs=False)
+    assert project.items()["amount"].to_list() == [-3, -4, -5, 6]
+
+
+def test_lines_continue_across_batches(rows, tiny_batches, monkeypatch):
+    monkeypatch.setattr("askless.files.continuations._HELD_ROWS", 3)
+    body = "".join(f"2024-03-14,Card,-1.00\n,Shop {n},\n" for n in range(200))
+    texts = [text for text, *_ in rows(f"date,text,amount\n{body}")]
+    assert texts == [f"Card Shop {n}" for n in range(200)]
+
+
+def test_a_code_page_shows_its_letters(read):
+    export = "text,amount\nShop,-1.00\nPekařství Novák,-2.00\n".encode("cp1250")
+    assert "line 3 has 'Pekaøství Novák'" in read(export).summary.notes[0]
+    assert "'Pekařství Novák'" in read(export, encoding="cp1250").summary.notes[0]
+
+
+@settings(SEEDED, max_examples=40)
+@given(
+    names=st.lists(st.text("qxzjwжλ", min_size=3, max_size=6), min_size=6, max_size=6, unique=True),
+    cents=st.lists(st.integers(-99_999, 99_999).filter(bool), max_size=6, unique_by=abs),
+    style=st.sampled_from(["signed", "marked", "sides"]),
+    marks=st.permutations(["Y", "Q", "уход"]),
+    order=st.permutations(range(6)),
+    newest_first=st.booleans(),
+)
+def test_columns_named_in_no_language(rows, names, cents, style, marks, order, newest_first):
+    cents = [-100_101, 200_303, -100_707, 300_909, *cents]
+    expected, table = [], []
+    for n, (cent, balance) in enumerate(zip(cents, accumulate(cents), strict=True)):
+        day, size, out = str(date(2024, 3, 1) + timedelta(n)), f"{abs(cent) / 100:.2f}", cent < 0
+        money = {
+            "signed": ["-" * out + size, ""],
+            "marked": [size, marks[out]],
+            "sides": [size * out, size * (not out)],
+        }
+        table.append([day, SHOPS[n % 4], *money[style], f"{balance / 100:.2f}", f"{7001 + n}"])
+        expected.append((SHOPS[n % 4], cent / 100, day))
+    step = -1 if newest_first else 1
+    export = "".join(";".join(row[n] for n in order) + "\n" for row in [names, *table[::step]])
+    assert rows(export) == expected[::step]
