@@ -244,10 +244,20 @@ def test_statements_say_where_their_sums_are_wrong(read):
     assert "add up to 89.00" in read(statement(":61:240314D11,NTRFNONREF")).summary.notes[0]
 
 
-def test_words_that_the_first_release_dropped_double_no_row(project):
-    first, second = ":61:240314D4,N0600123456789      ", ":61:240315D6,NTRF1\n:86:Gas"
-    project.add(statement(f"{first}\n:86:Huur"))
+GAS = ":61:240315D6,NTRF1\n:86:Gas"
+
+
+@pytest.mark.parametrize(
+    ("as_it_was_read", "written"),
+    [
+        (":61:240314D4,5N0601\n:86:Huur", ":61:240314D4,5N0600123456789      ESCHE\n:86:Huur"),
+        (":61:240314D4,NTRF1\n:86:Huur", ":61:240314D4.99NTRF1\n:86:Huur"),
+        (f"{GAS} at\n:25:45 Esche\n{GAS}", f"{GAS} at 10\n:25:45 Esche\n{GAS}"),
+    ],
+)
+def test_what_the_first_release_misread_doubles_no_row(as_it_was_read, written, project):
+    project.add(statement(as_it_was_read))
     project.as_first_release()
     old = project.earlier[0]
     project.earlier[0] = replace(old, original=old.original.drop("further_details"))
-    assert project.add(statement(f"{first}ESCHE BV\n:86:Huur", second)).added == 1
+    assert project.add(statement(written, ":61:240316D7,NTRF1\n:86:New")).added == 1

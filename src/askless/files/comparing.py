@@ -19,7 +19,7 @@ from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.imports import StoredImport
 from askless.files.layouts import differences, stated
 from askless.files.options import FIELD_OPTIONS, DateOrder, DecimalMark, Layout
-from askless.files.recovery import likely_layout
+from askless.files.recovery import TIME_AS_ACCOUNT, likely_layout, statement_faults
 from askless.files.tables import as_text
 from askless.files.texts import readable_purpose, tidy
 from askless.files.vocabulary import word_key
@@ -37,6 +37,8 @@ class Comparison:
     date: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    without_cents: bool = False
+    cut_at_times: bool = False
 
     def rows(self, stored: StoredImport) -> pl.LazyFrame:
         """Each `item`, its `id` and `account`, and the `text`, `amount` and `date` to compare."""
@@ -46,11 +48,16 @@ class Comparison:
             "amount": (self.amount, partial(_plain_amounts, first=self.decimal)),
             "date": (self.date, partial(_plain_dates, first=self.date_order)),
         }
-        fields = {
+        fields: dict[str, pl.Expr] = {
             field: pl.concat_str((_cells(name, convert) for name in names), separator="\x1f")
             for field, (names, convert) in plain.items()
             if names
         }
+        if self.without_cents:
+            fields["amount"] = pl.col("amount").cast(pl.Int64, strict=False)
+        if self.cut_at_times:
+            fields["text"] = pl.repeat("", pl.len())
+            fields["account"] = pl.when(~TIME_AS_ACCOUNT).then("account").forward_fill()
         if not fields:
             return rows
         return pl.concat([rows.drop(fields), stored.original.select(**fields)], how="horizontal")
@@ -72,6 +79,7 @@ def comparison_of(new: Layout, stored: StoredImport) -> Comparison:
         columns["date"],
         decimal=(new.decimal or old.decimal) if columns["amount"] else None,
         date_order=(new.date_order or old.date_order) if columns["date"] else None,
+        **(statement_faults(stored) if "further_details" in new.columns else {}),
     )
 
 

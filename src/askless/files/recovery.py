@@ -7,9 +7,12 @@ from askless.files.amounts import MARKS, parse_amounts
 from askless.files.dates import ORDERS, parse_dates
 from askless.files.imports import StoredImport
 from askless.files.options import NO_COLUMN, Layout, ReadOptions
+from askless.files.statements import Entry
 from askless.files.tables import ITEM_COLUMN, as_text
 from askless.files.vocabulary import word_key
 
+_ACCOUNT = pl.col("account")
+TIME_AS_ACCOUNT = _ACCOUNT.str.contains("^[0-5][0-9](?:$|[^0-9/])") & (_ACCOUNT.first() != _ACCOUNT)
 _ROWS_COMPARED = 1_000
 _USUAL = vocabulary.AMOUNT + vocabulary.DEBIT + vocabulary.CREDIT + vocabulary.DATE
 
@@ -27,6 +30,19 @@ def likely_layout(old: StoredImport) -> Layout:
     if "date" not in layout.used:
         _find_dates(found, columns, items["date"])
     return found
+
+
+def statement_faults(old: StoredImport) -> dict[str, bool]:
+    """What that release may have lost of an MT940 file, which must not make its rows seem new.
+
+    It dropped the cents after a decimal point. And it took a wrapped time for the tag :25:, which
+    cut that row's text and gave the next rows the seconds for their account.
+    """
+    if old.layout or tuple(old.columns) != Entry._fields[1:-1]:
+        return {}
+    whole = (pl.col("amount").cast(pl.Float64) % 1 == 0).all()
+    faults = old.original.select(without_cents=whole, cut_at_times=TIME_AS_ACCOUNT.any())
+    return faults.collect().row(0, named=True)
 
 
 def _find_amounts(layout: Layout, columns: list[pl.Series], amounts: pl.Series) -> None:
