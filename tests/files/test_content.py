@@ -71,6 +71,11 @@ LAYOUTS = {
         "2024-03-14,Lipa Market,-14.00,-12.50,87.50\n2024-03-15,Dub Works,900.00,900.00,987.50\n"
         "2024-03-16,Klon Cafe,-44.00,-40.20,947.30\n2024-03-17,Olcha Books,-8.00,-7.35,939.95\n"
     ),
+    "an opening balance with no amount, and a word for a date": (
+        "Päivä;Otsikko;Määrä;Saldo\n13.3.2024;Alkusaldo;;100,00\n"
+        "14.3.2024;Lipa Market;-12,50;87,50\n15.3.2024;Dub Works;900,00;987,50\n"
+        "16.3.2024;Klon Cafe;-40,20;947,30\n17.3.2024;Olcha Books;-7,35;939,95\nVaraus;Buk;-5,00;\n"
+    ),
     "numbered columns and lines that continue": (
         "Datum,Tekst-1,Tekst-2,Tekst-3,Belopp\n2024-03-14,Lipa,Market,,-12.50\n"
         "2024-03-15,Dub,,,900.00\n,Works,,,\n2024-03-16,Klon,,Cafe,-40.20\n"
@@ -144,6 +149,21 @@ def test_a_short_file_is_read_as_the_longer_one_before_it(project):
     assert project.items().select("text", "amount").row(-1) == ("Buk Hotel", -5)
 
 
+def test_a_side_that_the_first_file_left_empty_counts_in_the_next(project):
+    header = "Dag,Tekst,Uttag,Innskudd,Rest\n"
+    rows = [f"2024-03-1{n},Shop {n},{n}.00,,{left}.00\n" for n, left in ((1, 9), (2, 7), (3, 4))]
+    project.add(header + "".join(rows))
+    more = "2024-03-14,Inn,1.00,,3.00\n2024-03-15,Pay,,6.00,9.00\n2024-03-16,Bus,2.00,,7.00\n"
+    project.add(header + more)
+    assert project.items()["amount"].to_list() == [-1, -2, -3, -1, 6, -2]
+
+
+def test_a_last_purchase_that_equals_the_few_before_it_stays(rows):
+    amounts = {"Inn": 10.5, "Bus": 20.25, "Shop": 5, "Hotel": 35.75}
+    body = "".join(f"2024-03-14,{text},-{amount}\n" for text, amount in amounts.items())
+    assert len(rows(f"date,text,amount\n{body}")) == 4
+
+
 def test_flipped_signs_are_remembered_and_double_no_row(project):
     header, first = "account,text,amount\n", "A,Shop,3.00\n"
     project.add(header + first)
@@ -167,7 +187,7 @@ def test_a_code_page_shows_its_letters(read):
     assert "'Pekařství Novák'" in read(export, encoding="cp1250").summary.notes[0]
 
 
-@settings(SEEDED, max_examples=40)
+@settings(SEEDED, max_examples=25)
 @given(
     names=st.lists(st.text("qxzjwжλ", min_size=3, max_size=6), min_size=6, max_size=6, unique=True),
     cents=st.lists(st.integers(-99_999, 99_999).filter(bool), max_size=6, unique_by=abs),

@@ -29,7 +29,7 @@ def with_continuations(batches: Iterator[Batch], roles: Roles) -> Iterator[Batch
 
 
 def _continues(batch: Batch, date: str, texts: list[str]) -> pl.Series:
-    follows = Batch(batch.cells.select(date), batch.lines).blank()
+    follows = batch.cells.get_column(date).fill_null("") == ""
     if not follows.any():
         return follows
     dated, words = ~follows, pl.concat_str(texts, ignore_nulls=True).str.strip_chars()

@@ -9,18 +9,18 @@ from askless.files.options import DateOrder
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 _MONTHS = (
-    "jan(?:uary?)?|jän(?:ner)?",
-    "feb(?:ruary?)?",
-    "mar(?:ch)?|märz?|maerz|mrz",
-    "apr(?:il)?",
-    "ma[yi]",
-    "jun[ei]?",
-    "jul[yi]?",
-    "aug(?:ust)?",
-    "sep(?:t|tember)?",
-    "o[ck]t(?:ober)?",
-    "nov(?:ember)?",
-    "de[cz](?:ember)?",
+    "jan(?:uary?|uari|v|vier|eiro)?|jän(?:ner)?|ene(?:ro)?|gen(?:naio)?",
+    "feb(?:ruary?|ruari|rero|braio)?|f[eé]v(?:r|rier|ereiro)?",
+    "mar(?:ch|s|zo|ço)?|märz?|maerz|mrz|mrt|maart",
+    "a[pbv]r(?:ile?)?",
+    "ma[yij]o?|mei|mag(?:gio)?",
+    "jun(?:[ei]|[hi]o)?|juin|giu(?:gno)?",
+    "jul(?:[yi]|[hi]o)?|juil(?:let)?|lug(?:lio)?",
+    "aug(?:ust(?:i|us)?)?|août|ago(?:sto)?",
+    "se[pt]t?(?:i?emb(?:er|r[eo]))?",
+    "o[cktu]t(?:[ou]b(?:er|r[eo]))?",
+    "nov(?:i?emb(?:er|r[eo]))?",
+    "d[eéi][cz](?:i?emb(?:er|r[eo]))?",
 )
 _WEEKDAY = r"^(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]*\.?,? "
 _TIME = r"(?:(?:t|,? +)[0-9]{1,2}[:.][0-9]{2}.*|z|[+-][0-9]{2}:[0-9]{2})?$"

@@ -4,6 +4,7 @@ A running balance settles both. Without one, names and the look of the cells dec
 leave open is a question.
 """
 
+import re
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -20,6 +21,7 @@ from askless.files.sources import quoted
 
 _MOST_COLUMNS = 12
 _MOST_MARKS = 12
+_FEW_ROWS = 5
 _OTHER_USES = vocabulary.TEXT_COLUMNS + vocabulary.CODES
 
 
@@ -45,7 +47,9 @@ def find_money(search: Search) -> None:
     named = tuple(search.columns[single[r]] for r in ("amount", "debit", "credit") if r in single)
     figures = [c for c in search.free() if not c.set_apart and c.figures and c.numbers.any()]
     figures = [c for c in figures if c.key not in vocabulary.RUNNING_NUMBER][:_MOST_COLUMNS]
-    amounts = [column for column in figures if column.key not in vocabulary.BALANCE]
+    amounts = [
+        column for column in figures if column.key not in vocabulary.BALANCE + vocabulary.FEE
+    ]
     pairs = [pair for pair in combinations([*named, *amounts], 2) if _either_or(*pair)]
     others = [] if given else [*pairs, *((column,) for column in amounts)]
     fit = _best_fit(named, others, figures)
@@ -113,6 +117,8 @@ def _best_fit(
             for fee in (None, *fees):
                 sizes = abs(columns[0].numbers - abs(fee.numbers)) if fee else values
                 hits = same(abs(orders), sizes) & (orders != 0)
+                if fee:  # A fee alone is money out.
+                    hits &= (values != 0) | (orders < 0)
                 counts = hits.sum(axis=1)
                 rank = (int(counts.max()), columns == named, fee is None)
                 if rank[0] >= max(needed, 1 if sure else 2) and rank > most:
@@ -129,11 +135,10 @@ def _by_look(
 ) -> tuple[Column, ...]:
     single = search.roles.single
     if named:  # One side of two may have an unknown name.
-        lone = len(named) == 1 and "amount" not in single
         partners = [
             pair for pair in pairs if named[0] in pair and (pair[1].money or len(pairs) < 2)
         ]
-        return partners[0] if lone and partners else named
+        return partners[0] if len(named) == 1 and partners else named
     money = [column for column in figures if column.money]
     if "date" in single or search.table.numbered or any(map(_signs, money)):
         # Foreign amounts and rates are on some rows only, and a copy is no second choice.
@@ -146,6 +151,7 @@ def _by_look(
         called = [c for c in whole if any(word in c.key for word in vocabulary.AMOUNT[:2])]
         if found := search.at_most_one("amount", called or whole or money):
             return (found[0],)
+    figures = [column for column in figures if not column.constant]
     if figures and (money or "date" in single):
         listed = " or ".join(quoted(column.name) for column in money or figures)
         search.roles.notes.append(f"No amount is used; if it is {listed}, name it with --amount.")
@@ -159,6 +165,7 @@ def _signs(column: Column) -> bool:
 def _take(search: Search, columns: tuple[Column, ...], fit: _Fit | None) -> None:
     single = search.roles.single
     before = {single.pop(role): role for role in ("amount", "debit", "credit") if role in single}
+    search.roles.flipped = bool(search.options.flip_signs)
     if len(columns) == 1:
         single["amount"] = columns[0].name
         return
@@ -185,16 +192,18 @@ def _find_direction(search: Search, fit: _Fit | None) -> None:
     unsigned = not _signs(amount)
     if options.direction is None and "direction" not in roles.single:
         found = [c for c in [*search.free(), amount] if _gives_signs(search, c, amount, fit)]
-        # Known marks come first, and then the fewest.
-        found.sort(key=lambda c: (not any(map(sign_of, c.lowered())), c.distinct))
+        # Known marks come first, then a name such as B/A, then the fewest.
+        found.sort(
+            key=lambda c: (not any(map(sign_of, c.lowered())), "/" not in c.name, c.distinct)
+        )
         search.take("direction", found)
     _learn_marks(search, fit)
-    if (
-        not fit
-        or options.direction
-        or options.flip_signs is not None
-        or "direction" in roles.single
-    ):
+    stated = options.direction or options.flip_signs is not None
+    if stated or roles.flipped or "direction" in roles.single:
+        return
+    if not fit:
+        if len(amount.numbers) >= _FEW_ROWS and (amount.numbers > 0).mean() > 0.8:
+            roles.notes.append("Most amounts are positive; if they are charges, use --flip-signs.")
         return
     agreement = (fit.moves * np.sign(amount.numbers))[fit.moves != 0]
     if len(agreement) and agreement.mean() < -0.8 and np.sign(amount.numbers).sum() > 0:
@@ -219,12 +228,15 @@ def _gives_signs(search: Search, column: Column, amount: Column, fit: _Fit | Non
         debits = np.sign(figures[signs < 0]).sum()
         return bool(np.count_nonzero(signs) * 2 > len(signs) and debits > 0)
     hinted = column.key in vocabulary.DIRECTION or {-1, 1} <= set(signs)
+    hinted |= bool(re.search("debit|credit", column.key)) and not column.money
     if hinted or all(sign_of(mark) and (len(mark) > 1 or sign_of(mark) < 0) for mark in values):
         return column is not amount or "" in marks
     if fit and (fit.moves < 0).any() and (fit.moves > 0).any():
         learnt = _by_balance(column, fit)
         return len(values) < len(marks) and 0 not in learnt.values()
     short = len(values) in (2, 3) and marks.str.contains(r"^[^0-9\s]{1,12}$").all()
+    if column.key in vocabulary.KIND and 1 < len(values) < len(marks):
+        return True
     repeated = len(marks) >= 2 * len(values) or marks.str.len_chars().le(2).all()
     currencies = column.mostly(f"^(?:{vocabulary.CURRENCIES})$")
     lone_words = column.words and sum(c.words for c in search.columns.values()) == 1

@@ -14,7 +14,9 @@ from askless.files.options import FieldKind
 
 _FEW = 20  # No more different values than this are codes, however short the file.
 _WORD = r"(?:^|[^\p{L}0-9])\p{L}{2,}(?:[^\p{L}0-9]|$)|[\p{L}--\p{Latin}]{2}|\p{L}{7}"
-_CODE = r"^(?:[A-Z]{2}[0-9]{2}[A-Z0-9 ]+|[A-Z]{6}[A-Z0-9]{2}(?:XXX|[0-9]{3})|\S*[0-9]{5}\S*)$"
+_CURRENCY_OR_BIC = "^(?:[A-Z]{2,3}|[a-z]{2}|[A-Z]{6}[A-Z0-9]{2}(?:[A-Z0-9]{3})?)$"
+_ANY_MONTH = r"^[0-9]{1,2}[-. ]+\p{L}{3,12}[-. ]+(?:19|20)[0-9]{2}$"
+_CODE = r"^(?:[A-Z]{2}[0-9]{2}[A-Z0-9 ]+|\S*(?:[0-9]{5}|@)\S*)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,9 @@ class Column:
 
     @cached_property
     def dates(self) -> bool:
-        return self.mostly(r"[0-9].{2,}[0-9]") and self._most(could_be_dates(self.filled))
+        if not self.mostly(r"[0-9].{2,}[0-9]"):
+            return False
+        return self.mostly(_ANY_MONTH) or self._most(could_be_dates(self.filled))
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -80,7 +84,7 @@ class Column:
         if worded.sum() * 4 <= len(cells) or self.dates or self.figures:
             return False
         marks = self.distinct < _FEW and all(m in vocabulary.MARKS for m in self.lowered())
-        return not marks and not cells.str.contains("^[A-Z]{2,3}$").all()
+        return not marks and not cells.str.contains(_CURRENCY_OR_BIC).all()
 
     @property
     def kind(self) -> FieldKind:

@@ -16,13 +16,14 @@ from askless.files.tables import Batch, Table, as_text
 from askless.files.vocabulary import word_key
 
 PENDING = "pending"
+_FEW_ROWS = 10  # Among fewer, a purchase may well equal the sum of the others.
 _NEVER, _TOTAL = "never booked", "total or balance"
 _AMOUNT = "is not an amount like the others (see --amount and --decimal)"
 _ROUNDED = "has lost digits in a spreadsheet; export the file again, or use --{} none"
 _UNREAD = {
     **dict.fromkeys(MONEY_ROLES, _AMOUNT),
     "direction": "says neither debit nor credit; give each value that means money out with "
-    "--debit-mark, or take the amounts as they are with --direction none",
+    "--debit-mark, or name another column, or none, with --direction",
     "date": "is not a date like the others (see --date and --date-order)",
     "id": _ROUNDED.format("id"),
     "account": _ROUNDED.format("account"),
@@ -63,7 +64,7 @@ class Screen:
     ) -> pl.Series:
         """Which rows to take. Raises if one of those is broken."""
         keep = pl.repeat(True, items.height, eager=True)
-        unbooked = () if self.every_row else self._unbooked(batch, items, balances)
+        unbooked = () if self.every_row else self._unbooked(batch, items, unread, balances)
         for reason, rows in chain(unbooked, self._reasons(batch, items, unread)):
             if (rows := rows.fill_null(False) & keep).any():
                 self._leave_out(reason, batch.lines.filter(rows))
@@ -74,6 +75,13 @@ class Screen:
         check_cells(self.table, self.roles, batch, items, unread, keep)
         if self._valued and items["amount"].has_nulls():
             self._check_amounts(batch.where(keep & items["amount"].is_null()))
+        if (
+            "date" in self.roles.single
+            and (row := _first(keep & items["date"].is_null())) is not None
+        ):
+            self._notes.setdefault(
+                "date", f"Some rows have no date, first on line {batch.lines[row]}."
+            )
         self._count(items["text", "amount"].filter(keep))
         if balances is not None:
             self._balance.check(items.filter(keep), balances.filter(keep))
@@ -122,12 +130,22 @@ class Screen:
         self.left_out = sorted(listed, key=lambda row: row.line)[:LISTED]
 
     def _unbooked(
-        self, batch: Batch, items: pl.DataFrame, balances: pl.Series | None
+        self,
+        batch: Batch,
+        items: pl.DataFrame,
+        unread: dict[str, pl.Series],
+        balances: pl.Series | None,
     ) -> Iterator[tuple[str, pl.Series]]:
         idle: pl.Series | bool = True
-        if balances is not None:  # A row that moves the balance is booked, whatever it says.
+        if balances is not None:
             amounts = items["amount"].replace(0, None).to_numpy()
-            idle = pl.Series(~max((same(s, amounts) for s in steps(balances)), key=np.sum))
+            moves = max(steps(balances), key=lambda order: same(order, amounts).sum())
+            idle = pl.Series(~same(moves, amounts))  # Any other row is booked, whatever it says.
+            still = pl.Series(np.nan_to_num(moves) == 0) & balances.is_not_null()
+            yield _TOTAL, still & items["amount"].is_null() & ~unread.get("amount", idle & False)
+            if "date" in unread:  # Pending, in any language
+                word = _words(batch, self.roles.single["date"]).str.contains(r"^[\p{L} ]+$")
+                yield PENDING, word & balances.is_null() & items["amount"].is_not_null()
         for name in self.roles.status:
             status = _words(batch, name)
             flag = word_key(name) in vocabulary.PENDING_FLAG
@@ -200,11 +218,12 @@ class Screen:
             self._notes["total"] = f"The amounts do not add up to the total on line {line}."
         elif keep[-1] and (called_total or undated) and self.taken + len(rows) > 2:
             count = count or int(sums_up.any())
-        if not count or (items["id"][rows[-1]] is not None and not called_total):
-            return keep
         # An opening balance is named much like the closing one.
         first, final = (set(items["text"][rows[n]].lower().split()) for n in (0, -1))
         opening |= count == 1 and not undated and bool(first & final)
+        by_chance = count == 1 and not (opening or undated) and self.taken + len(rows) < _FEW_ROWS
+        if not count or (not called_total and (by_chance or items["id"][rows[-1]] is not None)):
+            return keep
         sums = pl.concat([rows.head(int(opening and not self.taken)), rows.tail(count)])
         self._leave_out(_TOTAL, items["line"].gather(sums))
         return keep.scatter(sums, False)

@@ -117,6 +117,7 @@ def _worded(search: Search) -> list[Column]:
     """The free columns of words, but for those with another known use."""
     others = vocabulary.PAYER + vocabulary.PAYEE + vocabulary.SOMEBODY + vocabulary.CODES
     free = (c for c in search.free() if c.name not in search.roles.unbooked)
+    free = (c for c in free if not re.search("add?res|city|country", c.key))
     return [c for c in free if not c.set_apart and c.key not in others and c.words]
 
 
