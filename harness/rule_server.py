@@ -58,7 +58,8 @@ class RuleServer:
         if tls:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         self.port = self._http.server_port
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/classify"
+        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{self.origin}/classify"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
@@ -67,10 +68,9 @@ class RuleServer:
         answered = [request for request in self.requests if request.mode == "ok"]
         return sum({request.key: len(request.items) for request in answered}.values())
 
-    def while_in(self, mode):
-        """Yields every 50 ms until the mode changes."""
+    def ticks(self):
         until = time.monotonic() + LONGEST_HANG
-        while self.mode == mode and time.monotonic() < until and not self._closed.wait(0.05):
+        while time.monotonic() < until and not self._closed.wait(0.05):
             yield
 
     def close(self):
@@ -90,8 +90,7 @@ class RuleServer:
         if request.mode == "nonsense":
             return 200, {}, b"<html>Please log in</html>"
         if request.mode == "hang":
-            for _ in self.while_in("hang"):
-                pass
+            any(self.mode != "hang" for _ in self.ticks())
             return 504, {}, b""
         headers = {"Retry-After": self.retry_after} if request.mode == "429" else {}
         # Like many real servers, it quotes the request in its error.
@@ -105,7 +104,7 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         owner = self.server.owner
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
         request = Request(self.path, self.headers, body, owner.mode, time.monotonic())
         owner.requests.append(request)
         if request.mode in TRICKLES:
@@ -118,16 +117,21 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in {"Content-Type": "application/json", **headers}.items():
                 self.send_header(name, value)
             self.end_headers()
+            if self.command == "HEAD":
+                return None
             for chunk in [answer] if isinstance(answer, bytes) else answer:
                 self.wfile.write(chunk)
         except OSError:
             pass  # The client gave up, as some tests mean it to.
 
+    do_GET = do_HEAD = do_POST
+
     def _trickle(self, mode):
+        """Until the client gives up, whatever the mode is by then."""
         first, again = TRICKLES[mode]
         with suppress(OSError):
             self.wfile.write(first)
-            for _ in self.server.owner.while_in(mode):
+            for _ in self.server.owner.ticks():
                 self.wfile.write(again)
 
     def log_message(self, *_):

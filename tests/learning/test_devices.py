@@ -1,4 +1,4 @@
-"""A GPU and the CPU agree."""
+"""The choice of a device, and that a GPU and the CPU agree."""
 
 import os
 import subprocess
@@ -10,9 +10,28 @@ import polars as pl
 import pytest
 import torch
 
+from askless.errors import InvalidInputError
 from askless.learning import default
+from askless.learning.device import choose_device, failure_on
 from askless.learning.snapshot import ANSWERS
 from tests.learning.world import FREE, World, transactions
+
+
+def test_a_device_counts_only_if_it_computes():
+    assert failure_on("cpu") is None
+    assert failure_on("meta")  # It takes every operation, and has no results.
+
+
+@pytest.mark.optional
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine whose torch has no GPU")
+def test_a_card_that_is_seen_but_does_not_compute_is_passed_over(monkeypatch):
+    assert str(choose_device("auto")) == "the CPU"
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    choice = choose_device("auto")
+    assert choice.device.type == "cpu" and "cannot compute on cuda" in str(choice)
+    assert str(choose_device("cpu")) == "the CPU"
+    with pytest.raises(InvalidInputError, match="ASKLESS_DEVICE is cuda:0"):
+        choose_device("cuda:0")
 
 
 def beliefs_and_gains():

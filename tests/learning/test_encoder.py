@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import torch
 
-from askless.errors import InvalidInputError
+from askless.errors import InvalidInputError, UnavailableError
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.default import encoder
+from askless.runtime import model_hub
+from harness.model_hub import ModelHub
 from tests.learning.world import World, transactions
 
 
@@ -29,6 +31,63 @@ def tiny(tmp_path_factory):
         folder
     )
     return folder
+
+
+@pytest.fixture
+def hub(tiny, tmp_path, monkeypatch):
+    with ModelHub(tiny) as server:
+        settings = {
+            "ENDPOINT": server.origin,
+            "HUGGINGFACE_CO_URL_TEMPLATE": server.origin
+            + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "cache"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        yield server
+    forget_encoders()
+
+
+def forget_encoders():
+    encoder._locate.cache_clear()
+    encoder._load.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind", "cause"),
+    [
+        ("503", UnavailableError, "HTTP 503"),
+        ("drip", UnavailableError, "had not ended"),
+        ("404", InvalidInputError, "HTTP 404"),
+    ],
+)
+def test_only_a_model_that_does_not_exist_is_bad_input(hub, monkeypatch, mode, kind, cause):
+    hub.mode = mode
+    monkeypatch.setattr(model_hub, "DEADLINE_SECONDS", 0.3 if mode == "drip" else 60)
+    with pytest.raises(kind, match=cause):
+        encoder.load_encoder("bank/tiny")
+
+
+def test_a_saved_encoder_needs_the_hub_no_more_and_is_in_memory_once(hub, tmp_path):
+    pinned = encoder.resolve("bank/tiny", [], small_pool=True)
+    assert pinned == f"bank/tiny@{hub.commit}"
+    before = encoder.load_encoder(pinned).embed(["rewe"])
+    for project in "ab":
+        encoder.load_encoder(pinned).save(tmp_path / project)
+    forget_encoders()
+    shutil.rmtree(tmp_path / "cache")
+    hub.requests.clear()
+    one, other = (encoder.load_encoder(str(tmp_path / project)) for project in "ab")
+    assert one is other and not hub.requests
+    assert np.allclose(one.embed(["rewe"]), before, atol=1e-3)
+
+
+def test_a_name_that_the_first_release_stored_gets_the_pinned_revision(hub):
+    hub.commit = encoder._REVISIONS[encoder.ENGLISH]
+    encoder.load_encoder(encoder.ENGLISH)
+    assert hub.requests and all(hub.commit in request.path for request in hub.requests)
 
 
 def test_a_texts_vectors_are_the_librarys_in_any_company(tiny):
@@ -70,7 +129,7 @@ def test_an_encoder_that_cannot_be_loaded_names_the_choices(tmp_path):
 )
 def test_auto_follows_the_text(monkeypatch, known, text, small_pool, chosen):
     monkeypatch.setattr(encoder, "_known_share", lambda names: known)
-    assert encoder.resolve("auto", [text], small_pool=small_pool) == chosen
+    assert encoder.resolve("auto", [text], small_pool=small_pool).startswith(f"{chosen}@")
 
 
 def test_no_encoder_imports_no_transformers():

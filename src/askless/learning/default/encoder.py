@@ -1,23 +1,32 @@
 """The pretrained text encoder: choosing it, loading it and running it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 
 import numpy as np
 import torch
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from askless.errors import InvalidInputError
+from askless.errors import InvalidInputError, UnavailableError
 from askless.learning.device import device
+from askless.runtime import model_hub
 
 NONE = "none"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ENGLISH_PROSE = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# A model's owner can change it, and features from two revisions do not mix.
+_REVISIONS = {
+    ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    ENGLISH_PROSE: "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+_ORIGIN_FILE = "askless-origin.txt"  # in a saved encoder: the NAME@REVISION that it came from
 
 # The known share of words is about 0.9 in English prose, 0.6 in merchants' names, else under 0.4.
 _ENGLISH_FROM = 0.48
@@ -30,15 +39,17 @@ _loading = Lock()
 
 
 class Encoder:
-    def __init__(self, setting: str) -> None:
+    def __init__(self, folder: Path, origin: str | None) -> None:
+        """`origin` is the hub's NAME@REVISION, if the model came from there."""
         from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
 
         disable_progress_bar()  # It would write into the commands' output and the JSON logs.
         # A saved encoder may be in half precision, about which the library would warn.
         model = SentenceTransformer(
-            setting, device=str(device()), model_kwargs={"dtype": "float32"}
+            str(folder), device=str(device()), model_kwargs={"dtype": "float32"}
         )
+        self._origin = origin
         self._model = cast(Any, model)
         self._model.eval().to(_fastest_dtype())
         self._layered = hasattr(self._model[0], "auto_model")
@@ -58,6 +69,8 @@ class Encoder:
     def save(self, folder: Path) -> None:
         with self._lock:
             self._model.save(str(folder), create_model_card=False)
+        if self._origin:
+            (folder / _ORIGIN_FILE).write_text(self._origin, encoding="utf-8")
 
     def _embed(self, texts: list[str]) -> torch.Tensor:
         inputs = self._model.preprocess(texts)
@@ -92,25 +105,49 @@ class Encoder:
 
 
 def resolve(setting: str, names: Sequence[str], *, small_pool: bool) -> str:
-    """The setting as it is stored: `auto` is decided, and a folder is made absolute."""
-    if setting == "auto":
-        return _best_for(names, small_pool)
+    """The setting as it is stored: `none`, a folder's absolute path, or NAME@REVISION."""
     if setting.lower() == NONE:
         return NONE
-    folder = Path(setting).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else setting
+    if setting == "auto":
+        setting = _best_for(names, small_pool)
+    if setting in _REVISIONS:
+        return f"{setting}@{_REVISIONS[setting]}"
+    if (folder := Path(setting).expanduser()).is_dir():
+        return str(folder.resolve())
+    return _fetch(setting)[1]
 
 
 def load_encoder(setting: str) -> Encoder:
-    """Each encoder is loaded once in a process."""
+    """Projects whose copies have one origin share one encoder in memory."""
+    folder, origin = _locate(setting)  # Outside the lock, as it may wait for a download.
     with _loading:
-        return _load(setting)
+        return _load(folder, origin)
 
 
-@cache
-def _load(setting: str) -> Encoder:
+@lru_cache(256)
+def _locate(setting: str) -> tuple[Path, str | None]:
+    if not (folder := Path(setting)).is_dir():
+        return _fetch(setting)
+    origin = folder / _ORIGIN_FILE
+    return folder, origin.read_text(encoding="utf-8") if origin.exists() else None
+
+
+@cached(LRUCache(4), key=lambda folder, origin: origin or folder)
+def _load(folder: Path, origin: str | None) -> Encoder:
+    device()  # Its errors are not the encoder's.
+    with _explained(origin or str(folder)):
+        return Encoder(folder, origin)
+
+
+def _fetch(setting: str, *files: str) -> tuple[Path, str]:
+    """The folder and NAME@REVISION. Release 0.1.0 stored names without a revision."""
+    name, _, revision = setting.partition("@")
+    if "/" not in name:  # As in sentence-transformers, its own models need no owner's name.
+        with suppress(InvalidInputError):
+            return _fetch(f"sentence-transformers/{setting}", *files)
     with _explained(setting):
-        return Encoder(setting)
+        folder = model_hub.fetch(name, revision or _REVISIONS.get(name), files)
+    return folder, f"{name}@{folder.name}"
 
 
 def _best_for(names: Sequence[str], small_pool: bool) -> str:
@@ -126,8 +163,9 @@ def _known_share(names: Sequence[str]) -> float:
     """The share of the longer words that the English encoder knows whole."""
     from tokenizers import Tokenizer
 
+    folder, _ = _fetch(ENGLISH, "tokenizer.json")
     with _explained(ENGLISH):
-        known = Tokenizer.from_pretrained(ENGLISH).get_vocab()
+        known = Tokenizer.from_file(str(folder / "tokenizer.json")).get_vocab()
     words = [word for name in names for word in name.split() if len(word) > 3]
     return sum(word in known for word in words) / max(len(words), 1)
 
@@ -136,12 +174,15 @@ def _known_share(names: Sequence[str]) -> float:
 def _explained(setting: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # the hub, the network and the file formats each have their own
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # each file format's library has errors of its own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise InvalidInputError(
-            f"The text encoder {setting!r} could not be loaded ({cause}). Set the encoder to "
-            "a sentence-transformers model's name or `auto` (both need the internet once), to "
-            "a local folder that holds such a model, or to `none`, which needs no model."
+        kind = UnavailableError if isinstance(error, UnavailableError) else InvalidInputError
+        raise kind(
+            f"The text encoder {setting!r} could not be loaded ({cause}). --encoder or "
+            "ASKLESS_ENCODER takes a sentence-transformers model's name or `auto` (both need the "
+            "internet once), a local folder that holds such a model, or `none`."
         ) from error
 
 
