@@ -14,6 +14,7 @@ x-settings: &settings
   ASKLESS_LISTEN: 0.0.0.0:50051
   ASKLESS_METRICS_PORT: "9100"
   ASKLESS_ENCODER: ${ASKLESS_ENCODER:-auto}
+  ASKLESS_DEVICE: ${ASKLESS_DEVICE:-auto}
 
 x-confined: &confined
   restart: unless-stopped

@@ -43,6 +43,11 @@ COPY --from=slim-packages /opt/askless /opt/askless
 COPY --from=own /own/opt/askless /opt/askless
 
 FROM base AS gpu
+# torch runs some of its CUDA operations through Triton, which compiles a launcher on first use.
+USER root
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev \
+ && rm -r /var/lib/apt/lists
+USER 10001:10001
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 COPY --from=gpu-packages /opt/askless /opt/askless
 COPY --from=own /own/opt/askless /opt/askless

@@ -57,11 +57,12 @@ def docker_answers():
 
 
 class Server:
-    """A local program with a folder and a port of its own."""
+    """A local program with a folder and a port of its own. `flags` are added to its command."""
 
     stop_signal = signal.SIGKILL
 
-    def __init__(self):
+    def __init__(self, *flags):
+        self.flags = flags
         self.port = free_port()
         self.password = secrets.token_hex(16)
         self.process = None
@@ -88,7 +89,7 @@ class Server:
     def start(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                self.command(),
+                [*self.command(), *self.flags],
                 cwd=self.folder,
                 env=self.environment(),
                 stdout=log,

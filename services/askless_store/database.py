@@ -9,26 +9,20 @@ from pkgutil import iter_modules
 from sqlite3 import connect
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
 from sqlalchemy.orm import Session
 
 from askless.errors import InvalidInputError, UnavailableError
 from askless.runtime.settings import Settings
 from askless.runtime.storage import open_storage
+from askless_store import postgres
 from askless_store.projects.tables import Project
 
 DATABASE_FILE = "askless.db"
 _MIGRATION_LOCK = 0x61736B
-# A replica that freezes or is cut off in a transaction must not hold its project's lock for long.
-_SESSION_LIMITS = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '10s'"
 
-# The drivers' own messages name hosts and users, which callers of the API have no need to see.
-_CAUSES = {
-    "disk is full": "The database's disk is full.",
-    "No space left": "The database's disk is full.",
-    "authentication failed": "The database refused askless's user name or password.",
-    "does not exist": "The database or user that ASKLESS_DATABASE_URL names does not exist.",
-}
+_DISK_FULL = "The database's disk is full."
+_CAUSES = {"disk is full": _DISK_FULL, "No space left": _DISK_FULL, **postgres.CAUSES}
 
 
 class Db(Session):
@@ -57,7 +51,7 @@ class Database:
             # Waiting here is fair and prompt; SQLite's own busy handler sleeps and polls.
             self._write_lock = threading.Lock()
         else:
-            self.engine = _postgres_engine(url)
+            self.engine = postgres.postgres_engine(url)
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
             self._write_lock = nullcontext()
 
@@ -140,7 +134,7 @@ def _migrations() -> Any:
 def _url(settings: Settings) -> URL:
     if settings.database_url:
         with suppress(exc.ArgumentError, ValueError):  # Their messages may quote the password.
-            url = make_url(settings.database_url.get_secret_value())
+            url = postgres.parse_url(settings.database_url.get_secret_value())
             known = url.get_backend_name() in ("postgresql", "postgres", "sqlite")
             if known and "@" not in (url.host or ""):
                 return url
@@ -150,24 +144,6 @@ def _url(settings: Settings) -> URL:
         )
     settings.data_folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     return URL.create("sqlite", database=str(settings.data_folder / DATABASE_FILE))
-
-
-def _postgres_engine(url: URL) -> Engine:
-    engine = create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        hide_parameters=True,
-        pool_pre_ping=True,
-        pool_size=8,
-        # After a failover the old server sends nothing at all, not even a refusal.
-        connect_args={"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5},
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        connection.execute(_SESSION_LIMITS)
-        connection.commit()
-
-    return engine
 
 
 def _sqlite_engine(url: URL) -> Engine:

@@ -1,6 +1,7 @@
 """The images' package lists, the compose file and the Helm chart."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -124,7 +125,7 @@ def test_a_real_api_server_takes_the_chart_at_the_restricted_level():
         strictly = ["--dry-run=server", "--validate=strict", "--warnings-as-errors"]
         return server.kubectl("create", "--namespace=bank", *strictly, "-f-", input=text)
 
-    texts = [helm(values).stdout for values in (PLAIN, EVERYTHING)]
+    texts = [helm(values).stdout for values in (PLAIN, f"{EVERYTHING},storage.existingSecret=")]
     with api_server() as server:
         assert server.kubectl("create", "-f-", input=f"{NAMESPACE}---{SCALED_OBJECTS}").stdout
         server.kubectl("wait", "--for=condition=established", "crd/scaledobjects.keda.sh")
@@ -197,6 +198,42 @@ def test_no_network_rule_admits_everybody():
     assert len(rules) == 3 and all(rule["from"] for rule in rules)
     reach_postgres = {name for name, policy in policies.items() if "5432" in str(policy)}
     assert reach_postgres == {"store", "migrate"}
+
+
+def test_a_role_can_be_reached_only_where_s3_has_no_key(chart):
+    def on_port_80(objects):
+        rules = objects["NetworkPolicy"]["trainer"]["spec"]["egress"]
+        return [
+            to["ipBlock"]["cidr"] for r in rules if {"port": 80} in r["ports"] for to in r["to"]
+        ]
+
+    assert "169.254.170.23/32" in on_port_80(rendered(f"{REQUIRED},storage.url=s3://b"))
+    assert on_port_80(chart) == on_port_80(rendered(PLAIN)) == []
+
+
+def test_the_migration_gets_what_the_store_needs_to_reach_its_database():
+    objects = rendered(f"{PLAIN},env.PGSSLROOTCERT=/ca,networkPolicy.egress[0].ports[0].port=6432")
+    assert {"name": "PGSSLROOTCERT", "value": "/ca"} in container(objects["Job"]["migrate"])["env"]
+    assert {"ports": [{"port": 6432}]} in objects["NetworkPolicy"]["migrate"]["spec"]["egress"]
+
+
+@pytest.mark.parametrize(
+    ("system", "card", "outcome"),
+    [
+        ("Linux", "7.5, 580.65.06", "cuda"),
+        ("Linux", "6.1, 580.65.06", "cpu"),
+        ("Linux", "8.6, 550.54.14", "cpu"),
+        ("Linux", "No devices were found", "cpu"),
+        ("Darwin x86_64", "", "refused"),
+    ],
+)
+def test_the_installer_takes_cuda_only_where_it_would_work(tmp_path, system, card, outcome):
+    (programs := tmp_path / "bin").mkdir()
+    for name, says in {"uname": system, "nvidia-smi": card, "pip": "$*"}.items():
+        (programs / name).write_text(f'#!/bin/sh\necho "{says}"')
+        (programs / name).chmod(0o700)
+    done = run(ROOT / "scripts/install.sh", tmp_path, env={"PATH": f"{programs}:{os.defpath}"})
+    assert outcome == ("refused" if done.returncode else "cpu" if "+cpu" in done.stdout else "cuda")
 
 
 def test_the_docs_list_every_setting():

@@ -6,13 +6,16 @@ import sys
 import time
 
 import pytest
+from fastapi.testclient import TestClient
 
 from askless.errors import UnavailableError
 from askless.runtime import storage as storage_module
 from askless.runtime.storage import ObjectStorage, Storage
 from askless.v1 import store_pb2 as pb
+from askless_gateway.app import create_app
 from askless_store.jobs.cleanup import Sweeper
 from askless_store.models.tables import Model
+from harness.rule_server import RuleServer
 from harness.servers import LOOPBACK, free_port
 
 JOB = "projects/p/job"
@@ -122,12 +125,50 @@ with ObjectStorage({s3!r}, pathlib.Path({str(reader.root)!r})).write({JOB!r}) as
     assert contents(reader.root) == []
 
 
-@pytest.mark.parametrize("variable", ["AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL"])
-def test_a_bucket_that_refuses_or_is_down_is_an_outage(s3, tmp_path, monkeypatch, variable):
-    monkeypatch.setenv(variable, f"http://{LOOPBACK}:{free_port()}")
-    with pytest.raises(UnavailableError, match="Object storage failed") as raised:
-        put(ObjectStorage(s3, tmp_path), JOB, a="1")
-    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in str(raised.value)
+@pytest.mark.parametrize(
+    ("variable", "value", "named"),
+    [
+        ("AWS_SECRET_ACCESS_KEY", "hunter2", "refused the credentials"),
+        ("AWS_ENDPOINT_URL", f"http://{LOOPBACK}:{free_port()}", "not answering"),
+        ("AWS_ALLOW_HTTP", "false", "AWS_ALLOW_HTTP=true"),
+    ],
+    ids=["key", "down", "plain"],
+)
+def test_a_bucket_that_refuses_or_is_down_says_why(
+    s3, tmp_path, monkeypatch, variable, value, named
+):
+    monkeypatch.setenv(variable, value)
+    storage = ObjectStorage(s3, tmp_path)
+    for use in (storage.check, lambda: put(storage, JOB, a="1")):
+        with pytest.raises(UnavailableError, match=named) as raised:
+            use()
+        assert os.environ["AWS_SECRET_ACCESS_KEY"] not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "named"),
+    [
+        (301, "PermanentRedirect", "AWS_REGION"),
+        (400, "AuthorizationHeaderMalformed", "AWS_REGION"),
+        (404, "NoSuchBucket", "ASKLESS_STORAGE_URL"),
+    ],
+)
+def test_amazons_refusals_name_the_setting(s3, tmp_path, monkeypatch, status, code, named):
+    refusal = status, {}, f"<Error><Code>{code}</Code></Error>".encode()
+    with RuleServer(respond=lambda _: refusal) as amazon:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", amazon.origin)
+        with pytest.raises(UnavailableError, match=named):
+            ObjectStorage(s3, tmp_path).check()
+
+
+def test_the_gateway_is_not_ready_without_its_storage(new_store, s3, monkeypatch):
+    settings = new_store(storage_url=s3).database.settings
+    for status in (200, 503):
+        with TestClient(create_app(settings)) as gateway:
+            reply = gateway.get("/readyz")
+        assert reply.status_code == status
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    assert "refused the credentials" in reply.json()["detail"]
 
 
 def test_old_models_and_orphans_are_swept_and_nothing_else(new_store, url, monkeypatch):

@@ -18,7 +18,7 @@ storage:
 tls:
   existingSecret: ""
 
-# Variables for every service, such as ASKLESS_ENCODER or ASKLESS_LOG_LEVEL.
+# Variables for every service and the migration, such as ASKLESS_ENCODER or ASKLESS_LOG_LEVEL.
 env: {}
 # For every service, such as a volume that holds the encoder.
 volumes: []
@@ -52,6 +52,14 @@ networkPolicy:
   # Where every service may connect, beside DNS and each other: Redis and HTTPS. Narrow it with `to`.
   egress:
     - ports: [{port: 6379}, {port: 6380}, {port: 443}]
+  # Where AWS hands out a role's credentials: EKS Pod Identity's agent, and the node's metadata.
+  # It is open only with `storage.url` and no `storage.existingSecret`.
+  roleEgress:
+    - ports: [{port: 80}]
+      to:
+        - ipBlock: {cidr: 169.254.170.23/32}
+        - ipBlock: {cidr: "fd00:ec2::23/128"}
+        - ipBlock: {cidr: 169.254.169.254/32}
 
 # A Deployment each. Its size follows `scaling.queue` where KEDA is on, else `scaling.cpu` (a
 # percentage), else `replicas`. Each also takes env, egress, nodeSelector, tolerations and affinity.

@@ -2,16 +2,14 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-from kombu.exceptions import OperationalError
-from redis import RedisError
 from sqlalchemy import delete, func, select, update
 
 from askless.domain.states import JobState
 from askless.errors import UnavailableError
+from askless.runtime.jobs.broker import reaching_broker
 from askless.runtime.jobs.queues import QUEUE_OF, TASK_NAME, celery_app
 from askless.runtime.metrics import JOBS, LIVE_JOBS
 from askless_store.database import Database
@@ -97,7 +95,7 @@ class Dispatcher:
         overdue = [job for job in sent if job.sent_at < now - _RESEND_SECONDS]
         if not overdue:
             return []
-        with _reaching_broker(), self.celery.connection_for_write() as connection:
+        with reaching_broker(), self.celery.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
             waiting = connection.default_channel.queue_declare(queue).message_count
         return overdue[: max(len(sent) - waiting, 0)]
@@ -108,13 +106,5 @@ class Dispatcher:
         with self.database.writing() as db:
             ours = db.scalar(unchanged.values(sent_at=time.time()).returning(Job.id))
         if ours:  # Otherwise another replica sent it.
-            with _reaching_broker():
+            with reaching_broker():
                 self.celery.send_task(TASK_NAME, [job.token], queue=queue, ignore_result=True)
-
-
-@contextmanager
-def _reaching_broker() -> Iterator[None]:
-    try:
-        yield
-    except (OperationalError, RedisError) as error:
-        raise UnavailableError("The message broker is not answering.") from error

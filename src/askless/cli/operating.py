@@ -1,4 +1,4 @@
-"""Commands for whoever operates askless: one service of a cluster, migrations and backups."""
+"""Commands for whoever operates askless: one service of a cluster, checks, migrations, backups."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Exit, Typer
 
 from askless.cli.output import say
 from askless.cli.running import Data
@@ -36,6 +36,7 @@ def serve(
     from askless.runtime.processes import SERVICES, leave, service, stop_signal
     from askless.runtime.rpc.clients import check_store, store_client
     from askless.runtime.rpc.server import require_token
+    from askless.runtime.storage import open_storage
 
     if name not in SERVICES:
         raise InvalidInputError(f"There is no service {name!r}, only {', '.join(SERVICES)}.")
@@ -44,8 +45,10 @@ def serve(
     _require_shared_parts(name, settings)
     require_token(settings, settings.host)
     configure_logging(settings.log_level)
+    _refuse_wrong_broker(settings)
     with probing(settings, lambda: started.is_set() and not stop.is_set()), ExitStack() as stack:
         stack.enter_context(own_temporary_folder())
+        _persist(open_storage(settings).check, stop)
         _persist(lambda: stack.enter_context(service(name, settings)), stop)
         if name != "store":
             store = store_client(settings)
@@ -55,6 +58,15 @@ def serve(
         stop.wait()
     log.info("stopped", extra={"service": name})
     leave()
+
+
+@commands.command()
+def doctor(data: Data = None) -> None:
+    """Try the database, broker, storage, device, encoder and sources, and say what is wrong."""
+    from askless.cli.doctor import examine
+
+    if examine(_settings(data)):
+        raise Exit(1)
 
 
 @commands.command()
@@ -117,6 +129,18 @@ def _require_shared_parts(name: str, settings: "Settings") -> None:
     }
     if missing := [setting for setting, is_missing in lacks.items() if is_missing]:
         raise InvalidInputError(f"A service on its own needs {' and '.join(missing)}.")
+
+
+def _refuse_wrong_broker(settings: "Settings") -> None:
+    """One that is only down is not waited for, since labelling goes on without it."""
+    from askless.runtime.jobs.broker import WrongBrokerError, check_broker
+
+    try:
+        check_broker(settings)
+    except WrongBrokerError:
+        raise
+    except UnavailableError as error:
+        log.warning("%s", error)
 
 
 def _persist(step: Callable[[], object], stop: threading.Event) -> None:

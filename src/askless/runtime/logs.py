@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import threading
 import traceback
@@ -47,6 +48,10 @@ def describe_crash(error: BaseException) -> str:
     """What may be said about an unexpected error."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
+    if code := re.search(r"\(os error (\d{1,3})\)", str(error)):  # from a library in Rust
+        return os.strerror(int(code[1]))
     if "No space left on device" in str(error):
         return "No space left on device"
+    if "CUDA out of memory" in str(error):
+        return "The GPU is out of memory; ASKLESS_DEVICE=cpu leaves it out"
     return f"Unexpected {type(error).__name__}; the service's log has the trace"

@@ -1,7 +1,9 @@
 """Settings, from `ASKLESS_*` variables. They alone tell a laptop from a cluster."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import parse_qs
 
 from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -15,6 +17,7 @@ class Settings(BaseSettings):
 
     data: Path = Path(DEFAULT_DATA)
     encoder: str = "auto"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     database_url: SecretStr | None = None
@@ -55,6 +58,9 @@ class Settings(BaseSettings):
     def _is_redis(cls, url: SecretStr) -> SecretStr:
         if not url.get_secret_value().startswith(("redis://", "rediss://", "memory://")):
             raise ValueError("give a redis:// or rediss:// URL")
+        for mode in parse_qs(url.get_secret_value().partition("?")[2]).get("ssl_cert_reqs", []):
+            if not re.fullmatch("required|optional|none|CERT_(REQUIRED|OPTIONAL|NONE)", mode):
+                raise ValueError("ssl_cert_reqs is required, optional or none")
         return url
 
     @model_validator(mode="after")

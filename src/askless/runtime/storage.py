@@ -1,6 +1,7 @@
 """Folders of immutable files, on a disk or in S3. A folder is written once, then only read."""
 
 import os
+import re
 import shutil
 import threading
 import time
@@ -25,6 +26,30 @@ _FULL_BYTES = 1 << 20
 _PART_BYTES = 16 << 20
 # Longer than anything that was loaded from a copy, and may still read it, is kept in memory.
 _IDLE_SECONDS = 1_800
+
+# By what the client or the server says; the first that fits counts. Their own messages may quote
+# a key.
+_CAUSES = {
+    "BadScheme": "AWS_ENDPOINT_URL has no TLS, which needs AWS_ALLOW_HTTP=true",
+    "InvalidCertificate": "its certificate is not trusted; name its authority with SSL_CERT_FILE",
+    "latest/api/token": (
+        "the machine's role cannot be reached; allow that, or set AWS_ACCESS_KEY_ID and "
+        "AWS_SECRET_ACCESS_KEY"
+    ),
+    "configured region|PermanentRedirect|AuthorizationHeaderMalformed|IllegalLocation": (
+        "the bucket is in another region; set AWS_REGION"
+    ),
+    "NoSuchBucket": "the bucket that ASKLESS_STORAGE_URL names does not exist",
+    "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|InvalidToken|401 Unauthorized": (
+        "it refused the credentials; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the role"
+    ),
+    "AccessDenied|403 Forbidden": (
+        "access is denied; the key or role must list, get, put and delete under ASKLESS_STORAGE_URL"
+    ),
+    "status code: (5..|429)": "it is overloaded or out of order",
+    "kind: (Connect|Timeout)": "it is not answering; check AWS_ENDPOINT_URL and AWS_REGION",
+}
 
 
 class Storage:
@@ -66,6 +91,13 @@ class Storage:
         while (self.root / folder).exists():
             with suppress(FileNotFoundError):  # Another replica is deleting it too.
                 shutil.rmtree(self.root / folder)
+
+    def check(self) -> None:
+        """Raises `UnavailableError` unless the storage can be reached. It changes nothing."""
+        if not os.access(self.root, os.R_OK | os.W_OK | os.X_OK):
+            raise UnavailableError(
+                "The folder for files is missing, or closed to this user; see ASKLESS_STORAGE_URL."
+            )
 
     def is_full(self) -> bool:
         return shutil.disk_usage(self.root).free < _FULL_BYTES
@@ -136,11 +168,14 @@ class ObjectStorage(Storage):
 
     def delete(self, folder: str) -> None:
         for key in self._sizes(folder):
-            with _reaching_bucket(), suppress(FileNotFoundError):
+            with suppress(FileNotFoundError), _reaching_bucket():
                 obstore.delete(self.bucket, key)
         for copied in self._copied():
             if Path(copied).is_relative_to(folder):
                 self._drop_copy(copied)
+
+    def check(self) -> None:
+        self._sizes("nothing")
 
     def drop_stale_copies(self) -> None:
         """Drop the copies that lie idle, and those whose folders were deleted, as by an erasure."""
@@ -204,8 +239,12 @@ def flush(*paths: Path) -> None:
 def _reaching_bucket() -> Iterator[None]:
     try:
         yield
-    except BaseError as error:
-        raise UnavailableError(f"Object storage failed ({type(error).__name__}).") from error
+    except (BaseError, FileNotFoundError) as error:
+        known = (cause for sign, cause in _CAUSES.items() if re.search(sign, str(error)))
+        if (cause := next(known, None)) is None and isinstance(error, FileNotFoundError):
+            raise
+        cause = cause or f"{type(error).__name__}; `askless doctor` tries it"
+        raise UnavailableError(f"Object storage failed: {cause}.") from error
 
 
 def open_storage(settings: Settings) -> Storage:

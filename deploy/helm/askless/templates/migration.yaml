@@ -23,6 +23,9 @@ spec:
           {{- include "askless.container" (list $ "slim") | nindent 10 }}
           args: [migrate]
           env:
+            {{- range $key, $value := mergeOverwrite dict .Values.env (.Values.services.store.env | default dict) }}
+            - {name: {{ $key }}, value: {{ quote $value }}}
+            {{- end }}
             {{- include "askless.secret" (list $ "database-url") | nindent 12 }}
           resources:
             requests: {cpu: 100m, memory: 256Mi}

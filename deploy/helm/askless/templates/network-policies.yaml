@@ -1,4 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
+{{- $shared := .Values.networkPolicy.egress | default list }}
+{{- $byRole := and .Values.storage.url (not .Values.storage.existingSecret) }}
+{{- $role := $byRole | empty | ternary list (.Values.networkPolicy.roleEgress | default list) }}
 {{- range $name, $service := .Values.services }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -37,7 +40,7 @@ spec:
             matchLabels:
               app.kubernetes.io/name: askless
               app.kubernetes.io/instance: {{ $.Release.Name | quote }}
-    {{- range concat $.Values.networkPolicy.egress ($service.egress | default list) }}
+    {{- range concat $shared $role ($service.egress | default list) }}
     - {{ toJson . }}
     {{- end }}
 {{- end }}
@@ -58,7 +61,7 @@ spec:
   policyTypes: [Ingress, Egress]
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    {{- range .Values.services.store.egress }}
+    {{- range concat $shared (.Values.services.store.egress | default list) }}
     - {{ toJson . }}
     {{- end }}
 {{- end }}

@@ -1,6 +1,7 @@
 """Which queue carries which kind of job, and the Celery app on both ends of it."""
 
 import socket
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 
@@ -55,7 +56,7 @@ def celery_app(settings: Settings) -> Celery:
         app.conf.broker_transport = "askless.runtime.jobs.shared_memory:Transport"
         app.conf.broker_transport_options = {"socket": settings.queue_socket}
     else:
-        app.conf.broker_url = settings.broker_url.get_secret_value()
+        app.conf.broker_url = _verifying(settings.broker_url.get_secret_value())
         app.conf.broker_transport_options = {
             "polling_interval": 1,
             "socket_timeout": 5,
@@ -68,3 +69,14 @@ def celery_app(settings: Settings) -> Celery:
             },
         }
     return app
+
+
+def _verifying(url: str) -> str:
+    """Unless the URL says otherwise, Celery accepts any certificate."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    query = {"ssl_cert_reqs": "required", **dict(parse_qsl(parts.query))}
+    if query["ssl_cert_reqs"] not in ("none", "CERT_NONE"):
+        query.setdefault("ssl_check_hostname", "true")
+    return parts._replace(query=urlencode(query)).geturl()

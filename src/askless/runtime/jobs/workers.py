@@ -10,8 +10,9 @@ from typing import Any
 
 from celery.worker.consumer import Consumer
 
-from askless.errors import InvalidInputError
+from askless.errors import InvalidInputError, UnavailableError
 from askless.runtime.background import repeating
+from askless.runtime.jobs.broker import check_broker
 from askless.runtime.jobs.queues import JOBS_AT_ONCE, QUEUE_OF, TASK_NAME, celery_app
 from askless.runtime.jobs.runner import Handler, Runner
 from askless.runtime.settings import Settings
@@ -46,7 +47,10 @@ def _consume(runner: Runner, queue: str) -> None:
     take = _taker(runner, queue)
     while not runner.closed:
         try:
+            check_broker(runner.settings)
             _worker(runner.settings, queue, take).start()
+        except UnavailableError as error:
+            log.warning("%s", error)
         except Exception:
             log.exception("The worker of the %s queue failed, and is started again", queue)
         time.sleep(1)
