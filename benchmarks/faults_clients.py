@@ -14,6 +14,7 @@ from datetime import datetime
 import httpx
 
 from askless.api.people import NewAnnotator
+from askless.api.webhooks import NewWebhook
 from askless.synthetic import generate
 
 ANNOTATORS = 20
@@ -68,7 +69,7 @@ class Clients:
         self.at_work, self._over = threading.Event(), threading.Event()
         self._http = httpx.Client(verify=False, timeout=15, trust_env=False)
 
-    def keep_spares(self, rule_system):
+    def keep_spares(self, rule_system, receivers):
         """Set projects up while all is well, for when the present one finishes."""
         while sum(not campaign.started for campaign in self.campaigns) < _SPARES:
             truth = generate(_ROWS, seed=self.seed * 1_000 + len(self.campaigns))
@@ -84,6 +85,8 @@ class Clients:
             # Nobody checks an expert, so an item has one task, and two holders of it are a fault.
             people = [NewAnnotator(name=f"a{n}", expert=True) for n in range(ANNOTATORS)]
             keys = [project.admin.add_annotator(new).key for new in people]
+            for url in receivers:
+                project.admin.add_webhook(NewWebhook(url=url))
             self.campaigns.append(Campaign(project, self.budget, keys))
 
     def drop_spares(self):

@@ -71,9 +71,14 @@ class Replica:
 
 
 class Cluster(System):
-    """`replicas` says how many of each service to run; `settings` go to all of them."""
+    """`replicas` says how many of each service to run; `settings` go to all of them.
 
-    def __init__(self, folder, database_url, broker_url, replicas, variables=(), **settings):
+    `aws` takes the place of the caller's own AWS_* variables.
+    """
+
+    def __init__(
+        self, folder, database_url, broker_url, replicas, variables=(), aws=None, **settings
+    ):
         self.folder = Path(folder)
         self.key, self.token = secrets.token_hex(24), secrets.token_hex(24)
         self.places = {"database_url": database_url, "broker_url": broker_url}
@@ -95,6 +100,8 @@ class Cluster(System):
             here = {name: self._local(replica, name, value) for name, value in here.items()}
             replica.command = [*ASKLESS, *service["command"]]
             replica.env = environment(data=replica.folder, **here | settings)
+            if aws:
+                replica.env = {k: v for k, v in replica.env.items() if k[:4] != "AWS_"} | aws
         self.urls = [f"http://{LOOPBACK}:{replica.port}" for replica in self.of("gateway")]
         self.url = self.urls[0] if self.urls else None
 

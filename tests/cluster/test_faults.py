@@ -24,10 +24,13 @@ def test_nothing_is_lost_when_parts_die(tmp_path):
     assert {f"kill {service}" for service in faults.SERVICES} <= set(result.resumed_after)
 
 
-def test_the_seed_fixes_the_faults_and_four_waves_have_every_kind():
-    first, again, other = (list(faults.waves(16, random.Random(seed))) for seed in (1, 1, 2))
+def test_the_seed_fixes_the_faults_and_six_waves_have_every_kind():
+    first, again, other = (
+        list(faults.waves(24, random.Random(seed), on_s3=True)) for seed in (1, 1, 2)
+    )
     assert first == again != other
-    assert {kind for wave in first for kind in wave} == {k for kinds in faults.KINDS for k in kinds}
+    every = {kind for kinds in (*faults.KINDS, faults.S3_KINDS) for kind in kinds}
+    assert {kind for wave in first for kind in wave} == every
 
 
 def test_the_judge_finds_a_lost_answer():
