@@ -119,7 +119,7 @@ def test_either_gateway_exports_and_predicts(run, tmp_path):
 
 def test_calls_are_spread_over_both_stores(run):
     for store in run.cluster.of("store"):
-        assert any(sample.labels.get("method") == "Lease" for sample in samples(store))
+        assert any(sample.labels.get("method") == "LeaseTasks" for sample in samples(store))
 
 
 def test_only_the_gpu_profiles_trainer_takes_the_training_queue(run):
