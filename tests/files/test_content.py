@@ -86,7 +86,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("kind", LAYOUTS)
 def test_a_file_in_another_language_needs_no_option(kind, read):
-    result = read(LAYOUTS[kind])
+    result = read(LAYOUTS[kind].rstrip())
     days = [date(2024, 3, day) for day in range(14, 18)]
     expected = list(zip(SHOPS, MOVES, days, strict=True))
     assert result.items.select("text", "amount", "date").rows() == expected
@@ -133,6 +133,14 @@ def test_a_missing_row_shows_in_the_balance_and_in_the_total(read):
 def test_a_side_that_is_first_filled_far_down_is_a_question(read):
     export = "Date,Text,Uit,Erbij\n" + "2024-03-14,Shop,1.50,\n" * 1_001 + "2024-03-15,Pay,,9.00\n"
     with pytest.raises(InvalidInputError, match=r"line 1003: .*'Erbij'; use --debit and --credit"):
+        read(export)
+
+
+def test_a_broken_first_amount_is_no_opening_balance(read):
+    export = (
+        "Date,Text,Debit,Credit,Balance\n2024-03-14,Shop,#REF!,,5.00\n2024-03-15,Pay,,9.00,14.00"
+    )
+    with pytest.raises(InvalidInputError, match=r"line 2: .* is not an amount"):
         read(export)
 
 

@@ -95,7 +95,7 @@ def _either_or(one: Column, other: Column) -> bool:
     """Whether rows fill one of the two, but for a few such as totals."""
     first, second = one.numbers != 0, other.numbers != 0
     alone = (first & ~second).any() and (second & ~first).any()
-    few = max((first | second).sum() // 10, len(first) > 3)
+    few = max((first | second).sum() // 10, len(first) > 2)
     return bool(alone and (first & second).sum() <= few and (first | second).mean() > 0.5)
 
 

@@ -65,7 +65,7 @@ class Column:
 
     @cached_property
     def figures(self) -> bool:
-        short = self.mostly(r"^[^0-9]{0,8}[0-9](?:[^0-9]?[0-9]){0,18}[^0-9]{0,8}$")
+        short = self.mostly(r"^\D{0,8}\d(?:(?:E[-+]|\D)?\d){0,18}\D{0,8}$")
         if not short or self.dates or self.mostly(r"^\p{L}+-?[0-9]+$"):
             return False
         return self._most(likely_amounts(self.filled).is_not_null())
@@ -73,7 +73,7 @@ class Column:
     @cached_property
     def money(self) -> bool:
         """Figures with a sign, cents or a currency. Whole numbers alone are more often ids."""
-        marked = rf"[0-9][.,][0-9]|^[-−(+]|-$|\p{{Sc}}|{vocabulary.CURRENCIES}"
+        marked = rf"\d[.,]\d|^[-−(+]|-$|\p{{Sc}}|{vocabulary.CURRENCIES}"
         return self.figures and bool(self.filled.str.contains(marked).any())
 
     @cached_property

@@ -142,7 +142,9 @@ class Screen:
             moves = max(steps(balances), key=lambda order: same(order, amounts).sum())
             idle = pl.Series(~same(moves, amounts))  # Any other row is booked, whatever it says.
             still = pl.Series(np.nan_to_num(moves) == 0) & balances.is_not_null()
-            yield _TOTAL, still & items["amount"].is_null() & ~unread.get("amount", idle & False)
+            for role in unread.keys() & set(MONEY_ROLES):
+                still &= ~unread[role]
+            yield _TOTAL, still & items["amount"].is_null()
             if "date" in unread:  # Pending, in any language
                 word = _words(batch, self.roles.single["date"]).str.contains(r"^[\p{L} ]+$")
                 yield PENDING, word & balances.is_null() & items["amount"].is_not_null()

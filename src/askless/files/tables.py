@@ -79,10 +79,13 @@ class Table:
 
     @cached_property
     def _first(self) -> Batch:
+        first = None
+        for batch in self.batches():
+            first = batch if first is None else first.followed_by(batch)
+            if len(first.lines) >= _ROWS_JUDGED:
+                break
         none = Batch(pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), pl.Series())
-        return next(
-            (batch.part(0, _ROWS_JUDGED) for batch in self.batches() if len(batch.lines)), none
-        )
+        return (first or none).part(0, _ROWS_JUDGED)
 
     @cached_property
     def head(self) -> pl.DataFrame:

@@ -40,11 +40,13 @@ AMOUNT = words(
 )
 DEBIT = words(
     "debit, soll, debit amount, debits, paid out, money out, withdrawal, withdrawals, outflow,"
-    "withdrawal amount, amount debit, belastung, lastschrift, ausgang, ausgaben, soll betrag, out"
+    "withdrawal amount, amount debit, belastung, lastschrift, ausgang, ausgaben, soll betrag, out,"
+    "dr"
 )
 CREDIT = words(
     "credit, haben, credit amount, credits, paid in, money in, deposit, deposits, inflow,"
-    "deposit amount, amount credit, gutschrift, eingang, einnahmen, haben betrag, in"
+    "deposit amount, amount credit, gutschrift, eingang, einnahmen, haben betrag, in,"
+    "cr"
 )
 DATE = words(
     "booking date, buchungstag, buchungsdatum, buchung, date, datum, transaction date,"
