@@ -1,7 +1,9 @@
 """Headless Chromium, and the few moves that every journey makes."""
 
+import re
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -20,6 +22,7 @@ def chromium():
 
 def open_link(page, url):
     page.goto(url)
+    button(page, "Continue").click()
     expect(page.locator("#sign-out")).to_be_visible()
     page.wait_for_load_state()
 
@@ -29,9 +32,41 @@ def sign_in(page, system, key_id=None):
     open_link(page, system.admin.sign_in_link(key_id or system.admin.own_key().id).url)
 
 
-def open_dashboard(page, project):
+def open_dashboard(page, project, section=""):
     sign_in(page, project.system)
-    page.goto(f"{project.system.url}/projects/{project.name}")
+    page.goto(f"{project.system.url}/projects/{project.name}/{section}".rstrip("/"))
+
+
+def open_section(page, name):
+    page.get_by_role("navigation", name="Sections").get_by_role("link", name=name).click()
+    expect(page.locator("[aria-current]")).to_have_text(name)
+    page.wait_for_load_state()
+
+
+def fill_in(page, command, verb, fields=None):
+    """Press a command's button, fill in its dialog by how its labels begin, and send it."""
+    button(page, command).first.click()
+    dialog = page.locator("dialog[open]").last
+    for label, value in (fields or {}).items():
+        field = dialog.get_by_label(re.compile(rf"^\s*{re.escape(label)}"))
+        if isinstance(value, bool):
+            field.set_checked(value)
+        elif isinstance(value, Path):
+            field.set_input_files(value)
+        elif field.evaluate("field => field.tagName") == "SELECT":
+            field.select_option(label=value)
+        else:
+            field.fill(value)
+    button(dialog, verb).click()
+    return dialog.locator(".error")
+
+
+def faults_of_access(page):
+    """What axe finds wrong with the page as it stands."""
+    from axe_playwright_python.sync_playwright import Axe  # Benchmarks do without it.
+
+    found = Axe().run(page).response["violations"]
+    return [(page.url, one["id"], [node["html"] for node in one["nodes"][:3]]) for one in found]
 
 
 def button(page, name):

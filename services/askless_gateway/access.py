@@ -16,22 +16,27 @@ from askless.runtime.rpc.wire import actor
 from askless.runtime.settings import Settings
 from askless.runtime.storage import Storage
 from askless.v1 import store_pb2 as pb
-from askless_gateway.gatekeeper import Gatekeeper
+from askless_gateway.gatekeeper import Gatekeeper, Identity
+from askless_gateway.identity_provider import IdentityProvider
+from askless_gateway.settings import SignInSettings
 
 B = TypeVar("B", bound=BaseModel)
 
 
 class Who(StrEnum):
-    """Who may call a route: a key's role, or one of two special cases."""
+    """Who may call a route: a key's role, or a special case. Roles that see more come first."""
 
     ADMIN = auto()
-    ANNOTATOR = auto()
     BACK_OFFICE = auto()
+    VIEWER = auto()
+    ANNOTATOR = auto()
     ADMIN_OF_ALL = "admin_of_all_projects"
+    VIEWER_OF_ALL = "viewer_of_all_projects"
     NO_KEY = auto()
 
 
-ANY_KEY = (Who.ADMIN, Who.ANNOTATOR, Who.BACK_OFFICE)
+ANY_KEY = (Who.ADMIN, Who.ANNOTATOR, Who.BACK_OFFICE, Who.VIEWER)
+_OF_ALL: dict[str, Who] = {Who.ADMIN_OF_ALL: Who.ADMIN, Who.VIEWER_OF_ALL: Who.VIEWER}
 ROLES = "x-roles"
 _BODY_LIMIT = "x-body-limit"
 MIB = 1 << 20
@@ -50,16 +55,18 @@ class Backend:
     clients: AsyncClients
     storage: Storage
     gatekeeper: Gatekeeper
+    sign_in: SignInSettings
+    provider: IdentityProvider | None
 
 
 class Caller:
     """Who made this request, and the services that can answer it."""
 
-    def __init__(self, request: Request, key: pb.Principal) -> None:
+    def __init__(self, request: Request, identity: Identity) -> None:
         self.backend: Backend = request.app.state.backend
         self.store = self.backend.clients.store
-        self.key = key
-        self.scope = key.project if key.HasField("project") else None
+        self.key, self.session = identity.key, identity.session
+        self.scope = self.key.project if self.key.HasField("project") else None
 
     def passed_on(self, project: str = "", body: BaseModel | None = None, **path: Any) -> pb.Call:
         """The request, for a service. `path` is the `id` or `name` of what it is about."""
@@ -76,8 +83,8 @@ class Caller:
         return reply.model_validate_json((await method(self.passed_on(project, body, **path))).json)
 
     def has_role(self, role: str) -> bool:
-        if role == Who.ADMIN_OF_ALL:
-            return self.key.role == Who.ADMIN and self.scope is None
+        if role in _OF_ALL:
+            return self.key.role == _OF_ALL[role] and self.scope is None
         return self.key.role == role
 
     def may_see(self, project: str | None) -> bool:
@@ -113,13 +120,23 @@ class GuardedRoute(APIRoute):
 
 
 async def _authorise(request: Request, roles: list[str]) -> None:
-    gatekeeper = request.app.state.backend.gatekeeper
-    key = await gatekeeper.identify(request, as_annotator=roles == [Who.ANNOTATOR])
-    caller = request.state.caller = Caller(request, key)
-    if not any(map(caller.has_role, roles)):
+    """Of a browser's sessions, the one that sees most among those that may."""
+    gatekeeper: Gatekeeper = request.app.state.backend.gatekeeper
+    # A link to a job's file carries no token, so it names the project in its query.
+    project = request.path_params.get("project") or request.query_params.get("project") or None
+    callers = [Caller(request, identity) for identity in await gatekeeper.identify(request)]
+    callers.sort(key=lambda one: (list(Who).index(Who(one.key.role)), one.scope is not None))
+    within = [one for one in callers if project is None or one.may_see(project)]
+    allowed = [one for one in within if any(map(one.has_role, roles))]
+    caller = (allowed or within or callers)[0]
+    request.state.caller, request.state.callers = caller, callers
+    gatekeeper.count(caller.key.key)
+    if not allowed and caller.session:
+        raise ForbiddenError(f"You are signed in as {caller.key.name}, who has no access to this.")
+    caller.own_project(project)
+    if not allowed:
         raise ForbiddenError(f"This takes a key with the role {' or '.join(roles)}.")
-    caller.own_project(request.path_params.get("project"))
-    actor.set(f"{key.name} ({key.key})")
+    actor.set(f"{caller.key.name} ({caller.key.key})")
 
 
 def _limited(request: Request, limit: int) -> Request:

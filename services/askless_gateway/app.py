@@ -16,6 +16,8 @@ from askless_gateway import problems, web
 from askless_gateway.access import Backend
 from askless_gateway.envelope import Envelope
 from askless_gateway.gatekeeper import Gatekeeper
+from askless_gateway.identity_provider import IdentityProvider
+from askless_gateway.settings import load_sign_in_settings
 
 # In the order in which the API's reference shows them.
 _ROUTES = (
@@ -24,9 +26,10 @@ _ROUTES = (
 )
 ROUTERS = [import_module(f"askless_gateway.routes.{name}").router for name in _ROUTES.split()]
 
+_SCHEMAS = "#/components/schemas/"
 _ANY_PROBLEM: dict[str, Any] = {
     "description": "A problem, as RFC 9457 describes it",
-    "content": {problems.MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    "content": {problems.MEDIA_TYPE: {"schema": {"$ref": f"{_SCHEMAS}Problem"}}},
 }
 
 
@@ -34,15 +37,21 @@ class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        problem = Problem.model_json_schema(ref_template=_SCHEMAS + "{model}")
+        schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
         return schema
 
 
 def create_app(settings: Settings) -> FastAPI:
+    sign_in = load_sign_in_settings()
+    provider = IdentityProvider(sign_in) if sign_in.oidc_issuer else None
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         clients = AsyncClients(settings)
-        gatekeeper = Gatekeeper(settings, clients)
-        app.state.backend = Backend(settings, clients, open_storage(settings), gatekeeper)
+        gatekeeper = Gatekeeper(settings, sign_in, clients)
+        storage = open_storage(settings)
+        app.state.backend = Backend(settings, clients, storage, gatekeeper, sign_in, provider)
         yield
         await clients.close()
 

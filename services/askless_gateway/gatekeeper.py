@@ -1,7 +1,9 @@
 """Who is calling, and whether they are calling too often."""
 
 import hmac
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from hashlib import sha256
 from itertools import count
 
@@ -12,6 +14,7 @@ from askless.errors import ForbiddenError, RateLimitedError, UnauthenticatedErro
 from askless.runtime.rpc.clients import AsyncClients
 from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
+from askless_gateway.settings import SignInSettings
 
 SESSION_COOKIE = "askless_session"
 CSRF_HEADER = "X-CSRF-Token"
@@ -20,13 +23,22 @@ CSRF_HEADER = "X-CSRF-Token"
 _KEY_SECONDS = 2
 
 
+@dataclass(frozen=True)
+class Identity:
+    key: pb.Principal
+    session: str | None = None  # its secret, if the caller is a browser
+
+
 def csrf_token(session: str) -> str:
     return hmac.new(session.encode(), b"csrf", sha256).hexdigest()
 
 
 def cookie_name(session: pb.Principal) -> str:
-    """One browser holds a staff session and, beside it, an annotator's for each project."""
-    return _annotator_cookie(session.project) if session.HasField("annotator") else SESSION_COOKIE
+    """A browser holds a session for all projects, and for each a staff and an annotator's one."""
+    if not session.HasField("project"):
+        return SESSION_COOKIE
+    kind = "" if session.HasField("annotator") else "_staff"
+    return f"{SESSION_COOKIE}{kind}_{sha256(session.project.encode()).hexdigest()[:16]}"
 
 
 def sessions_in(request: Request) -> dict[str, str]:
@@ -35,14 +47,30 @@ def sessions_in(request: Request) -> dict[str, str]:
 
 
 class Gatekeeper:
-    def __init__(self, settings: Settings, clients: AsyncClients) -> None:
+    def __init__(self, settings: Settings, sign_in: SignInSettings, clients: AsyncClients) -> None:
         self._store = clients.store
+        self._sign_in = sign_in
         self._known: TTLCache[str, pb.Principal] = TTLCache(10_000, _KEY_SECONDS)
         self._rate = settings.requests_per_second
         self._requests: TTLCache[str, Iterator[int]] = TTLCache(100_000, 1)
 
-    async def identify(self, request: Request, *, as_annotator: bool) -> pb.Principal:
-        secret = _bearer(request) or _session(request, as_annotator)
+    async def identify(self, request: Request) -> list[Identity]:
+        """All that the request may be acting as: its key, or some of its browser's sessions."""
+        if secret := _bearer(request):
+            return [Identity(await self._authenticate(request, secret))]
+        if found := await self.sessions(request, _sessions_meant(request)):
+            return found
+        raise UnauthenticatedError("The session has ended.")
+
+    async def sessions(self, request: Request, secrets: Iterable[str]) -> list[Identity]:
+        """Those that are still in force."""
+        found = []
+        for secret in secrets:
+            with suppress(UnauthenticatedError):
+                found.append(Identity(await self._authenticate(request, secret), secret))
+        return found
+
+    async def _authenticate(self, request: Request, secret: str) -> pb.Principal:
         key = self._known.get(secret)
         if key is None:
             try:
@@ -50,7 +78,8 @@ class Gatekeeper:
             except UnauthenticatedError:
                 self.count_stranger(request)
                 raise
-        self.count(key.key)
+        if key.way == key.WAY_LINK and not self._sign_in.allows_links(key):
+            raise UnauthenticatedError("Links are switched off, and so are their sessions.")
         return key
 
     def count_stranger(self, request: Request) -> None:
@@ -65,27 +94,19 @@ class Gatekeeper:
         self._known.clear()
 
 
-def _annotator_cookie(project: str) -> str:
-    return f"{SESSION_COOKIE}_{sha256(project.encode()).hexdigest()[:16]}"
-
-
 def _bearer(request: Request) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-def _session(request: Request, as_annotator: bool) -> str:
-    """A change is made by the session whose token it carries, and reading by the likeliest."""
-    sessions = sessions_in(request)
+def _sessions_meant(request: Request) -> list[str]:
+    """A script acts as the session whose token it carries. Only reading needs no token."""
+    sessions = list(sessions_in(request).values())
     if not sessions:
         raise UnauthenticatedError("Send a key, as `Authorization: Bearer KEY`.")
-    own = _annotator_cookie(request.path_params.get("project", ""))
-    order = (own, SESSION_COOKIE) if as_annotator else (SESSION_COOKIE, own)
-    fitting = [sessions[name] for name in (*order, *sessions) if name in sessions]
+    token = request.headers.get(CSRF_HEADER, "").encode()
+    if named := [s for s in sessions if hmac.compare_digest(token, csrf_token(s).encode())]:
+        return named
     if request.method not in ("GET", "HEAD"):
-        token = request.headers.get(CSRF_HEADER, "").encode()
-        fitting = [s for s in fitting if hmac.compare_digest(token, csrf_token(s).encode())]
-    if not fitting:
         raise ForbiddenError(f"The {CSRF_HEADER} header is missing or wrong.")
-    request.state.session = fitting[0]
-    return fitting[0]
+    return sessions

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from askless.domain.findings import Findings
-from askless.errors import ConflictError, ForbiddenError
+from askless.errors import ConflictError, ForbiddenError, NotFoundError
 
 
 def test_racing_annotators_never_share_a_task(store):
@@ -160,3 +160,29 @@ def test_an_annotator_who_is_switched_off_is_refused(store):
     assert store.money() == (0, 0)
     with pytest.raises(ForbiddenError):
         store.lease()
+
+
+def test_tasks_that_wait_for_another_worker_do_not_hold_up_the_next_round(store):
+    store.create(budget=100, buffer=2).round([0, 1])
+    for task in store.ids(2, worker="w1"):
+        store.answer(task)
+    store.round([0, 1], purpose="second_opinion")
+    assert not store.jobs("fit")
+    assert store.ids(worker="w1") == []
+    store.round([2, 3])
+    assert len(store.ids(4, worker="w1")) == len(store.ids(4)) == 2
+
+
+def test_a_removed_annotator_keeps_its_bill_and_can_come_back(store):
+    store.create().round([0, 1])
+    answered, _ = store.ids(2)
+    store.answer(answered)
+    store.ask("RemoveAnnotator", name="ann")
+    assert (store.ask("ListAnnotators").annotators, store.money()) == ([], (1, 0))
+    for method in ("RemoveAnnotator", "ChangeAnnotator"):
+        with pytest.raises(NotFoundError):
+            store.ask(method, name="ann")
+    with pytest.raises(ConflictError, match="was in-house"):
+        store.annotator("ann", external=True)
+    store.annotator("ann", price=2)
+    assert [(one.price, one.answers) for one in store.status().annotators] == [(2, 1)]

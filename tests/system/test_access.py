@@ -14,17 +14,18 @@ from harness.embedded import Embedded
 
 P = "/v1/projects/{project}"
 ALL, ADMIN, OFFICE, ANNOTATOR = "admin of all", "admin", "back_office", "annotator"
-ADMINS, STAFF = {ALL, ADMIN}, {ALL, ADMIN, OFFICE}
+VIEWER, VIEWER_OF_ALL = "viewer", "viewer of all"
+ADMINS, STAFF, VIEWERS = {ALL, ADMIN}, {ALL, ADMIN, OFFICE}, {VIEWER, VIEWER_OF_ALL}
 
 # Written out by hand, so that a new route fails until someone has decided who may call it.
 MATRIX = {
     "GET /healthz": None,
     "GET /readyz": None,
-    "GET /openapi.json": STAFF | {ANNOTATOR},
-    "GET /v1/me": STAFF | {ANNOTATOR},
-    "GET /v1/events": {ALL},
+    "GET /openapi.json": STAFF | VIEWERS | {ANNOTATOR},
+    "GET /v1/me": STAFF | VIEWERS | {ANNOTATOR},
+    "GET /v1/events": {ALL, VIEWER_OF_ALL},
     "POST /v1/projects": {ALL},
-    "GET /v1/projects": STAFF,
+    "GET /v1/projects": STAFF | VIEWERS,
     "POST /v1/keys": ADMINS,
     "GET /v1/keys": ADMINS,
     "POST /v1/keys/{id}/rotate": ADMINS,
@@ -43,13 +44,13 @@ MATRIX = {
     f"POST {P}/answers": {ANNOTATOR},
     f"POST {P}/batches": {ANNOTATOR},
     f"POST {P}/batches/answers": {ANNOTATOR},
-    f"GET {P}/classes": STAFF | {ANNOTATOR},
-    f"GET {P}/ledger": ADMINS | {ANNOTATOR},
-    f"GET {P}/statement": ADMINS | {ANNOTATOR},
+    f"GET {P}/classes": STAFF | VIEWERS | {ANNOTATOR},
+    f"GET {P}/ledger": ADMINS | VIEWERS | {ANNOTATOR},
+    f"GET {P}/statement": ADMINS | VIEWERS | {ANNOTATOR},
     f"PUT {P}/items/{{item}}/label": ADMINS | {ANNOTATOR},
-    f"GET {P}": STAFF,
-    f"GET {P}/status": STAFF,
-    f"GET {P}/models": STAFF,
+    f"GET {P}": STAFF | VIEWERS,
+    f"GET {P}/status": STAFF | VIEWERS,
+    f"GET {P}/models": STAFF | VIEWERS,
     f"POST {P}/predictions": STAFF,
     f"POST {P}/file-predictions": STAFF,
     f"POST {P}/items": STAFF,
@@ -72,12 +73,15 @@ MATRIX = {
     f"PATCH {P}/rule-systems/{{id}}": ADMINS,
     f"DELETE {P}/rule-systems/{{id}}": ADMINS,
     f"POST {P}/annotators": ADMINS,
-    f"GET {P}/annotators": ADMINS,
+    f"GET {P}/annotators": ADMINS | VIEWERS,
     f"PATCH {P}/annotators/{{name}}": ADMINS,
+    f"DELETE {P}/annotators/{{name}}": ADMINS,
+    f"DELETE {P}/annotators/{{name}}/links": ADMINS,
+    f"POST {P}/models/{{id}}/measurements": ADMINS,
     f"PUT {P}/models/pin": ADMINS,
     f"POST {P}/models/rollback": ADMINS,
-    f"GET {P}/events": ADMINS,
-    f"GET {P}/disclosures": ADMINS,
+    f"GET {P}/events": ADMINS | VIEWERS,
+    f"GET {P}/disclosures": ADMINS | VIEWERS,
     f"POST {P}/webhooks": ADMINS,
     f"GET {P}/webhooks": ADMINS,
     f"DELETE {P}/webhooks/{{id}}": ADMINS,
@@ -90,7 +94,8 @@ def keys_for(project):
         new = NewKey(name=role, role=role, project=project.name)
         return project.system.admin.create_key(new).key
 
-    return {ADMIN: issue(ADMIN), OFFICE: issue(OFFICE), ANNOTATOR: project.annotator().key}
+    staff = {role: issue(role) for role in (ADMIN, OFFICE, VIEWER)}
+    return staff | {ANNOTATOR: project.annotator().key}
 
 
 def test_every_route_is_in_the_matrix():
@@ -105,7 +110,8 @@ def test_a_route_that_names_no_role_cannot_be_added():
 
 def test_each_route_admits_its_roles_and_no_other(system, tmp_path):
     project = system.new_project(tmp_path, rows=20)
-    own = keys_for(project) | {ALL: system.key}
+    auditor = system.admin.create_key(NewKey(name="auditor", role=VIEWER))
+    own = {VIEWER_OF_ALL: auditor.key} | keys_for(project) | {ALL: system.key}
     foreign = keys_for(system.new_project(tmp_path, rows=20))
     with httpx.Client(base_url=system.url) as http:
 

@@ -1,13 +1,14 @@
 import json
+from itertools import pairwise
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 from askless.api.people import NewAnswer
-from askless.api.projects import NewClass
+from askless.api.projects import ClassChange, NewClass
 from askless.synthetic import CLASSES, generate
-from harness.browsing import HOSTILE, answer, button, shown_id, sign_in
+from harness.browsing import HOSTILE, answer, button, faults_of_access, shown_id, sign_in
 from harness.embedded import eventually
 
 
@@ -116,14 +117,64 @@ def test_typing_finds_one_of_150_classes_and_hostile_words_stay_text(page, begin
     assert page.locator("img, b").count() == 0
 
 
-def test_a_vendor_sees_the_masked_text_and_nothing_else(page, system, tmp_path):
+def test_arrows_cross_the_columns_and_a_phone_keeps_every_control_usable(page, system, tmp_path):
+    long = pl.col("text") + pl.lit(" and a long purpose" * 40)
+    truth = generate(20, seed=1).with_columns(text=long)
+    project = system.new_project(tmp_path, truth=truth, guidelines="Think twice.\n" * 30)
+    for one in project.admin.get().classes:
+        project.admin.change_class(one.id, ClassChange(description=""))
+    for number in range(77 - len(CLASSES)):
+        project.admin.add_class(NewClass(name=f"Ledger {number}"))
+    other = system.new_project(tmp_path, rows=20)
+    for one in (other, project):
+        sign_in(page, system, one.annotator().key_id)
+    project.admin.start()
+
+    first, marked = shown_id(page), page.locator("[aria-selected]")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowDown")
+    start = marked.bounding_box()
+    page.keyboard.press("ArrowRight")
+    assert marked.bounding_box()["x"] >= start["x"] + start["width"] - 1
+    assert marked.bounding_box()["y"] == pytest.approx(start["y"], abs=1)
+    for _ in range(2):
+        page.keyboard.press("ArrowLeft")
+    assert (marked.bounding_box(), shown_id(page)) == (start, first)
+    page.keyboard.press("Escape")
+
+    page.set_viewport_size({"width": 320, "height": 568})
+    page.get_by_text("Guidelines").click()
+    assert not faults_of_access(page)
+    parts = ("#guidelines", "#filter", ".choices", "#skip")
+    boxes = [page.locator(part).bounding_box() for part in parts]
+    assert all(one["y"] + one["height"] <= below["y"] for one, below in pairwise(boxes))
+    assert boxes[2]["height"] >= 90
+    page.locator("#text").evaluate("text => text.scrollTop = 500")
+    page.get_by_role("option", name="Cash").click()
+    assert page.evaluate("[scrollY, document.querySelector('#text').scrollTop]") == [0, 0]
+
+    page.get_by_role("link", name="Projects").click()
+    page.locator("#to-label li", has=page.get_by_text(other.name, exact=True)).locator("a").click()
+    expect(page.locator("#no-task")).to_contain_text("The project has not been started.")
+
+
+def test_a_vendors_workers_are_named_and_see_the_masked_text_alone(page, system, tmp_path):
     truth = generate(20, seed=1).with_columns(text=pl.lit("Rent DE89 3704 0044 0532 0130 00"))
     project = system.new_project(tmp_path, truth=truth)
     vendor = project.annotator(external=True, show_all_texts=True)
     project.admin.start()
     sign_in(page, system, vendor.key_id)
-    expect(page.locator("#text")).to_contain_text("Rent")
-    assert not any(sign.isdigit() for sign in page.locator(".transaction").inner_text())
+    assert not faults_of_access(page)
+    for worker in ("Müller, Anna", "w2"):
+        page.get_by_label("Your name").fill(worker)
+        page.keyboard.press("Enter")
+        expect(page.locator("#task")).to_be_visible()
+        expect(page.locator("#text")).to_contain_text("Rent")
+        assert not any(sign.isdigit() for sign in page.locator(".transaction").inner_text())
+        page.keyboard.type("housing\n")
+        saved(page, "1 task")
+        button(page, f"{worker} (change)").click()
+    assert [charge.worker for charge in project.admin.ledger()] == ["Müller, Anna", "w2"]
 
 
 def test_the_policy_stops_a_script_that_gets_into_the_page(page, system):
@@ -190,16 +241,31 @@ def test_someone_who_walks_away_gives_the_tasks_back(page, begin):
     assert shown_id(page)
 
 
-def test_an_answer_that_comes_too_late_is_not_lost_in_silence(page, begin):
+def test_answers_that_come_too_late_are_named_until_they_are_dismissed(page, begin):
     project = begin()
     other = project.annotator("other")
     page.context.set_offline(True)
-    answer(page, "groc")
+    shown_id(page)
+    text, item = page.locator("#text").text_content(), answer(page, "groc")
     project.own.release([task.id for task in project.own.open_leases()])
     other.answer([NewAnswer(task=task.id, label="Cash") for task in other.lease(200).tasks])
     page.context.set_offline(False)
-    expect(page.get_by_role("alert")).to_contain_text("went to someone else")
+    lost = page.locator("#lost li")
+    expect(lost).to_contain_text(f"Groceries ({text}, id {item}, given ")
+    expect(lost).to_contain_text("went to someone else")
     expect(page.locator("#tally")).to_contain_text("1 not saved")
+
+    page.reload()
+    answer(page, "cash")
+    expect(page.locator("#tally")).to_have_text("1 task done, 1 not saved")
+    button(page, "Sign out").click()
+    expect(page.locator("#replaced")).to_contain_text("sign out again")
+    expect(lost).to_contain_text(f"Groceries (id {item}, given ")
+    button(page, "Dismiss").click()
+    expect(page.locator("#lost")).to_be_hidden()
+    assert "lost" not in page.evaluate("JSON.stringify(localStorage)")
+    button(page, "Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
 def test_it_says_when_it_is_waiting_paused_or_finished(page, system, tmp_path):

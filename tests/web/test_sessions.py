@@ -7,20 +7,35 @@ from askless.api.access import NewKey
 from askless_gateway import web
 from askless_gateway.gatekeeper import SESSION_COOKIE
 
-ANYONE = {"nobody", "admin", "project admin", "annotator", "back office", "other admin"}
+ANYONE = {"nobody", "admin", "project admin", "annotator", "back office", "other admin", "viewer"}
 ADMINS = {"admin", "project admin"}
+READERS = ADMINS | {"viewer"}
 WHO_MAY = {
     "GET /": ANYONE - {"nobody"},
     "GET /docs": ANYONE - {"nobody"},
     "GET /new": {"admin"},
     "POST /new/audit": {"admin"},
-    "GET /projects/{project}": ADMINS,
+    "GET /log": {"admin"},
+    "GET /projects/{project}": READERS,
+    "GET /projects/{project}/items": ADMINS,
+    "GET /projects/{project}/classes": READERS,
+    "GET /projects/{project}/sources": READERS,
+    "GET /projects/{project}/people": READERS,
+    "GET /projects/{project}/versions": READERS,
+    "GET /projects/{project}/ledger": READERS,
+    "GET /projects/{project}/log": READERS,
+    "GET /projects/{project}/settings": ADMINS,
+    "POST /projects/{project}/label-myself": ADMINS,
     "GET /projects/{project}/import": ADMINS,
     "GET /projects/{project}/rule-errors": ADMINS,
-    "GET /projects/{project}/report.html": ADMINS,
+    "GET /projects/{project}/report.html": READERS,
     "GET /projects/{project}/label": {"annotator"},
     "GET /sign-in": ANYONE,
     "POST /sign-in": ANYONE,
+    "POST /sign-in/preview": ANYONE,
+    "POST /sign-in/start": ANYONE,
+    "GET /sign-in/callback": ANYONE,
+    "POST /sign-in/callback": ANYONE,
     "POST /sign-out": ANYONE - {"nobody"},
     "GET /static/{name}": ANYONE,
 }
@@ -60,6 +75,7 @@ def test_each_role_gets_its_own_pages_alone(system, projects):
         "project admin": key("admin", own),
         "other admin": key("admin", other),
         "back office": key("back_office", own),
+        "viewer": key("viewer", own),
         "annotator": own.annotator("matrix").key,
     }
     routes = [f"{m} {r.path}" for router in web.ROUTERS for r in router.routes for m in r.methods]
@@ -137,6 +153,8 @@ def test_errors_are_pages_for_people_and_problems_for_scripts(system, visitor):
     assert missing.status_code == 404
     assert "&lt;b&gt;" in missing.text
     assert visitor.get("/projects/cards", headers={"Accept": "*/*"}).json()["status"] == 404
+    for path in ("/no/such/page", "/log?after=x", "/v1/jobs/gone/file"):
+        assert "<h1>Not found</h1>" in visitor.get(path).text
 
 
 def test_the_reference_has_every_operation_and_no_dead_link(system):

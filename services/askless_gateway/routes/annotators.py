@@ -22,7 +22,7 @@ async def add_annotator(call: Call, project: ProjectName, body: NewAnnotator) ->
     return added
 
 
-@router.get("/annotators", **allow(Who.ADMIN))
+@router.get("/annotators", **allow(Who.ADMIN, Who.VIEWER))
 async def list_annotators(call: Call, project: ProjectName) -> Annotators:
     return await call.ask(call.store.ListAnnotators, Annotators, project)
 
@@ -33,3 +33,17 @@ async def change_annotator(
 ) -> Annotator:
     """A new price holds for tasks that are leased from now on."""
     return await call.ask(call.store.ChangeAnnotator, Annotator, project, body, name=name)
+
+
+@router.delete("/annotators/{name}", status_code=204, **allow(Who.ADMIN))
+async def remove_annotator(call: Call, project: ProjectName, name: str) -> None:
+    """Its keys end. Its answers and ledger lines stay, and adding the name brings it back."""
+    await call.store.RemoveAnnotator(call.passed_on(project, name=name))
+    call.backend.gatekeeper.forget_keys()
+
+
+@router.delete("/annotators/{name}/links", status_code=204, **allow(Who.ADMIN))
+async def revoke_links(call: Call, project: ProjectName, name: str) -> None:
+    """Its links stop working and its browsers are signed out. Its keys stay."""
+    await call.store.RevokeLinks(call.passed_on(project, name=name))
+    call.backend.gatekeeper.forget_keys()

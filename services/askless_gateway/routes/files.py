@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
 
 from askless.api.files import (
     ExportRequest,
@@ -19,7 +18,7 @@ from askless.api.files import (
 )
 from askless.files.limits import FILE_BYTES
 from askless_gateway.access import Call, PathId, ProjectName, Who, allow, guarded_router
-from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName
+from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName, file_reply
 from askless_gateway.uploads import store_upload, submit
 from askless_gateway.waiting import poll
 
@@ -29,6 +28,9 @@ JobId = Annotated[str, Path(max_length=100)]
 UploadProject = Annotated[
     str | None,
     Query(min_length=1, max_length=100, description="Whose it is. Left out: the key's project."),
+]
+ForExcel = Annotated[
+    bool, Query(description="Start a CSV file with the mark by which Excel knows UTF-8.")
 ]
 _STAFF = allow(Who.ADMIN, Who.BACK_OFFICE)
 
@@ -103,11 +105,7 @@ async def get_job(call: Call, id: JobId, wait: Annotated[float, Query(ge=0, le=6
 
 
 @router.get("/jobs/{id}/file", **FILE_REPLY, **_STAFF)
-async def download_file(call: Call, id: JobId) -> Response:
+async def download_file(call: Call, id: JobId, for_excel: ForExcel = False) -> Response:
     file = await call.store.GetJobFile(call.passed_on(name=id))
-    folder = await run_in_threadpool(call.backend.storage.read, file.folder)
-    reply = FileResponse(
-        folder / file.name, media_type="application/octet-stream", filename=file.name
-    )
-    reply.chunk_size = 1 << 20
-    return reply
+    path = await run_in_threadpool(call.backend.storage.read, file.folder) / file.name
+    return file_reply(path, marked=for_excel and path.suffix == ".csv")

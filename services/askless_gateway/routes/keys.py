@@ -7,6 +7,7 @@ from fastapi import Path, Request
 from askless.api.access import IssuedKey, Key, Keys, Link, NewKey, NewLink, Rotation
 from askless.errors import ForbiddenError
 from askless_gateway.access import ANY_KEY, Call, Who, allow, guarded_router
+from askless_gateway.addresses import is_this_machine
 
 router = guarded_router("keys")
 
@@ -48,9 +49,13 @@ async def revoke_key(call: Call, id: KeyId) -> None:
 
 @router.post("/keys/{id}/links", status_code=201, **allow(Who.ADMIN))
 async def create_link(call: Call, id: KeyId, request: Request, body: NewLink = _PLAIN) -> Link:
-    """The key's earlier links stop working."""
-    link = await call.store.CreateLink(call.passed_on(body=body, name=id))
-    call.backend.gatekeeper.forget_keys()
+    """The key's earlier links stop working. If links are off, it is the sign-in page's address."""
     base = (call.backend.settings.public_url or str(request.base_url)).rstrip("/")
+    page = Link(url=f"{base}/sign-in", expires_at=None, this_machine_only=is_this_machine(base))
+    asked = call.passed_on(body=body, name=id)
+    if not call.backend.sign_in.allows_links(await call.store.GetKeyHolder(asked)):
+        return page
+    link = await call.store.CreateLink(asked)
+    call.backend.gatekeeper.forget_keys()
     # Browsers never send what follows the #, so no proxy logs it.
-    return Link(url=f"{base}/sign-in#{link.secret}", expires_at=link.expires_at)
+    return Link(**dict(page, url=f"{page.url}#{link.secret}", expires_at=link.expires_at))

@@ -1,7 +1,8 @@
 """Model versions."""
 
+from askless.api.files import Job
 from askless.api.projects import ModelPin, ModelVersions
-from askless_gateway.access import Call, Caller, ProjectName, Who, allow, project_router
+from askless_gateway.access import Call, Caller, PathId, ProjectName, Who, allow, project_router
 from askless_gateway.waiting import status_once
 
 router = project_router("models")
@@ -9,7 +10,7 @@ router = project_router("models")
 _MEASURING_SECONDS = 10
 
 
-@router.get("/models", **allow(Who.ADMIN, Who.BACK_OFFICE))
+@router.get("/models", **allow(Who.ADMIN, Who.BACK_OFFICE, Who.VIEWER))
 async def list_models(call: Call, project: ProjectName) -> ModelVersions:
     return await call.ask(call.store.ListModels, ModelVersions, project)
 
@@ -26,6 +27,12 @@ async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
     """Pins the version before the one that predicts now."""
     versions = await call.ask(call.store.RollBackModel, ModelVersions, project)
     return await _once_measured(call, project, versions)
+
+
+@router.post("/models/{id}/measurements", status_code=202, **allow(Who.ADMIN))
+async def measure_model(call: Call, project: ProjectName, id: PathId) -> Job:
+    """Measures this version by the audit as it stands. The list of versions then has the figure."""
+    return await call.ask(call.store.MeasureModel, Job, project, id=id)
 
 
 async def _once_measured(call: Caller, project: str, versions: ModelVersions) -> ModelVersions:

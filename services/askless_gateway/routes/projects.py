@@ -13,12 +13,12 @@ async def create_project(call: Call, body: NewProject) -> CreatedProject:
     return await call.ask(call.store.CreateProject, CreatedProject, body=body)
 
 
-@router.get("", **allow(Who.ADMIN, Who.BACK_OFFICE))
+@router.get("", **allow(Who.ADMIN, Who.BACK_OFFICE, Who.VIEWER))
 async def list_projects(call: Call) -> Projects:
     return await call.ask(call.store.ListProjects, Projects)
 
 
-@router.get("/{project}", **allow(Who.ADMIN, Who.BACK_OFFICE))
+@router.get("/{project}", **allow(Who.ADMIN, Who.BACK_OFFICE, Who.VIEWER))
 async def get_project(call: Call, project: ProjectName) -> Project:
     return await call.ask(call.store.GetProject, Project, project)
 
@@ -41,7 +41,7 @@ async def pause_project(call: Call, project: ProjectName) -> Project:
     return await call.ask(call.store.PauseProject, Project, project)
 
 
-@router.get("/{project}/status", **allow(Who.ADMIN, Who.BACK_OFFICE))
+@router.get("/{project}/status", **allow(Who.ADMIN, Who.BACK_OFFICE, Who.VIEWER))
 async def get_status(call: Call, project: ProjectName) -> Status:
     return await call.ask(call.store.GetStatus, Status, project)
 

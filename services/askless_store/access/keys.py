@@ -1,14 +1,13 @@
-"""Keys are random, and only their hashes are stored. Links and sessions stand for a key."""
+"""Keys are random, and only their hashes are stored."""
 
 import secrets
 import time
 from hashlib import sha256
 
-from sqlalchemy import ColumnElement, Select, delete, or_, select
+from sqlalchemy import ColumnElement, Select, or_, select, update
 
 from askless.api import access as api
 from askless.errors import ConflictError, InvalidInputError, NotFoundError, UnauthenticatedError
-from askless.runtime.rpc.wire import actor
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.access.tables import Key
@@ -19,7 +18,6 @@ from askless_store.queries import shown
 from askless_store.registry import reads, writes
 from askless_store.tasks.queries import find_annotator
 
-_LIFETIMES = {"link": 7 * 86_400, "session": 7 * 86_400}
 _REFUSAL = "The key is unknown, expired or revoked."
 
 
@@ -36,7 +34,7 @@ def issue_key(
     secret = secret or f"ask_{secrets.token_urlsafe(32)}"
     row = Key(
         token=secrets.token_hex(8),
-        digest=_digest(secret),
+        digest=digest_of(secret),
         name=name,
         role=role,
         project_id=project.id if project else None,
@@ -50,20 +48,20 @@ def issue_key(
 
 def install_admin_key(db: Db, secret: str) -> None:
     """The first key comes from the settings. Once revoked it stays so."""
-    if db.scalar(select(Key).filter_by(digest=_digest(secret))) is None:
+    if db.scalar(select(Key).filter_by(digest=digest_of(secret))) is None:
         issue_key(db, "admin", "admin", None, secret=secret)
 
 
 @reads
 def authenticate(db: Db, request: pb.Secret) -> pb.Principal:
-    return _principal(db, _valid(db, request.secret, Key.kind != "link"))
+    return principal_of(db, valid_key(db, request.secret, Key.kind != "link"))
 
 
 @writes
 def create_key(db: Db, call: pb.Call, new: api.NewKey) -> api.IssuedKey:
     project = find_project(db, new.project) if new.project else None
-    if new.role != "admin" and project is None:
-        raise InvalidInputError("Only an admin's key can be for all projects: name a project.")
+    if new.role not in ("admin", "viewer") and project is None:
+        raise InvalidInputError("Only an admin or a viewer can be for all projects: name one.")
     if (new.role == "annotator") != bool(new.annotator):
         raise InvalidInputError("An annotator's key, and no other, names an annotator.")
     annotator = None
@@ -87,7 +85,7 @@ def list_keys(db: Db, call: pb.Call) -> api.Keys:
 
 @writes
 def rotate_key(db: Db, call: pb.Call, rotation: api.Rotation) -> api.IssuedKey:
-    old = _find(db, call)
+    old = find_key(db, call)
     project = project_of(db, old)
     ends = time.time() + rotation.grace_seconds
     old.expires_at = min(ends, old.expires_at or ends)
@@ -98,7 +96,7 @@ def rotate_key(db: Db, call: pb.Call, rotation: api.Rotation) -> api.IssuedKey:
 
 @writes
 def revoke_key(db: Db, call: pb.Call) -> None:
-    key = _find(db, call)
+    key = find_key(db, call)
     for_all = select(Key).filter_by(kind="api", role="admin", project_id=None, expires_at=None)
     if db.scalars(for_all.with_for_update()).all() == [key]:
         raise ConflictError("This is the last key for all projects: rotate it instead.")
@@ -106,43 +104,17 @@ def revoke_key(db: Db, call: pb.Call) -> None:
     log_event(db, project_of(db, key), "key.revoked", id=key.token, name=key.name)
 
 
-@writes
-def create_link(db: Db, call: pb.Call, new: api.NewLink) -> pb.Pass:
-    """The key's earlier links end, and on request the sessions that they opened."""
-    key = _find(db, call)
-    kinds = ("link", "session") if new.end_sessions else ("link",)
-    db.execute(delete(Key).where(Key.parent == key.token, Key.kind.in_(kinds)))
-    log_event(db, project_of(db, key), "link.created", id=key.token, name=key.name)
-    return _stand_in(db, key, "link")
+@reads
+def get_key_holder(db: Db, call: pb.Call) -> pb.Principal:
+    return principal_of(db, find_key(db, call))
 
 
-@writes
-def open_session(db: Db, request: pb.Secret) -> pb.Pass:
-    """For a link, which it spends, or a key. Not for a session, which could then last for ever."""
-    key = _valid(db, request.secret, Key.kind != "session", lock=True)
-    if key.kind == "link":
-        key.expires_at = 0
-    else:
-        actor.set(f"{key.name} ({key.token})")
-        log_event(db, project_of(db, key), "session.opened", id=key.token, name=key.name)
-    return _stand_in(db, key, "session")
+def end_keys(db: Db, project: Project, annotator: int, *kinds: str) -> None:
+    own = update(Key).filter_by(project_id=project.id, annotator=annotator)
+    db.execute(own.where(Key.kind.in_(kinds), _is_live()).values(expires_at=0))
 
 
-@writes
-def end_session(db: Db, request: pb.Secret) -> None:
-    db.execute(delete(Key).filter_by(digest=_digest(request.secret), kind="session"))
-
-
-def _stand_in(db: Db, key: Key, kind: str) -> pb.Pass:
-    principal, ends = _principal(db, key), time.time() + _LIFETIMES[kind]
-    own = {"kind": kind, "parent": principal.key, "expires_at": ends}
-    issued = issue_key(
-        db, key.name, key.role, project_of(db, key), key.annotator, secret=None, **own
-    )
-    return pb.Pass(principal=principal, secret=issued.key, expires_at=ends)
-
-
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return sha256(secret.encode()).hexdigest()
 
 
@@ -150,8 +122,8 @@ def _is_live() -> ColumnElement[bool]:
     return or_(Key.expires_at.is_(None), Key.expires_at > time.time())
 
 
-def _valid(db: Db, secret: str, kind: ColumnElement[bool], *, lock: bool = False) -> Key:
-    query = select(Key).where(Key.digest == _digest(secret), kind, _is_live())
+def valid_key(db: Db, secret: str, kind: ColumnElement[bool], *, lock: bool = False) -> Key:
+    query = select(Key).where(Key.digest == digest_of(secret), kind, _is_live())
     key = db.scalar(query.with_for_update() if lock else query)
     if key is None:
         raise UnauthenticatedError(_REFUSAL)
@@ -167,7 +139,7 @@ def _in_scope(db: Db, call: pb.Call) -> Select[Key]:
     return query
 
 
-def _find(db: Db, call: pb.Call) -> Key:
+def find_key(db: Db, call: pb.Call) -> Key:
     key = db.scalar(_in_scope(db, call).filter_by(token=call.name))
     if key is None:
         raise NotFoundError(f"There is no key {call.name!r}.")
@@ -179,12 +151,22 @@ def _shown(db: Db, key: Key) -> api.Key:
     return shown(api.Key, key, id=key.token, project=project and project.name)
 
 
-def _principal(db: Db, key: Key) -> pb.Principal:
+def _way_in(db: Db, key: Key) -> "pb.Principal.Way.ValueType":
+    if key.kind == "api":
+        return pb.Principal.WAY_KEY
+    stands_for_key = key.parent and db.scalar(select(Key).filter_by(token=key.parent, kind="api"))
+    return pb.Principal.WAY_LINK if stands_for_key else pb.Principal.WAY_SINGLE_SIGN_ON
+
+
+def principal_of(db: Db, key: Key) -> pb.Principal:
     project = project_of(db, key)
+    annotator = find_annotator(db, project, key.annotator) if project and key.annotator else None
     return pb.Principal(
         key=key.parent or key.token,
         name=key.name,
         role=key.role,
         project=project.name if project else None,
         annotator=key.annotator,
+        external=bool(annotator and annotator.external),
+        way=_way_in(db, key),
     )

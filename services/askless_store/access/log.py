@@ -6,11 +6,12 @@ from typing import Any
 from askless.api import access as api
 from askless.runtime.rpc.wire import actor
 from askless.v1 import store_pb2 as pb
+from askless_store.access.paging import page_of
 from askless_store.access.tables import Event
 from askless_store.database import Db
 from askless_store.projects.queries import find_project
 from askless_store.projects.tables import Project
-from askless_store.queries import page_of, rows_of, shown
+from askless_store.queries import rows_of, shown
 from askless_store.registry import reads
 from askless_store.tasks.tables import Annotator, Lease
 

@@ -10,11 +10,12 @@ from askless.api import access as api
 from askless.api.status import Purchase
 from askless.domain.money import to_units
 from askless.v1 import store_pb2 as pb
+from askless_store.access.paging import page_of
 from askless_store.database import Db
 from askless_store.ledger.tables import Charge
 from askless_store.projects.queries import find_project
 from askless_store.projects.tables import Project
-from askless_store.queries import page_of, shown, within
+from askless_store.queries import shown, within
 from askless_store.registry import reads
 from askless_store.tasks.tables import Annotator, Task
 

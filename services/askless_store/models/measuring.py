@@ -8,18 +8,21 @@ from typing import Any
 
 from sqlalchemy import update
 
+from askless.api import files
 from askless.api.status import LatestVersion
 from askless.domain.findings import Findings
+from askless.errors import ConflictError
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
-from askless_store.jobs.queue import cancel, ensure, params_of
+from askless_store.jobs.operations import shown_job
+from askless_store.jobs.queue import cancel, enqueue, ensure, params_of
 from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
-from askless_store.models.operations import model_message, serving_model
+from askless_store.models.operations import find_model, model_message, serving_model
 from askless_store.models.tables import Model
 from askless_store.projects.tables import Project
 from askless_store.queries import row_of
-from askless_store.registry import applies
+from askless_store.registry import applies, writes
 from askless_store.rounds.phases import Phase
 
 _OLD_POOL = "The accuracy does not yet describe the pool with its latest import."
@@ -28,17 +31,36 @@ _OLD_POOL = "The accuracy does not yet describe the pool with its latest import.
 def measure(db: Db, project: Project) -> bool:
     """Start a measurement if one is due; true if none is."""
     if model := model_to_measure(db, project):
-        version = model_message(model, rule_systems_of(db, project))
-        params = pb.JobParams(model=version, stop=project.planning.findings_version or 0)
-        ensure(db, project, "measure", params, "measure")
+        ensure(db, project, "measure", _params(db, project, model), "measure")
     return model is None
+
+
+@writes
+def measure_model(db: Db, project: Project, call: pb.Call) -> files.Job:
+    """On request, so that any two versions can be compared by the same audit."""
+    model = find_model(db, project, call.id)
+    if not _has_current_round(project):
+        raise ConflictError("Nothing can be measured until a round has seen the latest items.")
+    params = _params(db, project, model)
+    job = enqueue(db, project, "measure", params, lane="compare", owner=call.caller.key)
+    return shown_job(job, project)
+
+
+def _params(db: Db, project: Project, model: Model) -> pb.JobParams:
+    version = model_message(model, rule_systems_of(db, project))
+    return pb.JobParams(model=version, stop=project.planning.findings_version or 0)
+
+
+def _has_current_round(project: Project) -> bool:
+    plan = project.planning
+    return plan.findings_version is not None and plan.findings_items == project.next_item
 
 
 def model_to_measure(db: Db, project: Project) -> Model | None:
     plan = project.planning
     if not (project.pinned_version or plan.phase == Phase.MEASURING):
         return None
-    if plan.findings_version is None or plan.findings_items != project.next_item:
+    if not _has_current_round(project):
         return None
     model = serving_model(db, project)
     return model if model and model.measured_after != plan.findings_version else None

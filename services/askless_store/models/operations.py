@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from askless.api import projects as api
+from askless.domain.findings import Findings
 from askless.errors import ConflictError, NotFoundError
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
@@ -55,7 +56,19 @@ def _pin(db: Db, project: Project, model: Model | None) -> api.ModelVersions:
 
 def _versions(db: Db, project: Project) -> api.ModelVersions:
     models = reversed(rows_of(db, Model, project))
-    return api.ModelVersions(models=[shown_model(row, project) for row in models])
+    return api.ModelVersions(models=[_measured_version(row, project) for row in models])
+
+
+def _measured_version(model: Model, project: Project) -> api.MeasuredVersion:
+    plan = project.planning
+    own = plan.findings if model.version == plan.findings_version else model.measurement
+    is_of_this_pool = plan.findings_items == project.next_item
+    found = Findings.model_validate_json(own if own and is_of_this_pool else "{}")
+    return api.MeasuredVersion(
+        **dict(shown_model(model, project)),
+        accuracy=found.accuracy,
+        audit_answers=found.audit_answers,
+    )
 
 
 def publish(db: Db, project: Project, learned: pb.ModelVersion, folder: str) -> pb.ModelVersion:

@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 from askless.api import projects as api
 from askless.domain.classes import class_key
 from askless.errors import ConflictError, InvalidInputError, NotFoundError
+from askless.learning.labels import UNCLASSIFIABLE
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
@@ -93,6 +94,10 @@ def _claim_name(db: Db, project: Project, name: str, owner: Class | None = None)
     key = class_key(name)
     if not key:
         raise InvalidInputError("A class needs a name.")
+    if key == UNCLASSIFIABLE:
+        raise InvalidInputError(
+            f"No class can be called {name!r}: that is the label of items that nobody could tell."
+        )
     for row in classes_of(db, project):
         if row is not owner and key in map(class_key, (row.name, *row.former_names)):
             raise ConflictError(f"The name {name!r} is, or was, that of the class {row.name!r}.")

@@ -1,11 +1,13 @@
 """Annotators: a person or a vendor, with one price."""
 
+from typing import Any
+
 from askless.api import people as api
 from askless.domain.money import format_money, to_millionths, to_units
 from askless.domain.states import TaskState
 from askless.errors import ConflictError, InvalidInputError
 from askless.v1 import store_pb2 as pb
-from askless_store.access.keys import issue_key
+from askless_store.access.keys import end_keys, issue_key
 from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.imports.tables import Import
@@ -23,22 +25,41 @@ ADMIN = "(admin)"  # No annotator can be given this name.
 
 @writes
 def add_annotator(db: Db, project: Project, new: api.NewAnnotator) -> api.AddedAnnotator:
-    if row_of(db, Annotator, project, Annotator.name == new.name):
-        raise ConflictError(f"The project already has an annotator {new.name!r}.")
-    annotator = _insert(db, project, **dict(new, price=to_millionths(new.price)))
+    annotator = enrol(db, project, **dict(new))
+    key = issue_key(db, new.name, "annotator", project, annotator.number)
+    return api.AddedAnnotator(**dict(shown_annotator(annotator)), key=key.key, key_id=key.id)
+
+
+def enrol(db: Db, project: Project, name: str, **settings: Any) -> Annotator:
+    """A new annotator, or the removed one of that name, whose answers are then its own again."""
+    new = api.NewAnnotator(name=name, **settings)
+    columns = dict(new, price=to_millionths(new.price))
+    annotator = ever_named(db, project, name)
+    if annotator is None:
+        annotator = _insert(db, project, **columns)
+    elif not annotator.removed:
+        raise ConflictError(f"The project already has an annotator {name!r}.")
+    elif annotator.external != new.external:
+        kind = "a vendor" if annotator.external else "in-house"
+        raise ConflictError(f"The removed annotator {name!r} was {kind}: choose another name.")
+    else:
+        _change(db, project, annotator, columns | {"active": True, "removed": False})
     if annotator.restricted:
         _require_accounts(db, project)
         note(project, Change.FILES_OUTDATED)
     # A newcomer who can take none of the queue would otherwise wait for others to empty it.
     tasks.withdraw_free(db, project, ~tasks.suits(annotator))
-    key = issue_key(db, new.name, "annotator", project, annotator.number)
     log_event(db, project, "annotator.added", **dict(new, price=format_money(annotator.price)))
-    return api.AddedAnnotator(**dict(shown_annotator(annotator)), key=key.key, key_id=key.id)
+    return annotator
+
+
+def ever_named(db: Db, project: Project, name: str) -> Annotator | None:
+    return row_of(db, Annotator, project, Annotator.name == name)
 
 
 @reads
 def list_annotators(db: Db, project: Project) -> api.Annotators:
-    rows = rows_of(db, Annotator, project, Annotator.name != ADMIN)
+    rows = rows_of(db, Annotator, project, Annotator.name != ADMIN, ~Annotator.removed)
     return api.Annotators(annotators=list(map(shown_annotator, rows)))
 
 
@@ -47,22 +68,37 @@ def change_annotator(
     db: Db, project: Project, call: pb.Call, change: api.AnnotatorChange
 ) -> api.Annotator:
     annotator = find_annotator(db, project, call.name)
-    changes = change.model_dump(exclude_none=True)
+    columns = change.model_dump(exclude_none=True)
+    logged = dict(columns)
     if change.price is not None:
-        changes["price"] = to_millionths(change.price)
-    for name, value in changes.items():
+        columns["price"] = to_millionths(change.price)
+        logged["price"] = format_money(columns["price"])
+    _change(db, project, annotator, columns)
+    log_event(db, project, "annotator.changed", name=annotator.name, **logged)
+    return shown_annotator(annotator)
+
+
+@writes
+def remove_annotator(db: Db, project: Project, call: pb.Call) -> None:
+    """Its answers and ledger lines stay."""
+    annotator = find_annotator(db, project, call.name)
+    _change(db, project, annotator, {"active": False, "removed": True})
+    end_keys(db, project, annotator.number, "api", "link", "session")
+    log_event(db, project, "annotator.removed", name=annotator.name)
+
+
+def _change(db: Db, project: Project, annotator: Annotator, columns: dict[str, Any]) -> None:
+    for name, value in columns.items():
         setattr(annotator, name, value)
     if not annotator.active:
         held = (Task.state == TaskState.LEASED, Task.holder == annotator.number)
         tasks.withdraw(project, rows_of(db, Task, project, *held))
-    if changes.keys() & {"price", "expert", "active"} or (
-        "fields" in changes and annotator.restricted
+    if columns.keys() & {"price", "expert", "active"} or (
+        "fields" in columns and annotator.restricted
     ):
         tasks.withdraw_free(db, project, Task.annotator == annotator.number)
         cancel_round(db, project)
         note(project, Change.FILES_OUTDATED)
-    log_event(db, project, "annotator.changed", name=annotator.name, **changes)
-    return shown_annotator(annotator)
 
 
 def shown_annotator(row: Annotator) -> api.Annotator:
@@ -71,7 +107,7 @@ def shown_annotator(row: Annotator) -> api.Annotator:
 
 def admin_annotator(db: Db, project: Project) -> Annotator:
     """Stands for admins' corrections: an expert who is never given a task."""
-    return row_of(db, Annotator, project, Annotator.name == ADMIN) or _insert(
+    return ever_named(db, project, ADMIN) or _insert(
         db, project, name=ADMIN, price=0, expert=True, active=False, max_open_leases=0
     )
 

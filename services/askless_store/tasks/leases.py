@@ -74,6 +74,7 @@ def _lease(db: Db, call: pb.Call, request: api.LeaseRequest, *, gather: bool) ->
             project.planning.demand = count
             return _waiting("The batch is being gathered.", 1)
     if not chosen:
+        tasks.pass_over(db, project, annotator, now)
         _reassign_untaken(db, project, annotator, now)
         return _waiting(*why_waiting(db, project))
     project.planning.demand = (

@@ -79,8 +79,11 @@ _IS_NEW_TO_WORKER = ~exists().where(
 _HELD = select(func.count()).where(Task.project_id == PROJECT, IS_HELD)
 _FREE = select(func.count()).where(Task.project_id == PROJECT, is_free(NOW))
 _FREE_BEYOND = (
-    select(literal(1)).where(Task.project_id == PROJECT, is_free(NOW)).offset(bindparam("count"))
-).limit(1)
+    select(literal(1))
+    .where(Task.project_id == PROJECT, is_free(NOW), ~Task.passed_over)
+    .offset(bindparam("count"))
+    .limit(1)
+)
 
 
 @lru_cache(256)
@@ -103,6 +106,12 @@ def next_for(db: Db, annotator: Annotator, worker: str, count: int, now: float) 
     return list(first_of_each.values())
 
 
+def pass_over(db: Db, project: Project, annotator: Annotator, now: float) -> None:
+    """One of its workers can take none of its queue, which must not keep new tasks from coming."""
+    for task in rows_of(db, Task, project, is_free(now), suits(annotator), ~Task.passed_over):
+        task.passed_over = True
+
+
 def room_for(db: Db, annotator: Annotator, now: float) -> int:
     """How many more tasks the annotator may hold."""
     return annotator.max_open_leases - db.execute(_HELD, values(annotator, now)).scalar_one()
@@ -113,7 +122,7 @@ def count_free(db: Db, project: Project) -> int:
 
 
 def has_free(db: Db, project: Project, count: int) -> bool:
-    """Whether at least so many tasks are free. Unlike counting, it stops there."""
+    """Whether so many tasks are free, and not passed over. Unlike counting, it stops there."""
     given = {"project": project.id, "now": time.time(), "count": count - 1}
     return db.scalar(_FREE_BEYOND, given) is not None
 
@@ -158,6 +167,6 @@ _ANNOTATOR_BY = {
 
 def find_annotator(db: Db, project: Project, which: int | str) -> Annotator:
     found = db.scalar(_ANNOTATOR_BY[type(which)], {"project": project.id, "which": which})
-    if found is None:
+    if found is None or (found.removed and isinstance(which, str)):
         raise NotFoundError(f"The project has no annotator {which!r}.")
     return found

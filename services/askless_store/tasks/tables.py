@@ -25,6 +25,7 @@ class Annotator(OfProject):
     fields: Mapped[list[str]] = mapped_column(default=list)
     max_open_leases: Mapped[int]
     active: Mapped[bool] = mapped_column(default=True)
+    removed: Mapped[bool] = mapped_column(default=False)  # and so not active
     away: Mapped[bool] = mapped_column(default=False)
     blocked: Mapped[bool] = mapped_column(default=False)
     blocked_workers: Mapped[list[str]] = mapped_column(default=list)
@@ -66,6 +67,8 @@ class Task(OfProject):
 
     state: Mapped[TaskState] = mapped_column(Choice(TaskState), default=TaskState.QUEUED)
     open: Mapped[bool] = mapped_column(default=True)  # lets an index hold open tasks in order
+    # An idle worker has had its item before. It waits for another, and holds up no round.
+    passed_over: Mapped[bool] = mapped_column(default=False)
     charged: Mapped[bool] = mapped_column(default=False)
     answers: Mapped[int] = mapped_column(default=0)  # the latest lease's revision
     lease: Mapped[str | None]  # the latest; no other counts

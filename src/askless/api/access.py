@@ -5,18 +5,18 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from askless.api.base import Id, Name, Reply, Request, example
+from askless.api.base import Id, Name, PersonalName, Reply, Request, example
 
-Role = Literal["admin", "annotator", "back_office"]
+Role = Literal["admin", "annotator", "back_office", "viewer"]
 
 
 class NewKey(Request):
     model_config = example({"name": "booking", "role": "back_office", "project": "cards"})
 
-    name: Name
+    name: PersonalName
     role: Role
-    project: Name | None = Field(None, description="Only an admin's key can do without one.")
-    annotator: Name | None = Field(None, description="For the role annotator: which.")
+    project: Name | None = Field(None, description="An admin or a viewer can do without one.")
+    annotator: PersonalName | None = Field(None, description="For the role annotator: which.")
 
 
 class Rotation(Request):
@@ -50,7 +50,10 @@ class NewLink(Request):
 
 class Link(Reply):
     url: str = Field(description="Signs a browser in, once.")
-    expires_at: datetime
+    expires_at: datetime | None = Field(
+        description="Null if links are switched off: the address then leads to single sign-on."
+    )
+    this_machine_only: bool = Field(False, description="No other computer can open the address.")
 
 
 class Period(BaseModel):
@@ -61,6 +64,7 @@ class Period(BaseModel):
 class Page(Period):
     after: Id = Field(0, description="The last id of the page before.")
     limit: int = Field(1_000, ge=1, le=10_000)
+    newest_first: bool = False
 
 
 class Charge(Reply):

@@ -29,6 +29,12 @@ def _plain_name(name: str) -> str:
     return name
 
 
+def _personal_name(name: str) -> str:
+    if not (name[0].isalnum() and name.isprintable()) or "/" in name or name.endswith(" "):
+        raise ValueError("start with a letter or digit, end with no space, and use no /")
+    return name
+
+
 def _whole_millionths(amount: float) -> float:
     try:
         to_millionths(amount)
@@ -40,6 +46,7 @@ def _whole_millionths(amount: float) -> float:
 Price = Annotated[float, Field(ge=0, le=MAX_AMOUNT), AfterValidator(_whole_millionths)]
 
 Name = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_plain_name)]
+PersonalName = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_personal_name)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 Token = Annotated[str, Field(min_length=1, max_length=100)]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from askless.api.base import MAX_BATCH, Label, Name, Price, Reply, Request, Token, example
+from askless.api.base import MAX_BATCH, Label, PersonalName, Price, Reply, Request, Token, example
 from askless.api.projects import Class
 from askless.domain.project_settings import Columns, LeaseSeconds
 
@@ -16,7 +16,7 @@ Worker = Annotated[str, Field(max_length=100, description="Who at a vendor does 
 class NewAnnotator(Request):
     model_config = example({"name": "vendor-a", "price": 0.2, "external": True})
 
-    name: Name
+    name: PersonalName
     price: Price = Field(1, description="What one answer costs.")
     expert: bool = Field(False, description="The reference for all others.")
     external: bool = Field(False, description="A vendor, which sees masked texts.")
@@ -47,6 +47,7 @@ class Annotator(Reply):
     max_open_leases: int
     active: bool
     away: bool = Field(description="It left its tasks lying, and they went to others.")
+    removed: bool = Field(False, description="Only its answers and its ledger lines remain.")
 
 
 class Annotators(Reply):

@@ -1,5 +1,7 @@
 """Errors over HTTP, and the one table of their statuses, which the client reads backwards."""
 
+from pydantic import Field
+
 from askless import errors
 from askless.api.base import Reply
 
@@ -20,6 +22,11 @@ def status_for(error: errors.AsklessError) -> int:
     return next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
 
 
+class InvalidField(Reply):
+    field: str
+    cause: str
+
+
 class Problem(Reply):
     """An error, as RFC 9457 describes it."""
 
@@ -27,3 +34,4 @@ class Problem(Reply):
     title: str
     status: int
     detail: str
+    invalid: list[InvalidField] = Field([], description="What is wrong with which field.")

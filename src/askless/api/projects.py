@@ -7,6 +7,7 @@ from pydantic import Field, create_model
 from pydantic.fields import FieldInfo
 
 from askless.api.base import Id, Label, Name, Price, Reply, Request, example
+from askless.domain.findings import Interval
 from askless.domain.project_settings import ProjectSettings, flat_fields
 from askless.domain.states import ProjectState
 from askless.sources.specs import RuleSpec
@@ -73,8 +74,13 @@ class ModelVersion(Reply):
     pinned: bool
 
 
+class MeasuredVersion(ModelVersion):
+    accuracy: Interval | None = Field(description="By the audit, when it was last measured.")
+    audit_answers: int = Field(description="How many the audit had then.")
+
+
 class ModelVersions(Reply):
-    models: list[ModelVersion] = Field(description="The latest first.")
+    models: list[MeasuredVersion] = Field(description="The latest first.")
 
 
 class ModelPin(Request):

@@ -69,6 +69,7 @@ class ImportStatus(Reply):
         False, description="It has only the rows that other imported files held too."
     )
     created_at: datetime
+    columns: list[str] = []
     unfamiliar: float | None = Field(None, description="The share of it unlike anything labelled.")
 
 

@@ -11,7 +11,7 @@ from askless.domain.money import money
 if TYPE_CHECKING:
     from askless.api.people import AnnotatorChange, NewAnnotator
 
-commands = Typer(name="annotator", help="Add and change annotators.", no_args_is_help=True)
+commands = Typer(name="annotator", help="Add, change and remove annotators.", no_args_is_help=True)
 
 
 @with_models(commands, "add")
@@ -32,3 +32,17 @@ def add_annotator(project: Project, new: "NewAnnotator", as_json: AsJson = False
 def change_annotator(project: Project, name: str, change: "AnnotatorChange") -> None:
     """Change an annotator, or switch it off with --no-active."""
     say(f"Changed {project_client(project).change_annotator(name, change).name!r}.")
+
+
+@commands.command("remove")
+def remove_annotator(project: Project, name: str) -> None:
+    """End an annotator's keys, links and sessions. Its answers and ledger lines stay."""
+    project_client(project).remove_annotator(name)
+    say(f"Removed {name!r}. Adding the name again brings it back.")
+
+
+@commands.command("revoke-links")
+def revoke_links(project: Project, name: str) -> None:
+    """End an annotator's links, and sign its browsers out."""
+    project_client(project).revoke_links(name)
+    say(f"{name!r} is signed out, and needs a new link.")

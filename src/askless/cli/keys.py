@@ -1,5 +1,6 @@
 """`askless key`."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -54,7 +55,13 @@ def link_key(
 ) -> None:
     """Print a link that signs a browser in as this key, once. Earlier links stop working."""
     admin = client()
-    say(admin.sign_in_link(key_id or admin.own_key().id, end_sessions=end_sessions).url)
+    link = admin.sign_in_link(key_id or admin.own_key().id, end_sessions=end_sessions)
+    say(link.url)
+    # Not with the address, which a script may be reading.
+    if link.expires_at is None:
+        print("Links are switched off: this address leads to single sign-on.", file=sys.stderr)
+    if link.this_machine_only:
+        print("It works on this machine only; ASKLESS_PUBLIC_URL changes that.", file=sys.stderr)
 
 
 def _say_key(key: "IssuedKey", as_json: bool) -> None:

@@ -9,10 +9,12 @@ from askless.cli.flags import Project, project_client
 from askless.cli.output import progress, say, table
 
 if TYPE_CHECKING:
-    from askless.api.projects import ModelVersion
+    from askless.api.projects import MeasuredVersion
 
 commands = Typer(
-    name="model", help="List, pin, roll back and export model versions.", no_args_is_help=True
+    name="model",
+    help="List, compare, pin, roll back and export model versions.",
+    no_args_is_help=True,
 )
 
 
@@ -40,6 +42,16 @@ def roll_back_model(project: Project) -> None:
     _say_models(project_client(project).roll_back_model())
 
 
+@commands.command("compare")
+def compare_models(project: Project, versions: list[int]) -> None:
+    """Measure these versions by the same audit."""
+    own = project_client(project)
+    with progress("Measuring"):
+        for version in versions:
+            own.measure_model(version)
+    _say_models([model for model in own.models() if model.version in versions])
+
+
 @commands.command("export")
 def export_model(project: Project, folder: Path, version: int | None = None) -> None:
     """Write a model folder that works offline."""
@@ -48,9 +60,16 @@ def export_model(project: Project, folder: Path, version: int | None = None) -> 
     say(f"Wrote {folder}.")
 
 
-def _say_models(versions: "list[ModelVersion]") -> None:
+def _say_models(versions: "list[MeasuredVersion]") -> None:
     rows = (
-        (v.version, f"{v.created_at:%Y-%m-%d %H:%M}", v.answers, v.lookups, "pinned" * v.pinned)
+        (
+            v.version,
+            f"{v.created_at:%Y-%m-%d %H:%M}",
+            v.answers,
+            v.lookups,
+            v.accuracy and f"{v.accuracy.low:.1%} to {v.accuracy.high:.1%}",
+            "pinned" * v.pinned,
+        )
         for v in versions
     )
-    table(["version", "made (UTC)", "answers", "lookups", ""], rows)
+    table(["version", "made (UTC)", "answers", "lookups", "accuracy", ""], rows)

@@ -86,9 +86,12 @@ class ProjectClient:
         job = self._job("POST", "/items", predictions.PushedItems(items=list(items)))
         return files.ImportResult.model_validate(job.result).files[0]
 
-    def export(self, out: Path, model_version: int | None = None) -> files.ExportResult:
+    def export(
+        self, out: Path, model_version: int | None = None, *, for_excel: bool = False
+    ) -> files.ExportResult:
+        """`for_excel` starts a CSV file with the mark by which Excel knows UTF-8."""
         request = files.ExportRequest(format=check_output(out), model_version=model_version)
-        return self._fetch(files.ExportResult, "/exports", request, out)
+        return self._fetch(files.ExportResult, "/exports", request, out, for_excel)
 
     def rule_errors(self, out: Path | None = None) -> files.RuleErrors:
         request = files.ExportRequest(format=check_output(out) if out else "csv")
@@ -119,15 +122,19 @@ class ProjectClient:
         path = f"{self._path}/items/{item}/label"
         self._transport.send("PUT", path, people.Correction(label=label, replaces=replaces))
 
-    def models(self) -> list[projects.ModelVersion]:
+    def models(self) -> list[projects.MeasuredVersion]:
         return self._call(projects.ModelVersions, "GET", "/models").models
 
-    def pin_model(self, version: int | None) -> list[projects.ModelVersion]:
+    def pin_model(self, version: int | None) -> list[projects.MeasuredVersion]:
         pin = projects.ModelPin(version=version)
         return self._call(projects.ModelVersions, "PUT", "/models/pin", pin).models
 
-    def roll_back_model(self) -> list[projects.ModelVersion]:
+    def roll_back_model(self) -> list[projects.MeasuredVersion]:
         return self._call(projects.ModelVersions, "POST", "/models/rollback").models
+
+    def measure_model(self, version: int) -> None:
+        """Measure it by the audit as it stands; `models` then has its accuracy."""
+        self._job("POST", f"/models/{version}/measurements")
 
     def export_model(self, folder: Path, version: int | None = None) -> None:
         check_model_folder(folder)
@@ -165,7 +172,15 @@ class ProjectClient:
         return self._call(people.Annotators, "GET", "/annotators").annotators
 
     def change_annotator(self, name: str, change: people.AnnotatorChange) -> people.Annotator:
-        return self._call(people.Annotator, "PATCH", f"/annotators/{quote(name, safe='')}", change)
+        return self._call(people.Annotator, "PATCH", _annotator_path(name), change)
+
+    def remove_annotator(self, name: str) -> None:
+        """Its keys end. Its answers and ledger lines stay."""
+        self._transport.send("DELETE", self._path + _annotator_path(name))
+
+    def revoke_links(self, name: str) -> None:
+        """End the annotator's links and browser sessions, but not its keys."""
+        self._transport.send("DELETE", f"{self._path}{_annotator_path(name)}/links")
 
     def lease(
         self,
@@ -232,10 +247,12 @@ class ProjectClient:
     ) -> files.Job:
         return self._transport.wait(self._call(files.Job, method, path, body), on_delay)
 
-    def _fetch(self, kind: type[B], path: str, body: BaseModel, out: Path | None) -> B:
+    def _fetch(
+        self, kind: type[B], path: str, body: BaseModel, out: Path | None, for_excel: bool = False
+    ) -> B:
         job = self._job("POST", path, body)
         if out:
-            self._transport.download(job, out)
+            self._transport.download(job, out, for_excel=for_excel)
         return kind.model_validate(job.result)
 
     def _pages(self, kind: type[BaseModel], path: str, query: dict[str, str]) -> Iterator[Any]:
@@ -246,6 +263,10 @@ class ProjectClient:
         ):
             yield from page
             after = page[-1].id
+
+
+def _annotator_path(name: str) -> str:
+    return f"/annotators/{quote(name, safe='')}"
 
 
 def _period(since: datetime | None, until: datetime | None) -> dict[str, str]:

@@ -90,11 +90,12 @@ class Transport:
             raise AsklessError(job.error)
         return job
 
-    def download(self, job: Job, path: Path) -> None:
+    def download(self, job: Job, path: Path, *, for_excel: bool = False) -> None:
         """Write the job's file whole, or leave the path as it was."""
         partial = path.with_name(f".{job.id}.part")
+        url, query = f"/v1/jobs/{job.id}/file", {"for_excel": for_excel}
         try:
-            with self._reaching(), self.http.stream("GET", f"/v1/jobs/{job.id}/file") as response:
+            with self._reaching(), self.http.stream("GET", url, params=query) as response:
                 _raise_problem(response)
                 with partial.open("wb") as file:
                     file.writelines(response.iter_bytes())

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61skless/v1/calls.proto\x12\naskless.v1\"\x07\n\x05\x45mpty\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"f\n\x04\x43\x61ll\x12%\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x15.askless.v1.Principal\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\x03\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04\x62ody\x18\x05 \x01(\t\"|\n\tPrincipal\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x14\n\x07project\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tannotator\x18\x05 \x01(\x03H\x01\x88\x01\x01\x42\n\n\x08_projectB\x0c\n\n_annotator\"\x18\n\x06Secret\x12\x0e\n\x06secret\x18\x01 \x01(\t\"T\n\x04Pass\x12(\n\tprincipal\x18\x01 \x01(\x0b\x32\x15.askless.v1.Principal\x12\x0e\n\x06secret\x18\x02 \x01(\t\x12\x12\n\nexpires_at\x18\x03 \x01(\x01\"*\n\x06Leased\x12\x0e\n\x06leases\x18\x01 \x01(\t\x12\x10\n\x08\x65xternal\x18\x02 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61skless/v1/calls.proto\x12\naskless.v1\"\x07\n\x05\x45mpty\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"f\n\x04\x43\x61ll\x12%\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x15.askless.v1.Principal\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\x03\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04\x62ody\x18\x05 \x01(\t\"\x85\x02\n\tPrincipal\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x14\n\x07project\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tannotator\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x10\n\x08\x65xternal\x18\x06 \x01(\x08\x12&\n\x03way\x18\x07 \x01(\x0e\x32\x19.askless.v1.Principal.Way\"M\n\x03Way\x12\x13\n\x0fWAY_UNSPECIFIED\x10\x00\x12\x0b\n\x07WAY_KEY\x10\x01\x12\x0c\n\x08WAY_LINK\x10\x02\x12\x16\n\x12WAY_SINGLE_SIGN_ON\x10\x03\x42\n\n\x08_projectB\x0c\n\n_annotator\"\x18\n\x06Secret\x12\x0e\n\x06secret\x18\x01 \x01(\t\"T\n\x04Pass\x12(\n\tprincipal\x18\x01 \x01(\x0b\x32\x15.askless.v1.Principal\x12\x0e\n\x06secret\x18\x02 \x01(\t\x12\x12\n\nexpires_at\x18\x03 \x01(\x01\"*\n\x06Passes\x12 \n\x06passes\x18\x01 \x03(\x0b\x32\x10.askless.v1.Pass\"g\n\x06Person\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12%\n\x06grants\x18\x03 \x03(\x0b\x32\x15.askless.v1.Principal\x12\x17\n\x0fsession_seconds\x18\x04 \x01(\x01\"*\n\x06Leased\x12\x0e\n\x06leases\x18\x01 \x01(\t\x12\x10\n\x08\x65xternal\x18\x02 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,12 +37,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DOCUMENT']._serialized_end=71
   _globals['_CALL']._serialized_start=73
   _globals['_CALL']._serialized_end=175
-  _globals['_PRINCIPAL']._serialized_start=177
-  _globals['_PRINCIPAL']._serialized_end=301
-  _globals['_SECRET']._serialized_start=303
-  _globals['_SECRET']._serialized_end=327
-  _globals['_PASS']._serialized_start=329
-  _globals['_PASS']._serialized_end=413
-  _globals['_LEASED']._serialized_start=415
-  _globals['_LEASED']._serialized_end=457
+  _globals['_PRINCIPAL']._serialized_start=178
+  _globals['_PRINCIPAL']._serialized_end=439
+  _globals['_PRINCIPAL_WAY']._serialized_start=336
+  _globals['_PRINCIPAL_WAY']._serialized_end=413
+  _globals['_SECRET']._serialized_start=441
+  _globals['_SECRET']._serialized_end=465
+  _globals['_PASS']._serialized_start=467
+  _globals['_PASS']._serialized_end=551
+  _globals['_PASSES']._serialized_start=553
+  _globals['_PASSES']._serialized_end=595
+  _globals['_PERSON']._serialized_start=597
+  _globals['_PERSON']._serialized_end=700
+  _globals['_LEASED']._serialized_start=702
+  _globals['_LEASED']._serialized_end=744
 # @@protoc_insertion_point(module_scope)

@@ -9,8 +9,11 @@ hold the shapes that only services exchange, which protobuf owns. In those, mone
 millionths and times are seconds since 1970.
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -99,11 +102,34 @@ class Principal(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _Way:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _WayEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Principal._Way.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        WAY_UNSPECIFIED: Principal._Way.ValueType  # 0
+        WAY_KEY: Principal._Way.ValueType  # 1
+        WAY_LINK: Principal._Way.ValueType  # 2
+        """a browser that opened a link, or was given a key"""
+        WAY_SINGLE_SIGN_ON: Principal._Way.ValueType  # 3
+
+    class Way(_Way, metaclass=_WayEnumTypeWrapper):
+        """How the caller came in."""
+
+    WAY_UNSPECIFIED: Principal.Way.ValueType  # 0
+    WAY_KEY: Principal.Way.ValueType  # 1
+    WAY_LINK: Principal.Way.ValueType  # 2
+    """a browser that opened a link, or was given a key"""
+    WAY_SINGLE_SIGN_ON: Principal.Way.ValueType  # 3
+
     KEY_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
     ANNOTATOR_FIELD_NUMBER: _builtins.int
+    EXTERNAL_FIELD_NUMBER: _builtins.int
+    WAY_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """its id; a session has that of the key that it stands for"""
     name: _builtins.str
@@ -111,6 +137,9 @@ class Principal(_message.Message):
     project: _builtins.str
     """absent: it is for all projects"""
     annotator: _builtins.int
+    external: _builtins.bool
+    """the annotator is a vendor"""
+    way: Global___Principal.Way.ValueType
     def __init__(
         self,
         *,
@@ -119,10 +148,12 @@ class Principal(_message.Message):
         role: _builtins.str = ...,
         project: _builtins.str | None = ...,
         annotator: _builtins.int | None = ...,
+        external: _builtins.bool = ...,
+        way: Global___Principal.Way.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "_project", b"_project", "annotator", b"annotator", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "_project", b"_project", "annotator", b"annotator", "key", b"key", "name", b"name", "project", b"project", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_annotator", b"_annotator", "_project", b"_project", "annotator", b"annotator", "external", b"external", "key", b"key", "name", b"name", "project", b"project", "role", b"role", "way", b"way"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__annotator: _TypeAlias = _typing.Literal["annotator"]  # noqa: Y015
     _WhichOneofArgType__annotator: _TypeAlias = _typing.Literal["_annotator", b"_annotator"]  # noqa: Y015
@@ -181,6 +212,60 @@ class Pass(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Pass: _TypeAlias = Pass  # noqa: Y015
+
+@_typing.final
+class Passes(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def passes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Pass]: ...
+    def __init__(
+        self,
+        *,
+        passes: _abc.Iterable[Global___Pass] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["passes", b"passes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Passes: _TypeAlias = Passes  # noqa: Y015
+
+@_typing.final
+class Person(_message.Message):
+    """Someone for whom the bank's identity provider vouches."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    GRANTS_FIELD_NUMBER: _builtins.int
+    SESSION_SECONDS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    subject: _builtins.str
+    """the provider's id for them"""
+    session_seconds: _builtins.float
+    @_builtins.property
+    def grants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Principal]:
+        """each has a role, and perhaps a project"""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        grants: _abc.Iterable[Global___Principal] | None = ...,
+        session_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "name", b"name", "session_seconds", b"session_seconds", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Person: _TypeAlias = Person  # noqa: Y015
 
 @_typing.final
 class Leased(_message.Message):

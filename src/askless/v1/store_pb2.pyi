@@ -8,6 +8,8 @@ from askless.v1.calls_pb2 import Document as Document
 from askless.v1.calls_pb2 import Empty as Empty
 from askless.v1.calls_pb2 import Leased as Leased
 from askless.v1.calls_pb2 import Pass as Pass
+from askless.v1.calls_pb2 import Passes as Passes
+from askless.v1.calls_pb2 import Person as Person
 from askless.v1.calls_pb2 import Principal as Principal
 from askless.v1.calls_pb2 import Secret as Secret
 from askless.v1.catalog_pb2 import Annotator as Annotator

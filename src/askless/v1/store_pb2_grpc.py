@@ -123,6 +123,11 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
+        self.MeasureModel = channel.unary_unary(
+                '/askless.v1.Store/MeasureModel',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
         self.AddAnnotator = channel.unary_unary(
                 '/askless.v1.Store/AddAnnotator',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
@@ -137,6 +142,16 @@ class StoreStub:
                 '/askless.v1.Store/ChangeAnnotator',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.RemoveAnnotator = channel.unary_unary(
+                '/askless.v1.Store/RemoveAnnotator',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
+        self.RevokeLinks = channel.unary_unary(
+                '/askless.v1.Store/RevokeLinks',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.LeaseTasks = channel.unary_unary(
                 '/askless.v1.Store/LeaseTasks',
@@ -223,15 +238,35 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
+        self.GetKeyHolder = channel.unary_unary(
+                '/askless.v1.Store/GetKeyHolder',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Principal.FromString,
+                _registered_method=True)
         self.CreateLink = channel.unary_unary(
                 '/askless.v1.Store/CreateLink',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Pass.FromString,
                 _registered_method=True)
+        self.ReadLink = channel.unary_unary(
+                '/askless.v1.Store/ReadLink',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Principal.FromString,
+                _registered_method=True)
         self.OpenSession = channel.unary_unary(
                 '/askless.v1.Store/OpenSession',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Pass.FromString,
+                _registered_method=True)
+        self.OpenLabellingSession = channel.unary_unary(
+                '/askless.v1.Store/OpenLabellingSession',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Pass.FromString,
+                _registered_method=True)
+        self.OpenPersonalSessions = channel.unary_unary(
+                '/askless.v1.Store/OpenPersonalSessions',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Person.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Passes.FromString,
                 _registered_method=True)
         self.EndSession = channel.unary_unary(
                 '/askless.v1.Store/EndSession',
@@ -498,6 +533,13 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MeasureModel(self, request, context):
+        """-> Job
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AddAnnotator(self, request, context):
         """NewAnnotator -> AddedAnnotator
         """
@@ -515,6 +557,18 @@ class StoreServicer:
     def ChangeAnnotator(self, request, context):
         """AnnotatorChange -> Annotator
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveAnnotator(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeLinks(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -635,6 +689,12 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetKeyHolder(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateLink(self, request, context):
         """NewLink
         """
@@ -642,7 +702,25 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadLink(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def OpenSession(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenLabellingSession(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenPersonalSessions(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -914,6 +992,11 @@ def add_StoreServicer_to_server(servicer, server):
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
+            'MeasureModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.MeasureModel,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
             'AddAnnotator': grpc.unary_unary_rpc_method_handler(
                     servicer.AddAnnotator,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
@@ -928,6 +1011,16 @@ def add_StoreServicer_to_server(servicer, server):
                     servicer.ChangeAnnotator,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'RemoveAnnotator': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveAnnotator,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'RevokeLinks': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeLinks,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'LeaseTasks': grpc.unary_unary_rpc_method_handler(
                     servicer.LeaseTasks,
@@ -1014,15 +1107,35 @@ def add_StoreServicer_to_server(servicer, server):
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
+            'GetKeyHolder': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetKeyHolder,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Principal.SerializeToString,
+            ),
             'CreateLink': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateLink,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Pass.SerializeToString,
             ),
+            'ReadLink': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadLink,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Secret.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Principal.SerializeToString,
+            ),
             'OpenSession': grpc.unary_unary_rpc_method_handler(
                     servicer.OpenSession,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Secret.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Pass.SerializeToString,
+            ),
+            'OpenLabellingSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenLabellingSession,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Pass.SerializeToString,
+            ),
+            'OpenPersonalSessions': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenPersonalSessions,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Person.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Passes.SerializeToString,
             ),
             'EndSession': grpc.unary_unary_rpc_method_handler(
                     servicer.EndSession,
@@ -1636,6 +1749,33 @@ class Store:
             _registered_method=True)
 
     @staticmethod
+    def MeasureModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/MeasureModel',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def AddAnnotator(request,
             target,
             options=(),
@@ -1706,6 +1846,60 @@ class Store:
             '/askless.v1.Store/ChangeAnnotator',
             askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
             askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveAnnotator(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RemoveAnnotator',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeLinks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RevokeLinks',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,
@@ -2176,6 +2370,33 @@ class Store:
             _registered_method=True)
 
     @staticmethod
+    def GetKeyHolder(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetKeyHolder',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Principal.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def CreateLink(request,
             target,
             options=(),
@@ -2203,6 +2424,33 @@ class Store:
             _registered_method=True)
 
     @staticmethod
+    def ReadLink(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ReadLink',
+            askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Principal.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def OpenSession(request,
             target,
             options=(),
@@ -2219,6 +2467,60 @@ class Store:
             '/askless.v1.Store/OpenSession',
             askless_dot_v1_dot_calls__pb2.Secret.SerializeToString,
             askless_dot_v1_dot_calls__pb2.Pass.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenLabellingSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/OpenLabellingSession',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Pass.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenPersonalSessions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/OpenPersonalSessions',
+            askless_dot_v1_dot_calls__pb2.Person.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Passes.FromString,
             options,
             channel_credentials,
             insecure,

@@ -12,6 +12,8 @@ from askless.v1.calls_pb2 import Document as Document
 from askless.v1.calls_pb2 import Empty as Empty
 from askless.v1.calls_pb2 import Leased as Leased
 from askless.v1.calls_pb2 import Pass as Pass
+from askless.v1.calls_pb2 import Passes as Passes
+from askless.v1.calls_pb2 import Person as Person
 from askless.v1.calls_pb2 import Principal as Principal
 from askless.v1.calls_pb2 import Secret as Secret
 from askless.v1.catalog_pb2 import Annotator as Annotator
@@ -111,12 +113,16 @@ class StoreStub:
     """ModelPin -> ModelVersions"""
     RollBackModel: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> ModelVersions"""
+    MeasureModel: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Job"""
     AddAnnotator: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """NewAnnotator -> AddedAnnotator"""
     ListAnnotators: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> Annotators"""
     ChangeAnnotator: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """AnnotatorChange -> Annotator"""
+    RemoveAnnotator: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    RevokeLinks: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
     LeaseTasks: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]
     """LeaseRequest, with its idempotency key as the name"""
     GatherTasks: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]
@@ -148,9 +154,13 @@ class StoreStub:
     RotateKey: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """Rotation -> IssuedKey"""
     RevokeKey: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    GetKeyHolder: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Principal]
     CreateLink: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Pass]
     """NewLink"""
+    ReadLink: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Principal]
     OpenSession: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Pass]
+    OpenLabellingSession: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Pass]
+    OpenPersonalSessions: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Person, _calls_pb2.Passes]
     EndSession: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Empty]
     AddWebhook: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """NewWebhook -> Webhook"""
@@ -230,12 +240,16 @@ class StoreAsyncStub(StoreStub):
     """ModelPin -> ModelVersions"""
     RollBackModel: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> ModelVersions"""
+    MeasureModel: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Job"""
     AddAnnotator: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """NewAnnotator -> AddedAnnotator"""
     ListAnnotators: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> Annotators"""
     ChangeAnnotator: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """AnnotatorChange -> Annotator"""
+    RemoveAnnotator: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    RevokeLinks: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
     LeaseTasks: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]  # type: ignore[assignment]
     """LeaseRequest, with its idempotency key as the name"""
     GatherTasks: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Leased]  # type: ignore[assignment]
@@ -267,9 +281,13 @@ class StoreAsyncStub(StoreStub):
     RotateKey: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """Rotation -> IssuedKey"""
     RevokeKey: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    GetKeyHolder: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Principal]  # type: ignore[assignment]
     CreateLink: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Pass]  # type: ignore[assignment]
     """NewLink"""
+    ReadLink: _aio.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Principal]  # type: ignore[assignment]
     OpenSession: _aio.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Pass]  # type: ignore[assignment]
+    OpenLabellingSession: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Pass]  # type: ignore[assignment]
+    OpenPersonalSessions: _aio.UnaryUnaryMultiCallable[_calls_pb2.Person, _calls_pb2.Passes]  # type: ignore[assignment]
     EndSession: _aio.UnaryUnaryMultiCallable[_calls_pb2.Secret, _calls_pb2.Empty]  # type: ignore[assignment]
     AddWebhook: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """NewWebhook -> Webhook"""
@@ -450,6 +468,14 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         """-> ModelVersions"""
 
     @_abc_1.abstractmethod
+    def MeasureModel(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Job"""
+
+    @_abc_1.abstractmethod
     def AddAnnotator(
         self,
         request: _calls_pb2.Call,
@@ -472,6 +498,20 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
         """AnnotatorChange -> Annotator"""
+
+    @_abc_1.abstractmethod
+    def RemoveAnnotator(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
+
+    @_abc_1.abstractmethod
+    def RevokeLinks(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def LeaseTasks(
@@ -607,6 +647,13 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
+    def GetKeyHolder(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Principal, _abc.Awaitable[_calls_pb2.Principal]]: ...
+
+    @_abc_1.abstractmethod
     def CreateLink(
         self,
         request: _calls_pb2.Call,
@@ -615,11 +662,32 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         """NewLink"""
 
     @_abc_1.abstractmethod
+    def ReadLink(
+        self,
+        request: _calls_pb2.Secret,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Principal, _abc.Awaitable[_calls_pb2.Principal]]: ...
+
+    @_abc_1.abstractmethod
     def OpenSession(
         self,
         request: _calls_pb2.Secret,
         context: _ServicerContext,
     ) -> _typing.Union[_calls_pb2.Pass, _abc.Awaitable[_calls_pb2.Pass]]: ...
+
+    @_abc_1.abstractmethod
+    def OpenLabellingSession(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Pass, _abc.Awaitable[_calls_pb2.Pass]]: ...
+
+    @_abc_1.abstractmethod
+    def OpenPersonalSessions(
+        self,
+        request: _calls_pb2.Person,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Passes, _abc.Awaitable[_calls_pb2.Passes]]: ...
 
     @_abc_1.abstractmethod
     def EndSession(

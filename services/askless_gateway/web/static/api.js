@@ -10,9 +10,10 @@ export const apiOf = (name = project) => `/v1${pagesOf(name)}`;
 
 class Problem extends Error {
   /** `status` is 0 if no reply came. */
-  constructor(status, message) {
+  constructor(status, message, invalid = []) {
     super(message);
     this.status = status;
+    this.invalid = invalid;
     this.passing = status === 0 || status === 408 || status === 429 || status >= 500;
   }
 }
@@ -34,11 +35,12 @@ async function send(method, path, body, options = {}) {
   }
   if (reply.ok) return text;
   const isOurs = reply.headers.get("Content-Type") === "application/problem+json";
-  const detail = isOurs ? JSON.parse(text).detail : `The request failed (${reply.status}).`;
+  const failure = { detail: `The request failed (${reply.status}).` };
+  const { detail, invalid } = isOurs ? JSON.parse(text) : failure;
   if (TOKEN && (reply.status === 401 || detail.includes("X-CSRF-Token"))) {
     throw new Problem(reply.status, "This page's session has ended. Reload it, or sign in again.");
   }
-  throw new Problem(reply.status, detail);
+  throw new Problem(reply.status, detail, invalid);
 }
 
 export async function call(method, path, body, options) {
@@ -50,8 +52,14 @@ export const post = (path, body = {}, options = {}) => call("POST", path, body, 
 /** Options for a call that is better tried again than waited for. */
 export const inTime = () => ({ signal: AbortSignal.timeout(15000) });
 
-export const postFile = (path, file, query = {}) =>
-  post(`${path}?${new URLSearchParams({ name: file.name, ...query })}`, file);
+export async function postFile(path, file, query = {}) {
+  try {
+    await file.slice(0, 1).arrayBuffer(); // A browser refuses a file that has changed on disk.
+  } catch {
+    throw new Problem(400, `${file.name} has changed since it was chosen. Choose it again.`);
+  }
+  return post(`${path}?${new URLSearchParams({ name: file.name, ...query })}`, file);
+}
 
 /** Markup that the server has rendered, and so escaped. */
 export async function getMarkup(path) {
@@ -59,8 +67,8 @@ export async function getMarkup(path) {
 }
 
 /** Starts a job, and returns it when it is done. */
-export async function runJob(path, body) {
-  let job = await post(path, body);
+export async function runJob(path, body, method = "POST") {
+  let job = await call(method, path, body ?? {});
   while (job.state !== "done") {
     if (job.state === "failed") throw new Error(job.error);
     job = await call("GET", `/v1/jobs/${job.id}?wait=20`);
@@ -70,9 +78,5 @@ export async function runJob(path, body) {
 
 export const download = (href) => el("a", { href, download: "" }).click();
 
-export const downloadFileOf = (job) => download(`/v1/jobs/${job.id}/file`);
-
-/** Returns the page that the new session starts at. */
-export async function signIn(linkOrKey) {
-  return (await post("/sign-in", { secret: linkOrKey.split("#").pop().trim() })).next;
-}
+export const downloadFileOf = (job, query = {}) =>
+  download(`/v1/jobs/${job.id}/file?${new URLSearchParams({ project, ...query })}`);

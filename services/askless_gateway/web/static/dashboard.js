@@ -1,59 +1,50 @@
-// The dashboard's commands.
+// The commands at the top of every section of the dashboard.
 
-import { labelMyself, openInvitation } from "./annotators.js";
 import { apiOf, call, download, downloadFileOf, pagesOf, post, runJob } from "./api.js";
-import { $, attempt, onSubmit } from "./dom.js";
-import { keepLive } from "./live.js";
-import { checkRules, followModel } from "./rule-errors.js";
-import "./search.js";
+import { command, dialogCommand } from "./commands.js";
+import { $, attempt } from "./dom.js";
+import "./invitations.js";
 
-const refresh = keepLive(followModel);
-const start = () => post(`${apiOf()}/start`);
+async function start() {
+  await post(`${apiOf()}/start`);
+}
 
-const COMMANDS = {
-  start,
-  pause: () => post(`${apiOf()}/pause`),
-  label: labelMyself,
-  invite: openInvitation,
-  budget() {
-    $("#budget input").value = Number($("#state").dataset.budget);
-    $("#budget .error").hidden = true;
-    $("#budget").showModal();
-    $("#budget input").select();
-  },
-  async "no-encoder"() {
-    await call("PATCH", apiOf(), { encoder: "none" });
-    await start();
-  },
-};
+command("start", start);
+
+command("pause", async () => {
+  await post(`${apiOf()}/pause`);
+});
+
+command("no-encoder", async () => {
+  await call("PATCH", apiOf(), { encoder: "none" });
+  await start();
+});
+
+// The annotator's session is kept beside the admin's, so the dashboard stays open to them.
+command("label", async () => {
+  await post(`${pagesOf()}/label-myself`);
+  location.assign(`${pagesOf()}/label`);
+  await new Promise(() => {}); // The button stays busy until the page has gone.
+});
+
+dialogCommand("budget", async (fields) => {
+  await call("PATCH", apiOf(), { budget: Number(fields.budget.value) });
+});
 
 async function exportAs(kind) {
   if (kind === "report") {
-    const job = $("#rule-errors") && $("#state").dataset.model ? await checkRules() : null;
+    const { hasRules, model } = $("#state").dataset;
+    const job = hasRules && model ? await runJob(`${apiOf()}/rule-errors`) : null;
     download(`${pagesOf()}/report.html?job=${job?.id ?? ""}`);
   } else if (kind === "model") {
     downloadFileOf(await runJob(`${apiOf()}/model-exports`));
   } else {
-    downloadFileOf(await runJob(`${apiOf()}/exports`, { format: kind }));
+    const format = kind.replace("marked-", "");
+    downloadFileOf(await runJob(`${apiOf()}/exports`, { format }), { for_excel: kind !== format });
   }
 }
 
-// The buttons are replaced as the state changes, so the document listens for them.
-document.addEventListener("click", ({ target }) => {
-  if (target.dataset.do) {
-    attempt(target, $("#command-error"), async () => {
-      await COMMANDS[target.dataset.do]();
-      if (target.dataset.do !== "label") await refresh();
-    });
-  } else if (target.dataset.export) {
-    attempt(target, $("#export .error"), () => exportAs(target.dataset.export));
-  }
+$("#export").addEventListener("click", ({ target }) => {
+  const kind = target.dataset.export;
+  if (kind) attempt(target, $("#export .error"), () => exportAs(kind));
 });
-
-onSubmit($("#budget form"), async (fields) => {
-  await call("PATCH", apiOf(), { budget: Number(fields.budget.value) });
-  $("#budget").close();
-  await refresh();
-});
-
-followModel();

@@ -1,5 +1,7 @@
 // Building and changing the page. Strings become text nodes, never markup.
 
+import { describe } from "./wording.js";
+
 export const $ = (selector, within = document) => within.querySelector(selector);
 
 export function el(tag, properties = {}, ...children) {
@@ -22,7 +24,7 @@ export async function attempt(button, errorBox, work) {
   try {
     await work();
   } catch (error) {
-    say(errorBox, error.message);
+    say(errorBox, describe(error, errorBox.closest("form") ?? document));
   } finally {
     button.ariaBusy = "false";
   }
@@ -35,12 +37,12 @@ export function onSubmit(form, work, errorBox = $(":scope > .error", form)) {
   });
 }
 
-/** Shows each `data-for="name=value"` element only while the form's field has that value. */
+/** Shows each `data-for="name=one other"` element only while the field has one of the values. */
 export function showChosen(form) {
   const update = () => {
     for (const element of form.querySelectorAll("[data-for]")) {
-      const [name, value] = element.dataset.for.split("=");
-      element.hidden = form.elements[name].value !== value;
+      const [name, values] = element.dataset.for.split("=");
+      element.hidden = !values.split(" ").includes(form.elements[name].value);
     }
   };
   form.addEventListener("change", update);

@@ -11,3 +11,9 @@ export const amount = (value) => (value == null ? "" : cents(value));
 
 export const count = (value, noun, plural = `${noun}s`) =>
   `${money(value)} ${value === 1 ? noun : plural}`;
+
+const KINDS = { skip: "Skipped", cannot_tell: "Cannot tell", undo: "Undo" };
+export const saying = (answer) => answer.label ?? KINDS[answer.kind];
+
+/** A percentage as typed, as a share with no rounding error. */
+export const share = (typed) => (typed ? Number(`${typed}e-2`) : null);

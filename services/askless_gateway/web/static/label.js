@@ -1,13 +1,14 @@
 // The labelling page: one task at a time, from the keyboard.
 
 import { $, el, say } from "./dom.js";
-import { amount, count } from "./formats.js";
+import { amount, count, saying } from "./formats.js";
+import { LostAnswers } from "./lost.js";
 import { Outbox } from "./outbox.js";
 import { beforeSignOut } from "./page.js";
 import { Picker } from "./picker.js";
 import { Stock } from "./stock.js";
+import { askWorker, isAsking } from "./worker.js";
 
-const KIND_NAMES = { skip: "Skipped", cannot_tell: "Cannot tell" };
 const FIELD_NAMES = new Map([["date", "Date"], ["id", "Id"]]);
 const NO_TASK = {
   loading: ["Loading", ""],
@@ -21,7 +22,6 @@ const NO_TASK = {
 const { annotator, leaseSeconds } = $("main").dataset;
 const done = [];
 let shown = null;
-let refused = 0;
 
 const picker = new Picker({
   onPick: (label) => answer({ kind: "class", label }),
@@ -29,26 +29,31 @@ const picker = new Picker({
   pickOnClick: true,
 });
 const outbox = new Outbox(annotator, { onChange: render, onRefused });
+const lost = new LostAnswers(outbox.lost, () => {
+  render();
+  picker.input.focus();
+});
 const stock = new Stock(outbox, Number(leaseSeconds), { onChange: render, onLeases, onLost });
 
 function answer(given) {
   if (!shown) return;
-  outbox.answer(shown.id, given);
-  done.push({ task: stock.take(), said: given.label ?? KIND_NAMES[given.kind] });
+  outbox.answer(shown.id, given, shown.fields.id);
+  lost.texts.set(shown.id, shown.text);
+  done.push({ task: stock.take(), said: saying(given) });
   acted(`${done.at(-1).said}: ${shown.text}`);
 }
 
 function undo() {
   if (!done.length) return;
   const { task, said } = done.pop();
-  outbox.answer(task.id, { kind: "undo" });
+  outbox.answer(task.id, { kind: "undo" }, task.fields.id);
   stock.putBack(task);
   acted(`Took back: ${said}`);
 }
 
 function acted(text) {
   $("#last").textContent = text;
-  say($("#refused"), "");
+  say($("#replaced"), "");
   render();
 }
 
@@ -61,14 +66,12 @@ function onLeases({ classes, guidelines }) {
 function onRefused(results) {
   const ids = results.map(({ task }) => task);
   done.splice(0, Infinity, ...done.filter(({ task }) => !ids.includes(task.id)));
-  refused += ids.length;
-  say($("#refused"), `${count(ids.length, "answer")} could not be saved. ${results[0].detail}`);
   stock.drop(ids);
 }
 
 function onLost(results) {
   const current = results.find(({ task }) => task === shown?.id);
-  if (current) say($("#refused"), `This is a new task. ${current.detail}`);
+  if (current) say($("#replaced"), `This is a new task. ${current.detail}`);
   stock.drop(results.map(({ task }) => task));
   render();
 }
@@ -76,19 +79,20 @@ function onLost(results) {
 function render() {
   const task = stock.tasks[0] ?? null;
   $("#task").hidden = $("#skip").disabled = $("#cannot-tell").disabled = !task;
-  $("#no-task").hidden = Boolean(task);
+  $("#no-task").hidden = Boolean(task) || isAsking();
   $("#undo").disabled = !done.length;
   if (task !== shown) showTask(task);
   if (!task) showWhyNone();
+  lost.render();
 
   const [problem, unsent] = [outbox.problem ?? stock.problem, outbox.size];
   const cause = problem?.passing ? "You are offline, or askless is down." : problem?.message;
   const kept = `${count(unsent, "answer is", "answers are")} kept in this browser, to send later.`;
   say($("#offline"), problem && (unsent ? `${cause} ${kept}` : cause));
-  const unsaved = [unsent && `${unsent} to send`, refused && `${refused} not saved`];
+  const unsaved = [unsent && `${unsent} to send`, lost.size && `${lost.size} not saved`];
   const fate = unsaved.filter(Boolean).join(", ") || "all saved";
   const tally = `${count(done.length, "task")} done, ${fate}`;
-  $("#tally").textContent = done.length || refused ? tally : "";
+  $("#tally").textContent = done.length || lost.size ? tally : "";
 }
 
 function showTask(task) {
@@ -106,7 +110,9 @@ function showTask(task) {
         el("div", {}, el("dt", {}, FIELD_NAMES.get(name) ?? name), el("dd", {}, value)),
       ),
   );
-  picker.input.focus();
+  $("#text").scrollTop = 0;
+  picker.input.focus({ preventScroll: true });
+  scrollTo(0, 0);
 }
 
 function showWhyNone() {
@@ -126,6 +132,7 @@ const cannotTell = () => answer({ kind: "cannot_tell" });
 const SHORTCUTS = { ArrowLeft: undo, ArrowRight: skip, "?": cannotTell };
 
 document.addEventListener("keydown", (event) => {
+  if (event.defaultPrevented || isAsking()) return; // The picker or the name's field has it.
   const command = event.ctrlKey || event.metaKey;
   const plain = !command && !event.altKey;
   const shortcut = plain ? SHORTCUTS[event.key] : command && event.key === "z" && undo;
@@ -150,9 +157,26 @@ addEventListener("pagehide", () => {
   stock.giveBack();
   outbox.lastCall();
 });
-beforeSignOut.push(() => {
+let hasBeenStopped = false;
+beforeSignOut.push(async () => {
   stock.giveBack();
-  return outbox.flush();
+  await outbox.flush();
+  if (!lost.size || hasBeenStopped) return true;
+  hasBeenStopped = true;
+  say($("#replaced"), "Some answers were not saved. Note them, then sign out again.");
+  return false;
 });
 
-stock.start();
+askWorker({
+  onName(worker) {
+    stock.worker = worker;
+    stock.start();
+    render();
+  },
+  onLeave() {
+    done.length = 0; // Those answers are not the next person's to undo.
+    stock.giveBack();
+    outbox.flush();
+    render();
+  },
+});

@@ -4,15 +4,15 @@ import { getMarkup } from "./api.js";
 import { $, latestOnly, say } from "./dom.js";
 
 const EVERY_MS = 3000;
-const FOCUSABLE = "a, button, summary";
+const FOCUSABLE = "a, button, summary, [tabindex]";
 
 const parts = (page) => [...page.querySelectorAll("[data-live]")];
 
-/** Returns a function that refreshes the page at once. */
-export function keepLive(onRefresh) {
+/** Returns a function that refreshes the page at once. Each time, "refreshed" is sent. */
+export function keepLive() {
   const known = new Map(parts(document).map((part) => [part.id, part.outerHTML]));
   const refresh = latestOnly(
-    () => getMarkup(location.pathname),
+    () => getMarkup(location.pathname + location.search),
     (page) => {
       say($("#stale"), "");
       for (const part of parts(page)) {
@@ -20,7 +20,7 @@ export function keepLive(onRefresh) {
         known.set(part.id, part.outerHTML);
         replace(document.getElementById(part.id), part);
       }
-      onRefresh();
+      dispatchEvent(new Event("refreshed"));
     },
     (error) => say($("#stale"), `These figures may be out of date. ${error.message}`),
   );

@@ -1,5 +1,6 @@
 // Answers on their way to the server. They wait in localStorage, so that neither a lost
 // connection nor a reload loses one: a task's opaque id and a class's name, never its text.
+// One that the server refuses stays there too, until the person has seen it.
 
 import { apiOf, inTime, post, project } from "./api.js";
 
@@ -38,6 +39,7 @@ export class Outbox {
   constructor(annotator, { onChange, onRefused }) {
     this.answers = new Shelf(project, annotator, "answer");
     this.releases = new Shelf(project, annotator, "release");
+    this.lost = new Shelf(project, annotator, "lost");
     Object.assign(this, { onChange, onRefused });
     addEventListener("online", () => this.flush());
   }
@@ -49,10 +51,11 @@ export class Outbox {
   has = (task) => this.answers.get(task) !== null;
 
   /** Only the last word on a task is sent. It counts those before it, so none overtakes it. */
-  answer(task, answer) {
+  answer(task, answer, item = null) {
     const replaces = this.#words.get(task) ?? 0;
     this.#words.set(task, replaces + 1);
-    this.answers.set(task, JSON.stringify({ task, ...answer, replaces }));
+    const note = { item, at: Date.now() }; // to name the answer by, should it be lost
+    this.answers.set(task, JSON.stringify({ task, ...answer, replaces, note }));
     this.flush();
   }
 
@@ -91,10 +94,14 @@ export class Outbox {
   async #sendAnswers(options) {
     const entries = this.answers.entries().slice(0, BATCH);
     if (!entries.length) return;
-    const answers = entries.map(([, answer]) => JSON.parse(answer));
+    const kept = entries.map(([, answer]) => JSON.parse(answer));
+    const answers = kept.map(({ note, ...answer }) => answer);
     const { results } = await post(`${apiOf()}/answers`, { answers }, options);
-    this.answers.remove(entries);
     const refused = results.filter((r) => ["invalid", "conflict", "not_found"].includes(r.status));
+    for (const { task, detail } of refused) {
+      this.lost.set(task, JSON.stringify({ ...kept.find((own) => own.task === task), detail }));
+    }
+    this.answers.remove(entries);
     if (refused.length) this.onRefused(refused);
   }
 

@@ -3,12 +3,12 @@
 import { post } from "./api.js";
 import { $ } from "./dom.js";
 
-/** What must be sent while the session still lasts. */
+/** What must be sent while the session still lasts. One that gives false stops the sign-out. */
 export const beforeSignOut = [];
 
 $("#sign-out")?.addEventListener("click", async () => {
   try {
-    await Promise.all(beforeSignOut.map((finish) => finish()));
+    if ((await Promise.all(beforeSignOut.map((finish) => finish()))).includes(false)) return;
     await post("/sign-out");
   } catch (error) {
     if (error.status !== 401) return alert(`You are not signed out. ${error.message}`);
@@ -19,6 +19,8 @@ $("#sign-out")?.addEventListener("click", async () => {
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-close]")) target.closest("dialog").close();
   if (target.matches("[data-open]")) $(`#${target.dataset.open}`).showModal();
+  // Or choosing the same file again, once it is put right, would go unnoticed.
+  if (target.matches("[type=file]")) target.value = "";
 });
 
 // A page that the Back button brings out of memory would show what a session no longer may see.

@@ -3,6 +3,7 @@
 import { $, el } from "./dom.js";
 
 const STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 };
+const SIDES = { ArrowRight: 1, ArrowLeft: -1 };
 
 /** Without case, accents or punctuation, and with a space before each word. */
 function fold(text) {
@@ -24,15 +25,15 @@ function rank(choice, typed, query, words) {
 
 export class Picker {
   input = $("#filter");
-  #list = $("#choices");
+  #list = $("#choices ul");
   #source = "";
   #all = [];
   #shown = [];
   #active = null;
 
   /** `onPick` gets a class's name. A click calls it too, if `pickOnClick`. */
-  constructor({ onPick, confirmButton, pickOnClick }) {
-    this.confirmButton = confirmButton;
+  constructor({ onPick, confirmButton, pickOnClick, onMark = () => {} }) {
+    Object.assign(this, { confirmButton, onMark });
     const pick = () => this.#active && onPick(this.#active.name);
     confirmButton.addEventListener("click", pick);
     this.input.addEventListener("input", () => this.#filter());
@@ -40,6 +41,7 @@ export class Picker {
       if (event.isComposing) return;
       if (event.key === "Enter") pick();
       else if (event.key in STEPS) this.#move(STEPS[event.key]);
+      else if (event.key in SIDES && this.#isBrowsing()) this.#cross(SIDES[event.key]);
       else if (event.key === "Escape" && (this.input.value || this.#active)) this.reset();
       else return;
       event.preventDefault();
@@ -74,8 +76,8 @@ export class Picker {
     this.#filter();
   }
 
-  reset() {
-    this.input.value = "";
+  reset(typed = "") {
+    this.input.value = typed;
     this.#filter();
   }
 
@@ -101,11 +103,26 @@ export class Picker {
     this.#active?.option.scrollIntoView({ block: "nearest" });
   }
 
+  #isBrowsing() {
+    return this.#active && !this.input.value;
+  }
+
+  /** To the nearest class in the next column, if there is one. */
+  #cross(side) {
+    const here = this.#active.option.getBoundingClientRect();
+    const [nearest] = this.#shown
+      .map(({ option }, place) => ({ place, box: option.getBoundingClientRect() }))
+      .filter(({ box }) => Math.round((box.left - here.left) / here.width) === side)
+      .sort((a, b) => Math.abs(a.box.top - here.top) - Math.abs(b.box.top - here.top));
+    if (nearest) this.#move(nearest.place - this.#shown.indexOf(this.#active));
+  }
+
   #activate(choice) {
     this.#active?.option.removeAttribute("aria-selected");
     this.#active = choice;
     choice?.option.setAttribute("aria-selected", "true");
     this.input.setAttribute("aria-activedescendant", choice?.option.id ?? "");
     this.confirmButton.disabled = !choice;
+    this.onMark(choice?.name);
   }
 }

@@ -1,40 +1,38 @@
 // Where the rules are wrong. It takes a pass over every item, so it follows the page as a job.
 
 import { apiOf, downloadFileOf, getMarkup, pagesOf, runJob } from "./api.js";
-import { $, attempt, el } from "./dom.js";
+import { $, attempt, say } from "./dom.js";
 
-const modelVersion = () => $("#state").dataset.model;
-let checked = { version: "", job: null };
+// An open page keeps the services busy for a fifth of the time at most.
+const REST_FOR_EACH_MS = 4;
 
-export const checkRules = () => runJob(`${apiOf()}/rule-errors`, { format: "csv" });
+const [errorBox, csvButton] = [$("#rule-errors .error"), $("#rule-errors-csv")];
+const check = () => runJob(`${apiOf()}/rule-errors`);
+let shownVersion = "";
+let notBefore = 0;
 
-function load() {
-  checked.version = modelVersion();
-  const table = $("#rule-errors-table");
-  if (!checked.job) table.replaceChildren(el("p", { className: "empty loading" }, "Checking"));
-  return attempt($("#check-rules"), $("#rule-errors .error"), async () => {
-    try {
-      const job = await checkRules();
-      const part = await getMarkup(`${pagesOf()}/rule-errors?job=${job.id}`);
-      table.replaceChildren(...part.body.childNodes);
-      checked.job = job;
-      $("#rule-errors-csv").hidden = false;
-    } catch (error) {
-      $(".loading", table)?.remove();
-      checked.version = "failed";
-      throw error;
-    } finally {
-      followModel();
-    }
-  });
+async function followModel() {
+  const { hasRules, model } = $("#state").dataset;
+  $("#rule-errors").hidden = !hasRules;
+  if (!hasRules || !model || model === shownVersion) return;
+  say($("#rule-errors-state"), `Checking with version ${model}`);
+  if (Date.now() < notBefore) return;
+  const began = Date.now();
+  notBefore = Infinity;
+  try {
+    const part = await getMarkup(`${pagesOf()}/rule-errors?job=${(await check()).id}`);
+    $("#rule-errors-table").replaceChildren(...part.body.childNodes);
+    say($("#rule-errors-state"), `By version ${model}`);
+    say(errorBox, "");
+    [shownVersion, csvButton.hidden] = [model, false];
+  } catch (error) {
+    say(errorBox, error.message);
+  }
+  notBefore = Date.now() + (Date.now() - began) * REST_FOR_EACH_MS;
 }
 
-/** Checks the first model unasked, and offers to check each later one. */
-export function followModel() {
-  if (!$("#rule-errors") || !modelVersion()) return;
-  if (!checked.version) load();
-  $("#check-rules").hidden = checked.version === modelVersion();
-}
-
-$("#check-rules")?.addEventListener("click", load);
-$("#rule-errors-csv")?.addEventListener("click", () => downloadFileOf(checked.job));
+csvButton.addEventListener("click", () => {
+  attempt(csvButton, errorBox, async () => downloadFileOf(await check(), { for_excel: true }));
+});
+addEventListener("refreshed", followModel);
+followModel();

@@ -1,6 +1,7 @@
 // Finding items, seeing why one has its label, and correcting it.
 
 import { apiOf, call, post } from "./api.js";
+import { addClass, changeClass, listClasses, mergeClass } from "./classes.js";
 import { $, attempt, el, onSubmit } from "./dom.js";
 import { amount, count, percent } from "./formats.js";
 import { Picker } from "./picker.js";
@@ -9,8 +10,9 @@ const SOURCES = { person: "an annotator", rule: "the rules", model: "the model" 
 const NO_CLASS = { skip: "skipped it", cannot_tell: "could not tell", abstained: "abstained" };
 
 const [dialog, errorBox] = [$("#why"), $("#search .error")];
-const picker = new Picker({ onPick: correct, confirmButton: $("#correct") });
+const picker = new Picker({ onPick: correct, confirmButton: $("#correct"), onMark });
 let [query, next, items, open] = ["", null, [], null];
+let [classes, marked] = [[], null];
 
 const cell = (text, className = "") => el("td", { className }, text);
 const sourceOf = (item) => SOURCES[item.source] ?? item.source;
@@ -31,6 +33,12 @@ async function findFrom(start) {
   show();
 }
 
+async function findAgain() {
+  const again = { query, limit: Math.min(items.length, 200) };
+  const fresh = (await post(`${apiOf()}/items/search`, again)).items;
+  items = items.map((item) => fresh.find((other) => other.item === item.item) ?? item);
+}
+
 function row(item) {
   const button = el("button", { id: `item-${item.item}`, className: "link" }, item.text);
   button.addEventListener("click", () => attempt(button, errorBox, () => explain(item)));
@@ -38,6 +46,7 @@ function row(item) {
     "tr",
     {},
     el("th", { scope: "row" }, button),
+    cell(item.id, "muted nowrap"),
     cell(item.date ?? "–", "nowrap"),
     cell(amount(item.amount) || "–", "number"),
     cell(item.label ?? "–"),
@@ -46,9 +55,19 @@ function row(item) {
   );
 }
 
+function onMark(name) {
+  marked = classes.find((one) => one.name === name);
+  $("#rename-marked").hidden = $("#merge-marked").hidden = !marked;
+}
+
+async function offerClasses(typed) {
+  classes = await listClasses();
+  picker.setClasses(classes);
+  picker.reset(typed);
+}
+
 async function explain(item) {
-  picker.setClasses((await call("GET", `${apiOf()}/classes`)).classes);
-  picker.reset();
+  await offerClasses();
   open = item;
   $("#why-text").textContent = item.text;
   $("#why-label").textContent = `Labelled ${item.label ?? "nothing"}, by ${sourceOf(item)}.`;
@@ -74,10 +93,7 @@ async function explain(item) {
 function correct(label) {
   attempt($("#correct"), $(".error", dialog), async () => {
     await call("PUT", `${apiOf()}/items/${open.item}/label`, { label, replaces: open.label });
-    // A correction speaks for the item's neighbours too.
-    const again = { query, limit: Math.min(items.length, 200) };
-    const fresh = (await post(`${apiOf()}/items/search`, again)).items;
-    items = items.map((item) => fresh.find((other) => other.item === item.item) ?? item);
+    await findAgain(); // A correction speaks for the item's neighbours too.
     dialog.close();
     show(`Corrected to ${label}. The model learns from it in the next round.`);
     $(`#item-${open.item}`).focus();
@@ -94,4 +110,21 @@ onSubmit(
 );
 $("#more-found").addEventListener("click", ({ target }) => {
   attempt(target, errorBox, () => findFrom(next));
+});
+
+function inDialog(button, work) {
+  button.addEventListener("click", () => attempt(button, $(".error", dialog), work));
+}
+
+inDialog($("#new-class"), () => addClass({ name: marked ? "" : picker.input.value }));
+inDialog($("#rename-marked"), () => changeClass(marked));
+inDialog($("#merge-marked"), () => mergeClass(marked));
+addEventListener("class-changed", ({ detail }) => {
+  attempt($("#correct"), $(".error", dialog), async () => {
+    await findAgain(); // The items' labels may have other names now.
+    open = items.find(({ item }) => item === open.item);
+    show();
+    await offerClasses(detail.name);
+    picker.input.focus();
+  });
 });

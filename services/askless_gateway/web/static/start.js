@@ -3,11 +3,12 @@
 import { apiOf, pagesOf, post, postFile } from "./api.js";
 import { $, el, latestOnly, onSubmit, say, showChosen } from "./dom.js";
 import { FileStep } from "./file-step.js";
-import { count, finePercent, money } from "./formats.js";
+import { count, finePercent, money, share } from "./formats.js";
+import { lookupPrice, readSource, stem } from "./source-fields.js";
+import { describe } from "./wording.js";
 
 const form = $("#start");
 const fields = form.elements;
-const stem = (file) => file.name.replace(/\..*/, "");
 let suggestedName = "";
 let created = null;
 
@@ -24,32 +25,21 @@ const file = new FileStep(({ columns }) => {
 /** Null while the person has yet to give them. */
 async function readClasses() {
   if (fields.classes.value === "starter") return JSON.parse($("#class-step").dataset.starter);
-  const typed = fields.class_text.value.trim() && new File([fields.class_text.value], "The list");
-  const source = fields.classes.value === "file" ? fields.class_file.files[0] : typed;
-  if (!source) return null;
-  const { classes } = await postFile("/v1/class-lists", source);
+  if (fields.classes.value === "typed") {
+    const names = new Set(fields.class_text.value.split("\n").map((line) => line.trim()));
+    names.delete("");
+    return names.size ? [...names].map((name) => ({ name, description: "" })) : null;
+  }
+  if (!fields.class_file.files[0]) return null;
+  const { classes } = await postFile("/v1/class-lists", fields.class_file.files[0]);
   return classes.map(({ name, description }) => ({ name, description }));
 }
 
 /** Null while the person has yet to give it. */
 async function readRuleSystems() {
-  const [column, table] = [fields.rule_column.value, fields.rule_file.files[0]];
-  const url = fields.rule_url.value.trim();
-  const kind = fields.rules.value;
-  if (kind === "column" && column) return [{ name: column, spec: { kind, column } }];
-  if (kind === "keywords" && table) {
-    return [{ name: stem(table) || "keywords", spec: await postFile("/v1/keyword-tables", table) }];
-  }
-  if (kind === "service" && url) {
-    const auth_secret = fields.rule_secret.value || null;
-    const spec = { kind: /^grpc/i.test(url) ? "grpc" : "http", url, auth_secret };
-    return [{ name: "service", spec, price: lookupPrice() }];
-  }
-  return kind === "none" ? [] : null;
+  const source = await readSource(fields);
+  return fields.rules.value === "none" ? [] : source && [source];
 }
-
-const lookupPrice = () => (fields.rules.value === "service" ? Number(fields.rule_price.value) : 0);
-const target = () => (fields.target.value ? Number(`${fields.target.value}e-2`) : null);
 
 function showClasses(classes, error) {
   say($("#class-error"), error?.message);
@@ -80,12 +70,14 @@ function showOutlook(audit, error) {
 const readOutlook = () =>
   post("/new/audit", {
     budget: Number(fields.budget.value),
-    lookup_price: lookupPrice(),
-    target_accuracy: target(),
+    lookup_price: lookupPrice(fields),
+    target_accuracy: share(fields.target.value),
   });
 
 function preview(within, event, read, show) {
-  const update = latestOnly(read, show, (error) => show(null, error));
+  const update = latestOnly(read, show, (error) =>
+    show(null, { message: describe(error, form) }),
+  );
   within.addEventListener(event, update);
   update();
 }
@@ -93,6 +85,9 @@ function preview(within, event, read, show) {
 async function create() {
   const [classes, rule_systems] = await Promise.all([readClasses(), readRuleSystems()]);
   if (!classes) throw new Error("Give the classes first.");
+  if (classes.some(({ name }) => name.length > 200)) {
+    throw new Error("A class's name can have 200 characters at most.");
+  }
   if (!rule_systems) throw new Error("Give the rule system first, or choose None.");
   return post("/v1/projects", {
     name: fields.project.value.trim(),
@@ -100,12 +95,12 @@ async function create() {
     classes,
     rule_systems,
     guidelines: fields.guidelines.value,
-    options: { target_accuracy: target() },
+    options: { target_accuracy: share(fields.target.value) },
   });
 }
 
 showChosen(form);
-preview($("#class-step"), "change", readClasses, showClasses);
+preview($("#class-step"), "input", readClasses, showClasses);
 preview($("#rule-step"), "change", readRuleSystems, showRules);
 preview($("#settings"), "input", readOutlook, showOutlook);
 

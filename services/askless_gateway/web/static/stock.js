@@ -11,6 +11,8 @@ export class Stock {
   /** "loading", "away" after a while with no work, or the server's state. */
   state = "loading";
   reason = null;
+  /** Who at a vendor does the work. */
+  worker = null;
   /** Why the last request for tasks failed, if it did. */
   problem = null;
   #asking = false;
@@ -79,20 +81,21 @@ export class Stock {
   /** Returns the seconds to wait before asking again. */
   async #lease() {
     // The key outlasts a lost reply and a reload, so neither strands a batch of tasks.
-    const name = `askless/1/lease${apiOf()}`;
+    const { worker } = this;
+    const name = `askless/1/lease${apiOf()}/${worker ?? ""}`;
     const fresh = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const key = sessionStorage.getItem(name) ?? fresh;
     sessionStorage.setItem(name, key);
     // No long poll: the server would go on to lease tasks to a page that has closed.
     const options = { headers: { "Idempotency-Key": key }, ...inTime() };
-    const leases = await post(`${apiOf()}/leases`, { count: BATCH }, options);
+    const leases = await post(`${apiOf()}/leases`, { count: BATCH, worker }, options);
     sessionStorage.removeItem(name);
-    this.tasks.push(...leases.tasks);
-    if (this.state === "away") {
-      this.giveBack();
+    if (this.state === "away" || worker !== this.worker) {
+      this.outbox.release(leases.tasks.map(({ id }) => id));
       this.outbox.flush();
       return 0;
     }
+    this.tasks.push(...leases.tasks);
     Object.assign(this, { state: leases.state, reason: leases.reason });
     if (!leases.tasks.length) return Math.min(leases.retry_after ?? 3, LONGEST_WAIT_SECONDS);
     this.onLeases(leases);
