@@ -70,6 +70,8 @@ def _option(name: str, field: FieldInfo) -> Parameter:
     names: list[str] = []
     if get_origin(kind) is Literal:
         kind, metavar = str, "|".join(get_args(kind))
+    elif get_origin(kind) is list:
+        metavar = "<repeatable>"
     if name in _UNUSUAL:
         *names, metavar, _ = _UNUSUAL[name]
     usual = None if field.is_required() else field.get_default(call_default_factory=True)
