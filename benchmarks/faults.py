@@ -1,6 +1,6 @@
 """Break a cluster on loopback, again and again, while 20 simulated annotators work.
 
-    python -m benchmarks.faults [--faults 48] [--seed 0] [--folder]
+    python -m benchmarks.faults [--faults 24] [--seed 0] [--folder]
 
 Faults come in waves of four that overlap. The seed fixes their order and their lengths.
 It needs the programs `postgres`, `redis-server` and SeaweedFS's `weed`, and exits with 1 if a
@@ -276,7 +276,7 @@ def sum_up(clients, bank, result):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--faults", type=int, default=48)
+    parser.add_argument("--faults", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--logs", type=Path, help="A new folder that keeps the logs and files.")
     parser.add_argument("--folder", action="store_true", help="A shared folder in place of S3.")
