@@ -15,6 +15,7 @@ from askless.api.webhooks import NewWebhook
 from askless.errors import RateLimitedError
 from askless.runtime.background import repeating
 from askless.runtime.jobs import shared_memory
+from askless.runtime.jobs.pulse import Pulse
 from askless.runtime.jobs.runner import Runner
 from askless.runtime.jobs.workers import working
 from askless.v1 import rules_pb2
@@ -154,3 +155,12 @@ def test_answers_go_on_while_an_erasure_searches_the_files(new_store, monkeypatc
     monkeypatch.setattr(erasure, "items_of_account", search)
     assert store.ask("EraseAccount", {"account": "DE77"}).kind == "erase"
     assert answered == ["accepted"]
+
+
+def test_a_job_for_which_other_threads_compute_does_not_hang(monkeypatch):
+    monkeypatch.setattr(time, "clock_gettime_ns", lambda _: 0)
+    monkeypatch.setattr(time, "process_time", time.monotonic)
+    pulse = Pulse(0.01)
+    for _ in range(3):
+        time.sleep(0.02)
+        assert pulse.trouble() is None

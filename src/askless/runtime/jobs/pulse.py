@@ -5,6 +5,8 @@ import time
 
 # For a job that goes round in circles, and so never stands still.
 _LONGEST_SECONDS = 12 * 3600
+# Of one core. A job's thread also sleeps while polars computes for it on other threads.
+_BUSY_SHARE = 0.25
 
 
 class Pulse:
@@ -12,7 +14,9 @@ class Pulse:
 
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds
-        self._begun_at = self._moved_at = time.monotonic()
+        self._begun_at = self._seen_at = time.monotonic()
+        self._process_used = time.process_time()
+        self._still_seconds = 0.0
         self._clock = time.CLOCK_PROCESS_CPUTIME_ID
         self._used = 0
 
@@ -22,9 +26,13 @@ class Pulse:
 
     def trouble(self) -> str | None:
         now, used = time.monotonic(), time.clock_gettime_ns(self._clock)
+        process_used, passed = time.process_time(), now - self._seen_at
         if used != self._used:
-            self._used, self._moved_at = used, now
-        if now - self._moved_at > self._idle_seconds:
+            self._still_seconds = 0
+        elif process_used - self._process_used < _BUSY_SHARE * passed:
+            self._still_seconds += passed
+        self._seen_at, self._used, self._process_used = now, used, process_used
+        if self._still_seconds > self._idle_seconds:
             return f"It stood still for {self._idle_seconds:g} s (ASKLESS_JOB_IDLE_SECONDS)"
         if now - self._begun_at > _LONGEST_SECONDS:
             return f"It had not ended after {_LONGEST_SECONDS // 3600} hours"
