@@ -37,6 +37,8 @@ def stored_text(system, folder=None):
                 parts.append(path.read_bytes())
         except FileNotFoundError:
             continue  # Swept away meanwhile.
+        except pl.exceptions.ComputeError:
+            continue  # The next round is still writing it.
     return b"".join(parts).upper()
 
 
