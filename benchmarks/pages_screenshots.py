@@ -32,11 +32,10 @@ def main(every_page_in=None):
             rules=[str(folder / "rules.csv")],
             rule_price=[0.1],
         )
-        flags.audit = 300
         system.admin.create_project(flags.new_project("made-up-transactions"))
         project = Project(system, "made-up-transactions", truth, folder / "transactions.csv")
         project.admin.import_files([project.file])
-        project.admin.change(ProjectChange(buffer=0))
+        project.admin.change(ProjectChange(buffer=0, audit=300))
         annotator = project.annotator("simulated", expert=True)
         project.admin.start()
         with chromium() as browser:
