@@ -59,6 +59,9 @@ class LearningOptions(BaseModel):
     target_accuracy: float | None = Field(
         None, gt=0, lt=1, description="Stop once the audit shows it."
     )
+    weigh: Literal["rows", "money"] = Field(
+        "rows", description="Buy accuracy by rows, or by their amounts."
+    )
     paper: PaperOptions = Field(PaperOptions(), frozen=True)
 
     @model_validator(mode="after")

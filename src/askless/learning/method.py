@@ -18,6 +18,8 @@ from askless.learning.plan import Plan, Ranking
 from askless.learning.snapshot import Snapshot
 
 SOURCE = pl.Enum(["model", "rule", "person"])
+# A row's further fields are columns named by kind and name, such as "code:mcc" or "text:purpose".
+FIELD_COLUMNS = "^(code|text):.*$"
 
 
 class FeatureSpace(Protocol):

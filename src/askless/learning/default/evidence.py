@@ -1,18 +1,44 @@
-"""What is known about each group, gathered from the snapshot and the pool's rule columns."""
+"""What is known about groups and items, gathered from the snapshot and the pool's columns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from askless.domain.classes import ClassInfo
 from askless.domain.frames import places_of
-from askless.learning.default.repeats import sizes, variants
+from askless.learning.default.fields import exact_texts, magnitudes
 from askless.learning.item_index import ItemIndex
 from askless.learning.labels import with_lookups
-from askless.learning.method import Pool
+from askless.learning.method import FIELD_COLUMNS, Pool
 from askless.learning.snapshot import Snapshot
 
 ABSTAINED = -1
+EXCEPTIONS = pl.Schema({"group": pl.UInt64, "exact": pl.UInt32})
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a model keeps about the groups that it has evidence of. Labels are positions.
+
+    `groups` has `rows`, `unclear` (the share of its answers that cannot tell; null without any),
+    `contested` (its evidence differs from text to text), and each source's commonest label.
+    `exceptions` has the `exact` texts whose commonest label is another than their group's.
+    """
+
+    groups: pl.DataFrame
+    exceptions: pl.DataFrame
+
+    def recall(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Add the columns of `groups`. A row without a label takes its text's, or its group's."""
+        wanted = pl.col("group").is_in(rows["group"].implode())
+        if len(exceptions := self.exceptions.filter(wanted)):
+            rows = rows.with_columns(exact_texts(rows["text"]))
+            rows = _filled(rows, exceptions, EXCEPTIONS.names()).drop("exact")
+        return _filled(rows, self.groups.filter(wanted), ["group"])
+
+    def contested(self) -> pl.Expr:
+        return pl.col("group").is_in(self.groups.filter("contested")["group"].implode())
 
 
 def position_of(class_id: pl.Expr, classes: Sequence[ClassInfo]) -> pl.Expr:
@@ -21,13 +47,18 @@ def position_of(class_id: pl.Expr, classes: Sequence[ClassInfo]) -> pl.Expr:
     return class_id.cast(pl.Int64).replace_strict(places, default=None, return_dtype=pl.Int32)
 
 
-def answered_items(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
-    """The answered items with their particulars and their own rule labels, as positions."""
-    items = pool.index.named(snapshot.answers["item"], "text", "amount", "^rule_.*$")
-    items = with_lookups(items, snapshot)
+def rows_of(items: pl.Series, pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+    """The items that are in the pool, in order, with their fields and their own sources' labels."""
+    rows = pool.index.named(items, "text", magnitudes(pl.col("amount")), FIELD_COLUMNS, "^rule_.*$")
     votes = [position_of(pl.col(s.column), snapshot.classes) for s in snapshot.rule_systems]
-    particulars = {"variant": variants(items["text"]), "size": sizes(items["amount"])}
-    return items.select("item", "group", *votes, **particulars)
+    rows = with_lookups(rows, snapshot)
+    return rows.select("item", "group", "text", "magnitude", FIELD_COLUMNS, *votes)
+
+
+def varied_fields(index: ItemIndex) -> list[str]:
+    """The pool's field columns, but for those that are the same in every row."""
+    columns = index.rows.select(FIELD_COLUMNS)
+    return sorted(cells.name for cells in columns if cells.ne_missing(cells.first()).any())
 
 
 def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
@@ -41,42 +72,64 @@ def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
         if system.covers_pool:
             votes = pool.index.once(_votes_in_pool, system.column, snapshot.classes)
         else:
-            labels = looked_up.filter(pl.col("rule_system") == system.id)
-            votes = _votes(groups, labels.lazy(), snapshot.classes)
+            labels = looked_up.filter(pl.col("rule_system") == system.id).lazy()
+            votes = commonest(groups, labels.select("group", _vote("class_id", snapshot.classes)))
         groups = groups.with_columns(votes.alias(system.column))
     return groups.drop("shareable")
 
 
-def _votes_in_pool(index: ItemIndex, column: str, classes: Sequence[ClassInfo]) -> pl.Series:
-    return _votes(index.groups, index.rows.lazy().select("group", class_id=column), classes)
+def exceptions_in_pool(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+    """`Memory.exceptions`, from the rule systems that cover the pool."""
+    table = EXCEPTIONS.to_frame()
+    for system in (system for system in snapshot.rule_systems if system.covers_pool):
+        found = pool.index.once(_exceptions, system.column, snapshot.classes)
+        table = table.join(found, EXCEPTIONS.names(), "full", coalesce=True)
+    return table.sort(EXCEPTIONS.names())
 
 
-def _votes(groups: pl.DataFrame, labels: pl.LazyFrame, classes: Sequence[ClassInfo]) -> pl.Series:
-    counts = labels.group_by("group", "class_id").len()
-    counts = counts.with_columns(vote=position_of(pl.col("class_id"), classes))
+def commonest(keys: pl.DataFrame, votes: pl.LazyFrame, by: Sequence[str] = ("group",)) -> pl.Series:
+    """For each line of `keys`, the commonest `vote`. A class goes before any number of nulls."""
+    counts = votes.group_by(*by, "vote").len()
     ranked = counts.sort(pl.col("vote").is_not_null(), "len", "vote", descending=True)
-    commonest = ranked.unique("group", keep="first").select(
-        "group", pl.col("vote").fill_null(ABSTAINED)
-    )
-    return groups.lazy().join(commonest, "group", "left", maintain_order="left").collect()["vote"]
+    firsts = ranked.unique(by, keep="first").select(*by, pl.col("vote").fill_null(ABSTAINED))
+    return keys.lazy().join(firsts, by, "left", maintain_order="left").collect()["vote"]
 
 
 def features_for(pool: Pool, groups: pl.Series) -> pl.DataFrame:
-    """The features of those groups that have some, in the order given."""
+    """A line of features for each of the groups, which must have been encoded."""
     # Gathering from all the features at once would first copy them into one piece.
     wanted = pool.features.filter(pl.col("group").is_in(groups.implode()))
-    return wanted[places_of(groups.unique(maintain_order=True), wanted["group"]).drop_nulls()]
+    return wanted[places_of(groups, wanted["group"])]
 
 
-def with_group_facts(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Add the columns of `known`; a row without a rule's label takes its group's."""
-    known = known.filter(pl.col("group").is_in(rows["group"].implode()))
-    joined = rows.join(known, on="group", how="left", maintain_order="left")
-    both = [column for column in known.columns if column in rows and column != "group"]
+def is_encoded(pool: Pool) -> pl.Expr:
+    return pl.col("group").is_in(pool.features["group"].implode())
+
+
+def _vote(column: str, classes: Sequence[ClassInfo]) -> pl.Expr:
+    return position_of(pl.col(column), classes).alias("vote")
+
+
+def _votes_in_pool(index: ItemIndex, column: str, classes: Sequence[ClassInfo]) -> pl.Series:
+    return commonest(index.groups, index.rows.lazy().select("group", _vote(column, classes)))
+
+
+def _exceptions(index: ItemIndex, column: str, classes: Sequence[ClassInfo]) -> pl.DataFrame:
+    """A text that comes once is not expected again, and so is no exception."""
+    usual = index.groups.select("group", usual=index.once(_votes_in_pool, column, classes))
+    mixed = index.rows.lazy().group_by("group").agg(mixed=pl.min(column) != pl.max(column))
+    mixed_groups = mixed.filter("mixed").collect()["group"].implode()
+    rows = index.rows.lazy().filter(pl.col("group").is_in(mixed_groups)).drop_nulls(column)
+    rows = rows.select("group", "text", _vote(column, classes))
+    texts = rows.group_by("group", "text").len().filter(pl.col("len") > 1).collect()
+    texts = texts.with_columns(commonest(texts, rows, ("group", "text"))).join(usual, "group")
+    texts = texts.filter(pl.col("vote") != pl.col("usual")).sort("len", "text")
+    found = texts.select("group", exact_texts(texts["text"]), pl.col("vote").alias(column))
+    return found.unique(EXCEPTIONS.names(), keep="last")
+
+
+def _filled(rows: pl.DataFrame, facts: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+    joined = rows.join(facts, on=on, how="left", maintain_order="left")
+    both = [column for column in facts.columns if column in rows and column not in on]
     filled = joined.with_columns(pl.coalesce(column, f"{column}_right") for column in both)
     return filled.drop(f"{column}_right" for column in both)
-
-
-def with_features(table: pl.DataFrame, pool: Pool) -> pl.DataFrame:
-    """The lines whose group has been encoded."""
-    return table.filter(pl.col("group").is_in(pool.features["group"].implode()))

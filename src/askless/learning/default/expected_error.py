@@ -2,23 +2,17 @@
 
 from collections.abc import Callable
 
-import polars as pl
 import torch
 from torch import Tensor
 
+from askless.learning.default import constants
 from askless.learning.default.batches import Gains
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook
+from askless.learning.default.sources import sizes
 from askless.learning.default.tensors import array, greatest, impurity
 
-NEIGHBOURS = 48
-LIKELIEST_ANSWERS = 4
-OVERLAP = 3
-NEIGHBOURS_WEIGHT = 0.5  # their gains are less sure than the group's own
-# Logits move less than the blend's sharpness suggests, because it tames large scores.
-PLIANCY = 0.33
-# A text seen n times will come again less than n times; the rest of its weight is for new texts.
-OWN_DISCOUNT = 0.8
+_LIKELIEST_ANSWERS = 4
 
 
 class Imagined:
@@ -55,30 +49,29 @@ Regret = Callable[[Imagined], Tensor]
 def expected_gains(
     model: Fitted, outlook: Outlook, candidates: Tensor, influence: Tensor, regret: Regret
 ) -> Gains:
-    """`influence` is candidates x groups, as the posterior gives it. It is overwritten."""
-    beliefs, answered = outlook.beliefs, outlook.column("answered")
-    rows = outlook.column(pl.col("rows") - pl.col("answered")).clamp(min=0)
-    weight = rows * outlook.column("stands_for") * outlook.appeal
-    strength = model.repeats.strength
-    pliancy = PLIANCY * model.blend.sharpness.sum().clamp(min=1) * strength / (strength + answered)
+    """`influence` is candidates x rows, as the posterior gives it. It is overwritten."""
+    beliefs, rows, stake = outlook.beliefs, outlook.unanswered(), outlook.column("stake")
+    weight = rows * stake * outlook.column("stands_for") * outlook.appeal
+    slope = model.calibrator.gain(beliefs.shape[1], sizes(outlook.rows))
+    step = constants.STEP * slope / model.calibrator.log_knee.exp().clamp(min=0.18)
 
-    influence = influence.clamp_(0, 1).scatter_(1, candidates[:, None], 0)
-    reach = influence.square().mul_(weight * impurity(beliefs) * pliancy.square())
-    near = greatest(reach, NEIGHBOURS)
+    own_pull = influence.clamp_(0, 1).gather(1, candidates[:, None])[:, 0]
+    influence.scatter_(1, candidates[:, None], 0)
+    reach = influence.square().mul_(weight * impurity(beliefs) * step.square())
+    near = greatest(reach, constants.NEIGHBOURS)
     pull = influence.gather(1, near)
 
     own = beliefs[candidates]
-    chances, answers = own.topk(min(LIKELIEST_ANSWERS, own.shape[1]), dim=1)
+    chances, answers = own.topk(min(_LIKELIEST_ANSWERS, own.shape[1]), dim=1)
     chances = chances / chances.sum(1, keepdim=True)
-    imagined = Imagined(beliefs[near], pull * pliancy[near], own, answers)
+    imagined = Imagined(beliefs[near], pull * step[near], own, answers)
     gain = (regret(imagined).clamp(min=0) @ chances[:, :, None])[:, :, 0]
 
-    # The asked row is settled, and the others in its group move a part of the way. Here the loss
-    # is quadratic: the log loss would spend answers on heavy groups that are all but certain.
-    part = 1 / (strength + answered[candidates] + 1)
-    reached = 1 - OWN_DISCOUNT + (rows[candidates] - 1).clamp(min=0) * part**2
-    own_gain = outlook.doubt()[candidates] * reached
-    gain = torch.column_stack([own_gain, NEIGHBOURS_WEIGHT * gain * weight[near]])
+    # The asked row is settled, and the others that it stands for move a part of the way. Here the
+    # loss is quadratic: the log loss would spend answers on heavy groups that are all but certain.
+    reached = constants.OWN_ROW + (rows[candidates] - 1).clamp(min=0) * own_pull**2
+    own_gain = (outlook.doubt() * stake)[candidates] * reached
+    gain = torch.column_stack([own_gain, constants.NEIGHBOURS_WEIGHT * gain * weight[near]])
     gain *= outlook.appeal[candidates, None]
-    left = torch.column_stack([torch.zeros_like(part), (1 - pull) ** OVERLAP])
+    left = torch.column_stack([torch.zeros_like(own_pull), (1 - pull) ** constants.OVERLAP])
     return Gains(array(torch.column_stack([candidates, near])), array(gain), array(left))

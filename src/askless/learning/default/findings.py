@@ -1,4 +1,4 @@
-"""What a round can say about the classes and the imports, from the groups in view."""
+"""What a round can say about the classes and the imports, from the rows in view."""
 
 import polars as pl
 import torch
@@ -18,7 +18,7 @@ FAMILIAR = 0.5  # the confidence from which a group counts as like something lab
 def class_findings(model: Fitted, outlook: Outlook, crowd: people.Crowd) -> pl.DataFrame:
     """In a pool too large to be all in view, `rows` is an estimate."""
     classes, beliefs = len(model.classes), outlook.beliefs
-    rows = outlook.column(pl.col("rows") * pl.col("stands_for"))
+    rows = outlook.column(pl.col("rows") * pl.col("stands_for") / pl.col("parts"))
     labelled = one_hot(beliefs.argmax(1), classes).T * rows
     rival_rows, rival = (labelled @ beliefs).fill_diagonal_(0).max(1)
     confused = rival_rows > CONFUSED_FROM * labelled.sum(1).clamp(min=1)
@@ -34,9 +34,9 @@ def class_findings(model: Fitted, outlook: Outlook, crowd: people.Crowd) -> pl.D
 
 
 def import_findings(pool: Pool, snapshot: Snapshot, outlook: Outlook) -> pl.DataFrame:
-    view, beliefs = outlook.groups, outlook.beliefs
+    view, beliefs = outlook.rows, outlook.beliefs
     unfamiliar = pl.Series(array(beliefs.amax(1) < FAMILIAR)) & (view["answered"] == 0)
-    groups = view.select("group", "stands_for", unfamiliar=unfamiliar)
+    groups = view.select("group", pl.col("stands_for") / pl.col("parts"), unfamiliar=unfamiliar)
     weight = pl.col("stands_for") * pl.col("len")
     rows = pool.index.once(_rows_by_import, snapshot.imports).join(groups, on="group")
     shares = rows.group_by("first_item").agg(unfamiliar=weight.dot("unfamiliar") / weight.sum())

@@ -1,6 +1,6 @@
-"""Fitting: two regressions, the trust in each rule system, and the weight of repeats."""
+"""Fitting: the sources' reliability, the kernel, the two regressions and the calibrator."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import polars as pl
@@ -8,209 +8,193 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from askless.domain.frames import places_of
 from askless.learning import people
-from askless.learning.default.blend import Blend, Clues, fit_blend, glut_of
-from askless.learning.default.evidence import (
-    answered_items,
-    features_for,
-    group_table,
-    with_features,
-    with_group_facts,
-)
-from askless.learning.default.kernel import FEATURES, Features, Mix, lower_gram
-from askless.learning.default.mixing import choose_mix
-from askless.learning.default.model import Fitted, RuleMerit, clues_of
-from askless.learning.default.posterior import Posterior, Regression
-from askless.learning.default.repeats import fit_repeats
+from askless.learning.default import constants, evidence
+from askless.learning.default.calibration import Calibrator, LeftOut, fit_calibrator
+from askless.learning.default.covariance import Kernel, fit_kernel
+from askless.learning.default.evidence import Memory, features_for, is_encoded
+from askless.learning.default.fields import OWN_FIELDS, Table, one_term, weighted_terms
+from askless.learning.default.kernel import FEATURES, Expansion, Features, lower_gram
+from askless.learning.default.model import Fitted
+from askless.learning.default.posterior import Regression, factor, regress
+from askless.learning.default.sources import Sources, fit_source, sizes, vote_mean
 from askless.learning.default.space import Space
-from askless.learning.default.tensors import array, floats, impurity, indices, one_hot
+from askless.learning.default.tensors import array, floats, impurity
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
-# The regressions are exact, and so cubic in their basis. Evidence about lighter groups than it
-# holds still counts for those groups themselves.
-MOST_IN_BASIS = 5500
-MOST_BY_POOR_RULES = 2500
-GOOD_RULES = 0.6
+# Answers for which the exact regression has no room are one more source, with this column.
+OVERFLOW = "overflow"
 LARGE_POOL = 50_000  # groups
-RULE_NOISE = 0.4  # at least
-DOUBT_NOISE = 1.0
-
-
-@dataclass(frozen=True)
-class _Lessons:
-    """The answers about groups in the basis."""
-
-    table: pl.DataFrame
-    place: Tensor  # of each answer's group
-    said: Tensor
-    weights: Tensor  # which make each group count once
-    rule_columns: list[str]
-    glut: Tensor
-
-    def clues(self, scores: Tensor) -> Clues:
-        return clues_of(self.table, scores[self.place], self.rule_columns)
-
-    def blend(self, scores: Tensor) -> Blend:
-        return fit_blend(self.clues(scores), self.said, self.weights, self.glut)
-
-    def mean(self, values: Tensor, groups: int) -> Tensor:
-        totals = values.new_zeros(groups, values.shape[1])
-        return totals.index_add_(0, self.place, values * self.weights[:, None])
 
 
 @torch.no_grad()
 def fit(pool: Pool, snapshot: Snapshot) -> Fitted:
-    groups = group_table(pool, snapshot)
-    items = answered_items(pool, snapshot)
-    model = _fit(pool, snapshot, groups, items, people.weigh_answers(snapshot))
+    """Where people may err, a first fit gives the prior against which their answers are weighed."""
+    model, prior = _fit(pool, snapshot, people.weigh_answers(snapshot))
     if not people.needs_prior(snapshot):
         return model
-    prior = _prior(model, pool, items)
-    crowd = people.weigh_answers(snapshot, prior)
-    return replace(_fit(pool, snapshot, groups, items, crowd, model.mix), prior=prior)
+    model, _ = _fit(pool, snapshot, people.weigh_answers(snapshot, prior), model.kernel)
+    return replace(model, prior=prior)
 
 
 def _fit(
-    pool: Pool,
-    snapshot: Snapshot,
-    groups: pl.DataFrame,
-    items: pl.DataFrame,
-    crowd: people.Crowd,
-    mix: Mix | None = None,
-) -> Fitted:
+    pool: Pool, snapshot: Snapshot, crowd: people.Crowd, kernel: Kernel | None = None
+) -> tuple[Fitted, pl.DataFrame]:
+    """The model, and its `belief` about each answered `item` without that item's answers."""
     space, classes = cast(Space, pool.space), len(snapshot.classes)
-    columns = [system.column for system in snapshot.rule_systems]
-    known = _known(groups, items, crowd, columns)
-    answers = items.join(crowd.labels.select("item", "belief", "doubt"), on="item").sort("item")
-    answers = with_group_facts(answers, known)
-    answered, by_rules = _choose_basis(with_features(known, pool), answers, columns)
-    chosen = pl.concat([answered, by_rules])
+    answers, memory, columns = _gather(pool, snapshot, crowd)
+    count, said = len(answers), floats(answers["belief"])
+    sources = {column: fit_source(column, answers, said, memory.groups) for column in columns}
+
+    # A class's name and description count as one answer for it. They follow the people's.
     described = space.describe(snapshot.classes).select(FEATURES)
-    basis = pl.concat([described, features_for(pool, chosen["group"])], how="diagonal")
-    lessons = _lessons(answers, chosen, columns, classes)
+    features = pl.concat([features_for(pool, answers["group"]), described], how="diagonal")
+    targets = torch.cat([said, torch.eye(classes, device=said.device)])
+    votes = pad(vote_mean(sources, answers, classes), (0, 0, 0, classes))
+    kernel = kernel or _tuned_kernel(pool, features, answers, targets, votes)
+    points = kernel.points(features, answers, space.reader)
 
-    asked = classes + answered.height
-    targets = lessons.mean(lessons.said, asked)
-    targets[:classes].fill_diagonal_(1)
-    mix = mix or choose_mix(basis.head(asked), targets)
-    doubt = floats(lessons.table["doubt"]) * lessons.weights
-    noise = mix.noise + DOUBT_NOISE * lessons.mean(doubt[:, None], asked)[:, 0]
-    gram = lower_gram(Features.of(basis, mix), mix)
-    posterior = Posterior(gram, pad(noise, (0, by_rules.height), value=max(mix.noise, RULE_NOISE)))
+    labelled, labels = _labelled_groups(pool, memory, sources, classes)
+    by_sources, neighbours = _regress_sources(labelled, labels, points.text, kernel)
 
-    unclear = pad(floats(answered["unclear"]), (classes, 0))
-    by_people = _for_all(posterior.regress(torch.column_stack([targets, unclear])), gram)
-    by_all = Regression(by_people.duals[:, :-1], by_people.left_out[:, :-1])
-    if by_rules.height:
-        labels = _trusted_labels(by_rules, lessons, basis.height)
-        by_all = posterior.regress(torch.cat([targets, labels]))
+    noise = kernel.noise + pad(floats(answers["doubt"]), (0, classes))
+    unclear = pad(floats(answers["cannot_tell"]), (0, classes))
+    gram = kernel.between(points, points, lower=True)
+    fitted = regress(gram, noise, torch.column_stack([targets, votes, neighbours, unclear]))
+    of_targets, of_votes, of_neighbours, _ = fitted.left_out[:count].split(classes, 1)
+    left_out = LeftOut(of_targets, votes[:count] - of_votes, neighbours[:count] - of_neighbours)
+    calibrator = fit_calibrator(left_out, said, sizes(answers))
 
-    scores = torch.stack([by_all.left_out, by_people.left_out[:, :-1]], 1)
-    blend = lessons.blend(scores)
-    everyone = clues_of(chosen, scores[classes:], columns)
-    return Fitted(
+    of_targets, of_votes, of_neighbours, of_unclear = fitted.duals.split(classes, 1)
+    weight = calibrator.neighbour_weight
+    residuals = of_targets - calibrator.vote_weight * of_votes - weight * of_neighbours
+    duals = torch.column_stack([residuals, of_unclear])
+    # A group's own label counts as its vote, and so must not come back through the regression.
+    own_label = labels - constants.SOURCE_NOISE * by_sources.duals - by_sources.left_out
+    own_group = one_term(labelled, "group").scaled(kernel.weights["group"] ** -0.5)
+    scores = left_out.scores(calibrator)
+    model = Fitted(
         classes=snapshot.classes,
         space=space,
-        mix=mix,
-        basis=basis,
-        answer_noise=noise,
-        duals=torch.cat([by_all.duals, by_people.duals], 1),
-        left_out=torch.cat([by_all.left_out, by_people.left_out], 1),
-        blend=blend,
-        repeats=fit_repeats(lessons.table, blend.beliefs(lessons.clues(scores))),
-        known=known,
-        answers=answers.select("item", "group", "variant", "size", "belief", "doubt", *columns),
-        merits={
-            column: _merit(blend, everyone, floats(chosen[column].is_not_null()), system)
-            for system, column in enumerate(columns)
-        },
-        large_pool=groups.height > LARGE_POOL,
+        kernel=kernel,
+        sources=sources,
+        calibrator=calibrator,
+        memory=memory,
+        basis=pl.concat([features, labelled]),
+        duals=torch.cat([duals, pad(weight * by_sources.duals, (0, 1))]),
+        table=Table.of((points.fields, duals[:count]), (own_group, pad(-weight * own_label, (0, 1)))),
+        imputation=_imputation(kernel, space, points.text, answers, duals[:count], noise),
+        answers=answers.select("item", "group", noise=pl.Series(array(noise[:count]))),
+        lookup_shares={c: _share(c, sources, answers, scores, calibrator) for c in columns},
+        large_pool=pool.index.groups.height > LARGE_POOL,
         prior=None,
     )
+    beliefs = calibrator.logits(scores, sizes(answers)).softmax(1)
+    return model, answers.select("item", belief=pl.Series(array(beliefs)))
 
 
-def _known(
-    groups: pl.DataFrame, items: pl.DataFrame, crowd: people.Crowd, columns: list[str]
-) -> pl.DataFrame:
-    """The groups with any evidence. `unclear` is the share of their answers that cannot tell."""
+def _gather(
+    pool: Pool, snapshot: Snapshot, crowd: people.Crowd
+) -> tuple[pl.DataFrame, Memory, list[str]]:
+    """The answers of the exact regression, what is known of each group, and the sources' columns."""
+    nothing = pl.lit([0.0] * len(snapshot.classes), crowd.labels.schema["belief"])
+    unclassifiable = crowd.passed.filter("unclassifiable")
     verdicts = pl.concat(
         [
-            crowd.labels.select("item", unclear=False),
-            crowd.passed.filter("unclassifiable").select("item", unclear=True),
+            crowd.labels.select("item", "belief", "doubt", cannot_tell=False),
+            unclassifiable.select("item").with_columns(belief=nothing, doubt=0.0, cannot_tell=True),
         ]
     )
-    unclear = items.join(verdicts, on="item").group_by("group").agg(pl.col("unclear").mean())
-    groups = groups.join(unclear, on="group", how="left", maintain_order="left")
-    return groups.filter(pl.any_horizontal(pl.col("unclear", *columns).is_not_null()))
-
-
-def _choose_basis(
-    known: pl.DataFrame, answers: pl.DataFrame, columns: list[str]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The heaviest answered groups, and the heaviest of those that only rules have labelled."""
-    answered = known.drop_nulls("unclear").head(MOST_IN_BASIS - 500)
-    room = MOST_IN_BASIS - answered.height
-    label = pl.col("belief").arr.arg_max()
-    right = [(pl.col(column) == label).filter(pl.col(column) >= 0).mean() for column in columns]
-    if right and all(
-        share is not None and share < GOOD_RULES for share in answers.select(right).row(0)
-    ):
-        room = min(room, MOST_BY_POOR_RULES)
-    labelled = pl.any_horizontal(False, *(pl.col(column) >= 0 for column in columns))
-    return answered, known.filter(pl.col("unclear").is_null(), labelled).head(room)
-
-
-def _lessons(
-    answers: pl.DataFrame, chosen: pl.DataFrame, columns: list[str], classes: int
-) -> _Lessons:
-    places = chosen.drop_nulls("unclear").select("group").with_row_index("place", classes)
-    table = answers.join(places, on="group", maintain_order="left")
-    weights = floats(table.select(1 / pl.len().over("group")).to_series())
-    glut = glut_of(clues_of(chosen, torch.empty(0), columns).votes, classes)
-    return _Lessons(table, indices(table["place"]), floats(table["belief"]), weights, columns, glut)
-
-
-def _for_all(head: Regression, gram: Tensor) -> Regression:
-    """A regression on the head of the basis, given for all of it."""
-    asked = len(head.duals)
-    return Regression(
-        pad(head.duals, (0, 0, 0, len(gram) - asked)),
-        torch.cat([head.left_out, gram[asked:, :asked] @ head.duals]),
+    answers = evidence.rows_of(verdicts["item"], pool, snapshot)
+    answers = answers.join(verdicts, on="item", maintain_order="left")
+    answers = answers.with_columns(vote=pl.col("belief").arr.arg_max().cast(pl.Int32))
+    facts = answers.group_by("group").agg(
+        unclear=pl.mean("cannot_tell"), contested=pl.n_unique("vote") > 1
     )
+    groups = evidence.group_table(pool, snapshot).join(facts, "group", "left", maintain_order="left")
+    columns = [system.column for system in snapshot.rule_systems]
+
+    # Every group's first answer goes before any group's second, and heavy groups go first.
+    answers = answers.with_columns(weight=places_of(answers["group"], groups["group"]))
+    answers = answers.sort(pl.int_range(pl.len()).over("group"), "weight")
+    exact = answers.filter(is_encoded(pool)).head(constants.MOST_EXACT).sort("group", "item")
+    if len(rest := answers.filter(~pl.col("cannot_tell")).join(exact, on="item", how="anti")):
+        groups = groups.with_columns(evidence.commonest(groups, rest.lazy()).alias(OVERFLOW))
+        columns.append(OVERFLOW)
+
+    exceptions = evidence.exceptions_in_pool(pool, snapshot)
+    contested = pl.col("contested").fill_null(False)
+    contested |= pl.col("group").is_in(exceptions["group"].implode())
+    known = groups.filter(pl.any_horizontal(pl.col("unclear", *columns).is_not_null()))
+    memory = Memory(known.with_columns(contested), exceptions)
+    return memory.recall(exact), memory, columns
 
 
-def _trusted_labels(by_rules: pl.DataFrame, lessons: _Lessons, basis_size: int) -> Tensor:
-    """Each rule label, weighted by the chance that it is right.
+def _tuned_kernel(
+    pool: Pool, features: pl.DataFrame, answers: pl.DataFrame, targets: Tensor, votes: Tensor
+) -> Kernel:
+    """Answers are in order of group id, a hash: the first are a fair sample of whole groups."""
+    columns = pool.index.once(evidence.varied_fields)
+    sample = answers.head(constants.TUNING_SAMPLE * (2 if columns else 1))
+    kept = [*range(len(sample)), *range(len(answers), len(features))]
+    fields, reader = [*OWN_FIELDS, *columns], cast(Space, pool.space).reader
+    return fit_kernel(features[kept], sample, targets[kept], votes[kept], fields, reader)
 
-    This trust is blind to the scores. Otherwise an answer would seep into its neighbours' targets,
-    and come back to it as if it had been left out.
+
+def _labelled_groups(
+    pool: Pool, memory: Memory, sources: Sources, classes: int
+) -> tuple[pl.DataFrame, Tensor]:
+    """The features and `vote_mean` of the groups whose labels are to teach their neighbours.
+
+    Groups of the answers' regression stay out, so that those answers can measure what is taught.
     """
-    classes = lessons.said.shape[1]
-    blind = lessons.said.new_zeros(basis_size, 2, classes)
-    clues = clues_of(by_rules, blind[: by_rules.height], lessons.rule_columns)
-    return lessons.blend(blind).beliefs(clues) * one_hot(clues.votes, classes).amax(1)
+    labelled = pl.any_horizontal(False, *(pl.col(column) >= 0 for column in sources))
+    unanswered = pl.col("unclear").is_null()
+    if OVERFLOW in sources:
+        unanswered |= pl.col(OVERFLOW).is_not_null()
+    groups = memory.groups.filter(labelled, unanswered, is_encoded(pool)).head(constants.MOST_EXACT)
+    return features_for(pool, groups["group"]), vote_mean(sources, groups, classes)
 
 
-def _merit(blend: Blend, clues: Clues, asked: Tensor, system: int) -> RuleMerit:
-    """Light groups count most, because those that are still to be looked up are lighter yet."""
-    if not asked.any():
-        return RuleMerit()
-    weights = asked / clues.log_rows.exp()
-    weights /= weights.max()
-    before, after = blend.beliefs(clues.without(system)), blend.beliefs(clues)
-    right = (after * one_hot(clues.votes[:, system], after.shape[1])).sum(1)
-    given = weights @ (clues.votes[:, system] >= 0).float()
-    return RuleMerit(
-        share=float((after - before).square().sum(1) @ weights / (impurity(before) @ weights + 1)),
-        accuracy=float(right @ weights / given.clamp(min=1e-9)),
-    )
+def _regress_sources(
+    labelled: pl.DataFrame, labels: Tensor, answered: Features, kernel: Kernel
+) -> tuple[Regression, Tensor]:
+    """The regression of the sources' labels on the text, and its mean at the answers."""
+    basis = Features.of(labelled, kernel.mix)
+    fitted = regress(lower_gram(basis, kernel.mix), labels.new_tensor(constants.SOURCE_NOISE), labels)
+    return fitted, Expansion(basis, fitted.duals, kernel.mix).at(answered)
 
 
-def _prior(model: Fitted, pool: Pool, items: pl.DataFrame) -> pl.DataFrame:
-    """The belief about each answered item, from everything but its group's answers."""
-    items = with_features(items, pool)
-    groups = items["group"].unique().sort()
-    scores = model.scores(groups, items, pool)[indices(groups.search_sorted(items["group"]))]
-    beliefs = model.blend.beliefs(model.clues(with_group_facts(items, model.known), scores))
-    return items.select("item", belief=pl.Series(array(beliefs)))
+def _imputation(
+    kernel: Kernel, space: Space, text: Features, answers: pl.DataFrame, duals: Tensor, noise: Tensor
+) -> Tensor:
+    """Answers x columns x outputs: the duals that predict each column's part from the text."""
+    parts = [duals.new_zeros(len(duals), 0, duals.shape[1])]
+    for name in (name for name in kernel.weights if name not in OWN_FIELDS):
+        terms = weighted_terms(answers, {name: kernel.weights[name]}, space.reader)
+        table = Table.of((terms, duals))
+        parts.append(floats(terms.over(table.keys) @ table.values)[:, None])
+    stacked = torch.cat(parts, 1)
+    if not stacked.numel():
+        return stacked
+    lower = factor(lower_gram(text.part(0, len(duals)), kernel.mix), noise[: len(duals)])
+    return torch.cholesky_solve(stacked.flatten(1), lower).reshape(stacked.shape)
+
+
+def _share(
+    column: str, sources: Sources, answers: pl.DataFrame, scores: Tensor, calibrator: Calibrator
+) -> float:
+    """The share of the Brier loss that a lookup removes: E |p after - p before|^2 / E impurity.
+
+    Light groups count most, because those that are still to be looked up are lighter yet.
+    """
+    classes, size = scores.shape[1], sizes(answers)
+    others = {name: source for name, source in sources.items() if name != column}
+    change = vote_mean(sources, answers, classes) - vote_mean(others, answers, classes)
+    after = calibrator.logits(scores, size).softmax(1)
+    before = calibrator.logits(scores - calibrator.vote_weight * change, size).softmax(1)
+    weights = floats(answers[column].is_not_null() / answers["rows"])
+    weights /= pad(weights, (0, 1), value=1e-9).max()
+    return float((after - before).square().sum(1) @ weights / (impurity(before) @ weights + 1))

@@ -1,10 +1,14 @@
-"""How alike two groups are: a mix of shared terms and closeness of meaning."""
+"""The text's kernel, on groups. With d(x) the views in one vector, and t(x) the hashed terms:
+
+    k(x, y) = dense exp(2 (d(x) . d(y) - 1 - SIGN^2)) + ngrams t(x) . t(y) + words t'(x) . t'(y)
+"""
 
 import math
 from dataclasses import dataclass, replace
 
 import polars as pl
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 
@@ -25,13 +29,12 @@ _TERM_BLOCK = 128  # groups whose table of terms fits the processor's cache
 
 @dataclass(frozen=True)
 class Mix:
-    """The kernel's settings."""
+    """The text kernel's parameters."""
 
     ngrams: float = 0.2  # the shares of the two kinds of term; the dense views have the rest
     words: float = 0.1
     smoothing: float = 0.0  # how far a meaning is drawn towards its neighbours
     lead: float = 0.0  # the opening words' share of the dense views
-    noise: float = 0.4  # of an answer
 
     @property
     def dense(self) -> float:
@@ -53,7 +56,14 @@ class Features:
         weights = floats(frame["weights"].explode(empty_as_null=False))
         weights *= torch.where(terms < FIRST_WORD_BUCKET, mix.ngrams**0.5, mix.words**0.5)
         offsets = pad(indices(frame["terms"].list.len()).cumsum(0), (1, 0))
-        return cls(dense_vectors(frame, mix), offsets, terms, weights)
+        return cls(dense_vectors(*views_of(frame), mix.smoothing, mix.lead), offsets, terms, weights)
+
+    @classmethod
+    def sparse(cls, matrix: csr_array) -> "Features":
+        """Terms alone, for `shared_terms`."""
+        weights = floats(matrix.data)
+        dense = weights.new_empty(matrix.shape[0], 0)
+        return cls(dense, indices(matrix.indptr), indices(matrix.indices), weights)
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -106,18 +116,24 @@ def shared_terms(left: Features, right: Features, *, lower: bool = False) -> Ten
     return cosines
 
 
-def dense_vectors(frame: pl.DataFrame, mix: Mix) -> Tensor:
-    """The views in one vector, with the sign of the amount; a class's description has none."""
-    meaning, around, lead = floats(frame["views"]).split(WIDTH, dim=1)
-    length = meaning.norm(dim=1, keepdim=True) * (1 - mix.lead) ** 0.5
+def views_of(frame: pl.DataFrame) -> tuple[Tensor, Tensor]:
+    """The views, and the sign of the amount; a class's description has none."""
     sign = floats((frame["negative"].cast(pl.Int8) * 2 - 1).fill_null(0))
-    parts = [normalize(meaning + mix.smoothing * around) * length, SIGN * sign[:, None]]
-    return torch.cat([*parts, lead * mix.lead**0.5] if mix.lead else parts, dim=1)
+    return floats(frame["views"]), sign[:, None]
+
+
+def dense_vectors(
+    views: Tensor, sign: Tensor, smoothing: float | Tensor, lead: float | Tensor
+) -> Tensor:
+    meaning, around, opening = views.split(WIDTH, dim=1)
+    length = meaning.norm(dim=1, keepdim=True) * (1 - lead) ** 0.5
+    parts = [normalize(meaning + smoothing * around) * length, SIGN * sign]
+    return torch.cat([*parts, opening * lead**0.5] if lead else parts, dim=1)
 
 
 def closeness(left: Tensor, right: Tensor) -> Tensor:
     """A Gaussian kernel where the vectors have full length; shorter ones are close to nothing."""
-    return _unscaled(left, right).mul_(_SCALE)
+    return _SCALE * _unscaled(left, right)
 
 
 def _unscaled(left: Tensor, right: Tensor) -> Tensor:
@@ -125,7 +141,7 @@ def _unscaled(left: Tensor, right: Tensor) -> Tensor:
     return products(SHARPNESS / math.log(2) * left, right).exp2_()
 
 
-def kernel(left: Features, right: Features, mix: Mix, *, lower: bool = False) -> Tensor:
+def text_kernel(left: Features, right: Features, mix: Mix, *, lower: bool = False) -> Tensor:
     values = shared_terms(left, right, lower=lower)
     for start in range(0, len(left), _BLOCK):
         stop = start + _BLOCK
@@ -136,13 +152,14 @@ def kernel(left: Features, right: Features, mix: Mix, *, lower: bool = False) ->
 
 def lower_gram(basis: Features, mix: Mix) -> Tensor:
     """The kernel of the basis with itself. Only the lower triangle is sure to be filled."""
-    return kernel(basis, basis, mix, lower=True)
+    return text_kernel(basis, basis, mix, lower=True)
 
 
 class Expansion:
     """The functions sum_i kernel(x, basis_i) duals_i, ready to be taken at many x."""
 
     def __init__(self, basis: Features, duals: Tensor, mix: Mix, *, quick: bool = False) -> None:
+        self.outputs = duals.shape[1]
         self._centres, self._duals = basis.dense, mix.dense * duals
         if quick and len(basis) > 1.5 * MOST_CENTRES:
             self._centres, self._duals = _reduced(self._centres, self._duals)

@@ -1,4 +1,4 @@
-"""The groups that a round looks at, and what the model believes about them.
+"""The rows that a round looks at, and what the model believes about them.
 
 They are a bounded, weighted sample, so that the cost of a round does not grow with the pool.
 """
@@ -7,43 +7,51 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+import torch
 from torch import Tensor
 
 from askless.learning import people
-from askless.learning.default.evidence import group_table, with_group_facts
+from askless.learning.default import constants
+from askless.learning.default.evidence import group_table, rows_of
 from askless.learning.default.model import Fitted, unclear
 from askless.learning.default.tensors import floats, impurity
 from askless.learning.hashing import hash_items
+from askless.learning.item_index import ItemIndex
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
-IN_VIEW = 4000
-MOST_SKIPS = 3
-SKIP_APPEAL = 0.25
-HIDDEN_MINORITY = 0.05  # the impurity that any group of several rows may have, until it is asked
+_TRIES_FOR_A_NEW_TEXT = 8  # for each row of the group that has been asked
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """Each tensor has a line for each line of `groups`."""
+    """Each tensor has a line for each of the `rows`, which have the columns of their groups.
 
-    groups: pl.DataFrame  # as `progress` gives them, with the number that each `stands_for`
+    A group is shown by some `parts` of its rows, and `stands_for` as many groups of the pool.
+    """
+
+    rows: pl.DataFrame
     beliefs: Tensor
     appeal: Tensor  # falls where people have skipped, or could not tell
 
     def column(self, expression: str | pl.Expr) -> Tensor:
-        return floats(self.groups.select(expression).to_series())
+        return floats(self.rows.select(expression).to_series())
+
+    def unanswered(self) -> Tensor:
+        """The rows of its own group that each line stands for."""
+        return self.column((pl.col("rows") - pl.col("answered")) / pl.col("parts"))
 
     def doubt(self) -> Tensor:
         """The beliefs' impurity, which one agreeing answer cannot remove from a heavy group."""
-        least = self.column(HIDDEN_MINORITY * (pl.col("rows") > 1) / (1 + pl.col("answered")))
-        return impurity(self.beliefs).maximum(least)
+        hidden = constants.HIDDEN_MINORITY * (pl.col("rows") > 1) / (1 + pl.col("answered"))
+        return impurity(self.beliefs).maximum(self.column(hidden))
 
 
 def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFrame:
     """The group table, with each group's rows that are `answered`, `skipped` or `open`.
 
-    A group is `askable` while it has a row that someone present may be asked about.
+    A group is `askable` while it has a row that someone present may be asked about. Each of its
+    rows has a `stake`, which is 1 unless accuracy is weighed by money.
     """
     visible = pl.col("shareable") if only_outsiders(snapshot) else pl.col("item") >= 0
     is_in = pl.col("item").is_in
@@ -55,21 +63,29 @@ def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFram
         used=visible.sum(),
     )
     shown = pool.index.groups["shareable" if only_outsiders(snapshot) else "rows"]
-    groups = group_table(pool, snapshot).with_columns(visible=shown)
+    stake = pool.index.once(_stakes) if snapshot.options.weigh == "money" else 1.0
+    groups = group_table(pool, snapshot).with_columns(visible=shown, stake=stake)
     groups = groups.join(counts, on="group", how="left", maintain_order="left")
     groups = groups.with_columns(pl.col("answered", "skipped", "open", "used").fill_null(0))
-    patient = pl.col("skipped") < MOST_SKIPS + pl.col("answered")
+    patient = pl.col("skipped") < constants.MOST_SKIPS + pl.col("answered")
     return groups.with_columns(askable=(pl.col("used") < pl.col("visible")) & patient)
 
 
 def look_at(groups: pl.DataFrame, model: Fitted, pool: Pool, snapshot: Snapshot) -> Outlook:
-    groups = _sample(groups, snapshot)
-    votes = [column for column in model.rule_columns if column in groups]
-    table = with_group_facts(groups.select("group", *votes), model.known)
-    scores = model.scores(groups["group"], groups, pool)
-    priors = model.blend.beliefs(model.clues(table, scores))
-    appeal = (1 - unclear(table, scores)).square() * SKIP_APPEAL ** floats(groups["skipped"])
-    return Outlook(groups, model.repeats.update(priors, table, model.answers), appeal)
+    # One row shows a group, unless the model can tell its rows apart by more than their amounts.
+    share = constants.IN_VIEW / 2 / max(pool.index.rows.height, 1)
+    varied = model.memory.contested() | bool(model.fields)
+    parts = pl.when(varied).then((pl.col("rows") * min(share, 1)).ceil()).otherwise(1)
+    groups = _sample(groups, snapshot).with_columns(parts=parts.cast(pl.Int64))
+    drawn = _draw_rows(groups, pool, snapshot)
+    own = rows_of(drawn["item"], pool, snapshot).select("item", "magnitude", *model.fields)
+    rows = drawn.join(own, on="item", maintain_order="left")
+    rows = rows.join(groups, on="group", maintain_order="left")
+    rows = rows.with_columns(pl.col("askable") & ~pl.col("closed"))
+    runs = list(model.scores(rows.with_columns(model.wording()), rows, pool))
+    beliefs = torch.cat([model.probabilities(*run, model.sources) for run in runs])
+    clear = 1 - torch.cat([unclear(*run) for run in runs])
+    return Outlook(rows, beliefs, (clear / (1 + floats(rows["skipped"]))).square())
 
 
 def asked_items(snapshot: Snapshot) -> pl.Series:
@@ -81,22 +97,46 @@ def only_outsiders(snapshot: Snapshot) -> bool:
     return bool(present) and all(annotator.external for annotator in present)
 
 
-def draws(groups: pl.Series, snapshot: Snapshot, use: str) -> np.ndarray:
+def draws(keys: pl.Series, snapshot: Snapshot, use: str) -> np.ndarray:
     """Uniform in (0, 1], and new whenever there is new evidence."""
     evidence = f"{use}:{snapshot.answers.height}:{snapshot.lookups.height}"
-    return (hash_items(groups, snapshot.options.seed, evidence).astype(np.float64) + 1) / 2.0**64
+    return (hash_items(keys, snapshot.options.seed, evidence).astype(np.float64) + 1) / 2.0**64
+
+
+def _stakes(index: ItemIndex) -> pl.Series:
+    """Each group's mean |amount| over the pool's; 1 where there is nothing to go by."""
+    size = pl.col("amount").abs()
+    size = pl.when(size.is_finite()).then(size)
+    means = index.rows.select("group", stake=size / size.mean()).group_by("group").mean()
+    stakes = index.groups.join(means, "group", "left", maintain_order="left")["stake"]
+    return stakes.fill_nan(None).fill_null(1.0).clip(lower_bound=1e-6)
 
 
 def _sample(groups: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
     """Priority sampling: heavy groups are always in, and `stands_for` makes sums unbiased."""
-    size = min(max(IN_VIEW, 4 * snapshot.options.batch_size), 2 * IN_VIEW)
+    size = min(max(constants.IN_VIEW, 4 * snapshot.options.batch_size), 2 * constants.IN_VIEW)
     if groups.height <= size:
         return groups.with_columns(stands_for=pl.lit(1.0))
     # The last few askable groups must not be crowded out by the others.
     boost = max(groups.height / max(int(groups["askable"].sum()), 1), 1)
-    weight = pl.col("rows") * pl.when("askable").then(boost).otherwise(1.0)
+    weight = pl.col("rows") * pl.col("stake") * pl.when("askable").then(boost).otherwise(1.0)
     chance = pl.Series(draws(groups["group"], snapshot, "view"))
     ranked = groups.with_columns(priority=weight / chance).top_k(size + 1, by="priority")
     threshold = pl.col("priority").min()
     sampled = ranked.with_columns(stands_for=(threshold / weight).clip(lower_bound=1))
     return sampled.filter(pl.col("priority") > threshold).sort("rows", "group", descending=True)
+
+
+def _draw_rows(groups: pl.DataFrame, pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
+    """Random rows of each group. Those that are `closed` to a task come last, and before them
+    those whose text has been asked.
+    """
+    asked = pool.index.named(asked_items(snapshot), "text")
+    tries = groups["parts"] + _TRIES_FOR_A_NEW_TEXT * groups["used"]
+    rows = pool.index.drawn(groups["group"], tries.to_numpy(), snapshot.options.seed)
+    hidden = ~pl.col("shareable") & only_outsiders(snapshot)
+    rows = rows.with_columns(closed=pl.col("item").is_in(asked["item"].implode()) | hidden)
+    known = pl.col("text").is_in(asked["text"].implode())
+    rows = rows.sort("closed", ~pl.col("shareable"), known, maintain_order=True)
+    rows = rows.join(groups.select("group", "parts"), on="group", maintain_order="left")
+    return rows.filter(pl.int_range(pl.len()).over("group") < pl.col("parts")).drop("parts")

@@ -1,6 +1,10 @@
-"""Gaussian-process regression of class targets on groups; all classes share one covariance."""
+"""Gaussian-process regression of class targets; all classes share one covariance.
+
+Rasmussen and Williams, "Gaussian Processes for Machine Learning", equations 2.25 and 5.12.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,22 +17,35 @@ class Regression:
     """The mean at x is kernel(x, basis) @ duals. Both tensors are basis x classes."""
 
     duals: Tensor
-    left_out: Tensor  # the mean at each basis group, had its own target not been seen
+    left_out: Tensor  # the mean at each point of the basis, had its own target not been seen
 
 
-class Posterior:
-    """One factorisation, for the whole basis and for any head of it."""
+def regress(gram: Tensor, noise: Tensor, targets: Tensor) -> Regression:
+    """With A the inverse of gram + noise: duals = A targets, left_out = targets - duals / A_ii."""
+    inverse = factor(gram, noise)
+    _invert(inverse)
+    duals = inverse.T @ (inverse @ targets)
+    precision = torch.linalg.vector_norm(inverse, dim=0).square_()
+    return Regression(duals, targets - duals / precision[:, None])
 
-    def __init__(self, gram: Tensor, noise: Tensor) -> None:
-        self._inverse = factor(gram, noise)
-        _invert(self._inverse)
 
-    def regress(self, targets: Tensor) -> Regression:
-        """On as much of the basis as there are targets."""
-        inverse = self._inverse[: len(targets), : len(targets)]
-        duals = inverse.T @ (inverse @ targets)
-        precision = torch.linalg.vector_norm(inverse, dim=0).square_()
-        return Regression(duals, targets - duals / precision[:, None])
+class LeaveOneOut(torch.autograd.Function):
+    """`left_out` from the covariance and the targets. Autograd's own gradient is thrice as slow."""
+
+    @staticmethod
+    def forward(ctx: Any, covariance: Tensor, targets: Tensor) -> Tensor:
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
+        duals = inverse @ targets
+        ctx.save_for_backward(inverse, duals)
+        return targets - duals / inverse.diagonal()[:, None]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        inverse, duals = ctx.saved_tensors
+        precision = inverse.diagonal()
+        by_targets = inverse @ (gradient / precision[:, None])
+        by_precision = (gradient * duals).sum(1) / precision.square()
+        return by_targets @ duals.T - (inverse * by_precision) @ inverse, gradient - by_targets
 
 
 def _invert(lower: Tensor) -> None:
@@ -57,10 +74,10 @@ def factor(gram: Tensor, noise: Tensor) -> Tensor:
 def influence(
     lower: Tensor, to_basis: Tensor, to_candidates: Tensor, candidates: Tensor, noise: float
 ) -> Tensor:
-    """How far an answer about each candidate moves each group's mean, candidates x groups.
+    """How far an answer about each candidate moves each row's mean, candidates x rows.
 
     An answer y about i moves the mean of j by influence[i, j] (y - mean of i). `to_basis` and
-    `to_candidates` are the groups' kernel rows; `candidates` are positions among the groups.
+    `to_candidates` are the rows' kernels; `candidates` are positions among the rows.
     """
     explained = torch.cholesky_solve(to_basis[candidates].T, lower)
     covariance = products(-explained.T, to_basis).add_(to_candidates.T)

@@ -7,12 +7,13 @@ import polars as pl
 import torch
 
 from askless.learning import people
+from askless.learning.default import constants
 from askless.learning.default.batches import Gains
-from askless.learning.default.evidence import with_features
+from askless.learning.default.evidence import is_encoded
 from askless.learning.default.findings import class_findings, import_findings
 from askless.learning.default.fitting import fit
-from askless.learning.default.model import Fitted, RuleMerit
-from askless.learning.default.outlook import Outlook, asked_items, look_at, only_outsiders, progress
+from askless.learning.default.model import Fitted
+from askless.learning.default.outlook import asked_items, look_at, progress
 from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
 from askless.learning.default.strategies import value_candidates
 from askless.learning.default.tensors import array
@@ -20,14 +21,7 @@ from askless.learning.method import Model, Pool
 from askless.learning.plan import Ranking
 from askless.learning.snapshot import RuleSystem, Snapshot
 
-TRIAL_LOOKUPS = 40
-TRIAL_SHARE = 0.1  # of the budget, at most
-PAYS = 3  # times an answer's value for money, from which lookups go before people
-# Rules are written for the frequent texts. So a lookup is worth less once under this share of
-# transactions is left unseen, long before answers could show that the rules fail on the rest.
-TAIL = 0.3
-LEAST_WORTH_IN_TAIL = 0.25
-_TRIES_FOR_A_NEW_TEXT = 8  # for each row of the group that has been asked
+_TRIAL_SHARE = 0.1  # of the budget, at most
 LOOKUP_OFFERS = pl.Schema(
     {"group": pl.UInt64, "item": pl.Int64, "gain": pl.Float64, "rule_system": pl.Int64}
 )
@@ -41,14 +35,14 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
         model = fit(pool, snapshot)
     crowd = model.crowd(snapshot)
     groups = progress(pool, snapshot, crowd)
-    encoded = with_features(groups, pool)
+    encoded = groups.filter(is_encoded(pool))
     outlook = look_at(encoded, model, pool, snapshot)
     gains = value_candidates(model, pool, snapshot, outlook)
     beliefs = pl.Series("belief", array(outlook.beliefs))
-    candidates = outlook.groups.with_columns(beliefs)[gains.reached[:, 0]]
+    candidates = outlook.rows.with_columns(beliefs)[gains.reached[:, 0]]
 
     shares = {
-        system: _share(model, system, snapshot, outlook)
+        system: _share(model, system, snapshot)
         for system in snapshot.rule_systems
         if not system.covers_pool and system.id not in snapshot.suspended
     }
@@ -60,12 +54,12 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
             left = np.minimum(left, 1 - min(share, 0.8) * unseen.to_series().to_numpy())
     spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
     best = _best(candidates, gains.scaled(left, left), pl.col("askable"), pl.col("open") > 0, spare)
-    tasks = _tasks(pool, snapshot, crowd, groups, _with_rows(best, model, pool, snapshot))
+    tasks = _tasks(pool, snapshot, crowd, groups, best)
     lookups = [LOOKUP_OFFERS.to_frame()]
     for system, share in shares.items():
         offers = [
             _trials(pool, snapshot, system, share, groups, tasks),
-            _lookups(pool, snapshot, system, share * _headway(system, groups), candidates, gains),
+            _lookups(pool, snapshot, system, share, candidates, gains),
         ]
         lookups.append(pl.concat(offers).with_columns(rule_system=pl.lit(system.id, pl.Int64)))
     return {
@@ -78,24 +72,11 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     }
 
 
-def _share(model: Fitted, system: RuleSystem, snapshot: Snapshot, outlook: Outlook) -> float:
+def _share(model: Fitted, system: RuleSystem, snapshot: Snapshot) -> float:
     """What a lookup teaches, as a share of what an answer does."""
-    merit = model.merits.get(system.column, RuleMerit())
-    # Where a group holds many classes, one answer says less about it, but a rule says no less.
-    share = merit.share * max((model.repeats.strength + 1) / 2, 1) ** 2
-    # A rule system that the model has overtaken mostly adds errors, and they do not cancel out.
-    unseen = outlook.column(_is_unseen(system))
-    confidence = float(outlook.beliefs.amax(1) @ unseen / unseen.sum().clamp(min=1))
-    share *= min(merit.accuracy / max(confidence, 1e-9), 1) ** 2
     nothing_to_compare = not snapshot.annotators or system.price == 0
+    share = model.lookup_shares.get(system.column, 0.0)
     return min(max(share, 0.5 * nothing_to_compare), 1)
-
-
-def _headway(system: RuleSystem, groups: pl.DataFrame) -> float:
-    """1 among the frequent texts. Texts seen once stand for those that are not in the pool."""
-    left = pl.col("rows") * _is_unseen(system) + (pl.col("rows") == 1)
-    unseen = groups.select(left.sum() / pl.col("rows").sum().clip(lower_bound=1)).item()
-    return max(min(unseen / TAIL, 1) ** 2, LEAST_WORTH_IN_TAIL)
 
 
 def _is_unseen(system: RuleSystem) -> pl.Expr:
@@ -103,7 +84,7 @@ def _is_unseen(system: RuleSystem) -> pl.Expr:
 
 
 def _pays(system: RuleSystem, share: float, snapshot: Snapshot) -> bool:
-    return share * _answer_price(snapshot) >= system.price * PAYS
+    return share * _answer_price(snapshot) >= system.price * constants.PAYS
 
 
 def _answer_price(snapshot: Snapshot) -> int:
@@ -121,19 +102,6 @@ def _tasks(
     questions = pl.concat([questions, _second_opinions(pool, snapshot, crowd, groups)])
     tasks = people.assign(crowd, questions, snapshot)
     return tasks.join(pool.index.named(tasks["item"]), on="item", maintain_order="left")
-
-
-def _with_rows(groups: pl.DataFrame, model: Fitted, pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
-    """Add a random row of each group; where texts matter, one whose text has not been asked."""
-    asked = pool.index.named(asked_items(snapshot), "text")
-    tries = 1 + _TRIES_FOR_A_NEW_TEXT * groups["used"].to_numpy()
-    rows = pool.index.drawn(groups["group"], tries, snapshot.options.seed)
-    rows = rows.join(asked, on="item", how="anti", maintain_order="left")
-    rows = rows.filter("shareable") if only_outsiders(snapshot) else rows
-    if model.repeats.texts_explain_exceptions:
-        known = pl.col("text").is_in(asked["text"].implode())
-        rows = rows.sort(~pl.col("shareable"), known, maintain_order=True)
-    return groups.join(rows.unique("group", keep="first"), on="group", maintain_order="left")
 
 
 def _second_opinions(
@@ -160,10 +128,9 @@ def _lookups(
     allowed = _is_unseen(system)
     count = LOOKUPS_FOR_A_TASK * snapshot.options.batch_size if share else 0
     # A rule's errors repeat among similar texts, so its label teaches the neighbours less.
-    gains = gains.scaled(share, share**2)
+    gains = gains.scaled(share * candidates["parts"].to_numpy(), share**2)
     best = _best(candidates, gains, allowed, pending, count)
-    items = pool.index.drawn(best["group"], 1, snapshot.options.seed)["item"]
-    return best.select("group", items, gain="value")
+    return best.select("group", "item", gain="value")
 
 
 def _trials(
@@ -189,7 +156,7 @@ def _trials(
         return trials
     if system.price >= _answer_price(snapshot):
         return trials.clear()
-    wanted = min(TRIAL_LOOKUPS, int(TRIAL_SHARE * snapshot.budget / max(system.price, 1)))
+    wanted = min(constants.TRIAL_LOOKUPS, int(_TRIAL_SHARE * snapshot.budget / max(system.price, 1)))
     return trials.head(max(wanted - asked.filter(~new).height, 0))
 
 
@@ -203,4 +170,5 @@ def _best(
 ) -> pl.DataFrame:
     flags = candidates.select(allowed=allowed, pending=pending)
     order, worth = gains.best(flags["allowed"].to_numpy(), flags["pending"].to_numpy(), count)
-    return candidates[order].with_columns(value=pl.Series(worth, dtype=pl.Float64))
+    best = candidates[order].with_columns(value=pl.Series(worth, dtype=pl.Float64))
+    return best.unique("group", keep="first", maintain_order=True)

@@ -34,7 +34,7 @@ def hash_texts(texts: pl.Series) -> Hashes:
     letters, lengths = _letters(texts + " ")
     starts = np.cumsum(lengths) - lengths
     places = (np.arange(len(letters)) - np.repeat(starts, lengths)).astype(np.uint64)
-    return np.add.reduceat(_mix((letters + (places << np.uint64(21))) * _MULTIPLIER), starts)
+    return np.add.reduceat(mix_bits((letters + (places << np.uint64(21))) * _MULTIPLIER), starts)
 
 
 def _runs(symbols: Hashes, lengths: np.ndarray, longest: int) -> list[Indices]:
@@ -42,14 +42,14 @@ def _runs(symbols: Hashes, lengths: np.ndarray, longest: int) -> list[Indices]:
     rows = np.repeat(np.arange(len(lengths)), lengths)
     keys, hashes = [], np.zeros_like(symbols)
     for last in range(longest):
-        hashes = _mix(_mix(hashes[: len(symbols[last:])]) + symbols[last:] * _MULTIPLIER)
+        hashes = mix_bits(mix_bits(hashes[: len(symbols[last:])]) + symbols[last:] * _MULTIPLIER)
         first_rows = rows[: len(hashes)]
         buckets = (hashes >> np.uint64(65 - BITS)).astype(np.int64)
         keys.append((first_rows << BITS | buckets)[first_rows == rows[last:]])
     return keys
 
 
-def _mix(values: Hashes) -> Hashes:
+def mix_bits(values: Hashes) -> Hashes:
     return (values ^ values >> np.uint64(29)) * _MULTIPLIER
 
 

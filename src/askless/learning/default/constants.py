@@ -1,0 +1,59 @@
+"""All that the default method sets by hand. docs/method.md gives the ablation of each entry.
+
+A `Normal` is the prior of a parameter that every round fits. Sizes of blocks, which change memory
+and no result, stay beside their loops; those of the features belong to the feature version.
+"""
+
+from math import log
+from typing import NamedTuple
+
+
+class Normal(NamedTuple):
+    mean: float
+    deviation: float
+
+
+# The kernel.
+TEXT_PRIOR = {
+    "log_ngrams": Normal(log(0.3), 0.7),  # these two against the weight of the meaning
+    "log_words": Normal(log(0.15), 0.7),
+    "log_smoothing": Normal(log(0.4), 1.0),
+    "logit_lead": Normal(-2.5, 1.5),
+}
+LOG_FIELD_WEIGHT = Normal(log(0.1), 1.2)
+LOG_NOISE = Normal(log(0.25), 0.7)
+
+# The sources. The log odds that a label is right have a coefficient for each of these.
+RELIABILITY_PRIOR = {
+    "intercept": Normal(0.0, 1.5),
+    "overuse": Normal(-1.0, 0.5),
+    "size": Normal(1.0, 0.4),
+    "by_class": Normal(0.0, 0.7),
+}
+SOURCE_NOISE = 0.4
+
+# The calibrator.
+CALIBRATOR_PRIOR = {
+    "log_scale": Normal(0.0, 0.3),
+    "log_knee": Normal(log(0.18), 0.7),
+    "size_slope": Normal(0.0, 0.3),
+    "vote_weight": Normal(0.5, 0.2),
+    "neighbour_weight": Normal(0.7, 0.3),
+}
+
+# What an answer or a lookup is worth.
+STEP = 0.33  # how far a neighbour's logits move, as a share of what small scores' would
+NEIGHBOURS_WEIGHT = 0.5  # their gains are less sure than those of the group that is asked about
+OVERLAP = 3  # a pick leaves (1 - influence) ** OVERLAP of what a neighbour could gain
+OWN_ROW = 0.2  # the asked row against others: a text seen n times will come again less often
+HIDDEN_MINORITY = 0.05  # the impurity that any group of several rows may have, until it is asked
+TRIAL_LOOKUPS = 40  # of answered groups, to measure a priced source
+PAYS = 3  # times an answer's value for money, from which lookups go before people
+MOST_SKIPS = 3  # of a group, before it is left alone
+
+# Bounds on the work of a round.
+MOST_EXACT = 4000  # answers, and groups with a source's label, in each exact regression
+TUNING_SAMPLE = 384  # answers that the kernel is fitted on; twice as many if there are columns
+IN_VIEW = 4000  # groups that a round looks at
+CANDIDATES = 768  # rows whose answers it imagines
+NEIGHBOURS = 48  # rows on which it adds up what each of those would gain

@@ -1,0 +1,1 @@
+def write_parts(a,b): pass

@@ -1,0 +1,85 @@
+"""How a source errs: one observation model for every column of labels.
+
+A source's label is right with probability r, and otherwise any other class:
+
+    logit r = intercept + overuse * u[label] + size * sizes(rows) + by_class[label]
+
+u is the log of how much too often the source names that class, which marks a catch-all. Each
+group counts once in the fit, because a source repeats its errors.
+"""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from askless.learning.default.constants import RELIABILITY_PRIOR
+from askless.learning.default.estimation import Parameters, most_probable
+from askless.learning.default.tensors import floats, indices, one_hot
+
+
+@dataclass(frozen=True)
+class Source:
+    by_label: Tensor  # for each class: logit r, for a group of one row
+    by_size: Tensor
+    accuracy: Tensor  # on the answered groups
+
+    def log_odds(self, votes: Tensor, sizes: Tensor) -> Tensor:
+        return self.by_label[votes] + self.by_size * sizes
+
+
+Sources = dict[str, Source]  # by the column that holds its labels, as positions among the classes
+
+
+def sizes(rows: pl.DataFrame) -> Tensor:
+    """The size of each row's group: 0 for one row or none, and 1 more for each fourfold, to 4."""
+    return (floats(rows["rows"].fill_null(1)).log() / math.log(4)).clamp(max=4)
+
+
+def votes_of(rows: pl.DataFrame, column: str) -> Tensor:
+    """The position of each row's label, or -1."""
+    return indices(rows[column].fill_null(-1))
+
+
+def vote_mean(sources: Sources, rows: pl.DataFrame, classes: int) -> Tensor:
+    """Rows x classes: P(class | the row's labels) from an even prior, less its smallest entry.
+
+    So a row without labels has zeros, and one label that is right with probability r has about r.
+    """
+    size = sizes(rows)
+    logits = size.new_zeros(len(rows), classes)
+    if not sources:
+        return logits
+    for column, source in sources.items():
+        votes = votes_of(rows, column)
+        log_ratio = (source.log_odds(votes, size) + math.log(max(classes - 1, 1))).clamp(min=0)
+        logits = logits.scatter_add(1, votes.clamp(min=0)[:, None], (log_ratio * (votes >= 0))[:, None])
+    posterior = logits.softmax(1)
+    return posterior - posterior.amin(1, keepdim=True)
+
+
+def fit_source(column: str, answers: pl.DataFrame, targets: Tensor, groups: pl.DataFrame) -> Source:
+    """`targets` is answers x classes. `groups` has the source's label for each group it has seen."""
+    classes = targets.shape[1]
+    named = votes_of(groups, column)
+    counts = torch.bincount(named[named >= 0], minlength=classes) + 5.0
+    overuse = (counts / counts.mean() / 2).log().clamp(min=0)
+
+    votes, size = votes_of(answers, column), sizes(answers)
+    right = (targets * one_hot(votes, classes)).sum(1)
+    once = floats(answers.select(1 / pl.len().over("group")).to_series())
+    weights = once * (votes >= 0) * targets.sum(1)
+    accuracy = (right @ weights + 1) / (weights.sum() + 1)
+
+    def source(fitted: Parameters) -> Source:
+        by_label = fitted["intercept"] + fitted["overuse"] * overuse + fitted["by_class"]
+        return Source(by_label, fitted["size"], accuracy)
+
+    def loss(parameters: Parameters) -> Tensor:
+        log_odds = source(parameters).log_odds(votes, size)
+        return binary_cross_entropy_with_logits(log_odds, right, weights, reduction="sum")
+
+    return source(most_probable(loss, RELIABILITY_PRIOR, {"by_class": classes}))
