@@ -11,6 +11,7 @@ import polars as pl
 
 from askless.api.predictions import Predictions
 from askless.errors import AsklessError, InvalidInputError, UnavailableError
+from askless.files.fields import pushed_layout
 from askless.files.options import ReadOptions
 from askless.learning.classifier import Classifier, Rules
 from askless.loading.catalog import class_names, code_spec, consulted_rules, fetch_spec
@@ -18,6 +19,7 @@ from askless.loading.evidence import to_rule_system
 from askless.loading.learning import load_model, load_space
 from askless.loading.rows import (
     codes_from_messages,
+    columns_from_messages,
     layouts_of,
     rows_from_messages,
     rows_to_messages,
@@ -49,7 +51,13 @@ def predict(store: StoreStub, storage: Storage, request: scoring_pb2.PredictRequ
 
     model = load_model(storage, project.model)
     classifier = Classifier(model, class_names(project), list(map(given, request.rules)))
-    evidence, warnings = classifier.consult(rows_from_messages(request.rows))
+    items, names = (
+        rows_from_messages(request.rows),
+        {n for row in request.rows for n in row.columns},
+    )
+    original = columns_from_messages(request.rows, sorted(names)).with_columns(items["text"])
+    layout = pushed_layout(original.columns)
+    evidence, warnings = classifier.consult(classifier.rows(items, original, layout))
     predictions = classifier.predict_rows(evidence, request.alternatives)
     for row, prediction in zip(request.rows, predictions, strict=True):
         prediction.id = row.id or None

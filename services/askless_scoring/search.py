@@ -6,6 +6,7 @@ from askless.api.predictions import FoundItem, FoundItems, Search
 from askless.domain.frames import named
 from askless.errors import ConflictError
 from askless.learning.classifier import Classifier
+from askless.learning.method import FIELD_COLUMNS
 from askless.learning.snapshot import Snapshot
 from askless.loading.catalog import NO_MODEL_YET
 from askless.loading.rows import scan_items
@@ -47,7 +48,8 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
     said = _evidence(view.snapshot, kin, found["item"]).with_columns(
         label=named("class_id", view.names.by_id)
     )
-    alone = Classifier(view.model, view.names).predict_rows(found, alternatives=2)
+    own = view.pool.index.named(found["item"], "text", "amount", FIELD_COLUMNS)
+    alone = Classifier(view.model, view.names).predict_rows(own, alternatives=2)
     rows = found.hstack(labels).to_dicts()
     for row, guess in zip(rows, alone, strict=True):
         about = said.filter(group=row.pop("group")).with_columns(

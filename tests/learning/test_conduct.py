@@ -8,7 +8,8 @@ import pytest
 
 from askless.domain.groups import with_groups
 from askless.learning import cycle
-from askless.learning.conduct import Doubt, broken_imports, observe
+from askless.learning.conduct import Doubt, broken_imports, observe, without_broken_stretches
+from askless.learning.snapshot import LOOKUPS
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PRICED, World, transactions
 
@@ -66,7 +67,7 @@ def test_a_healthy_rule_system_is_not_doubted(campaign):
 
 def test_a_catch_all_for_unseen_merchants_is_no_evidence(campaign):
     rows = with_groups(transactions(2000, seed=2, merchants=5000))
-    unseen = rows.filter(~pl.col("group").is_in(campaign.model.known["group"].implode()))
+    unseen = rows.filter(~pl.col("group").is_in(campaign.model.memory.groups["group"].implode()))
     assert len(unseen) > 200
     assert changes(campaign.model, unseen.with_columns(rule=0)).is_empty()
 
@@ -111,3 +112,17 @@ def test_no_lookup_is_bought_from_a_suspended_rule_system():
     assert world.plan(world.start(50)).lookups
     plan = world.plan(world.start(50), suspended=frozenset([PRICED.id]))
     assert (bool(plan.tasks), plan.lookups) == (True, ())
+
+
+def test_lookups_bought_while_a_rule_system_was_broken_lose_their_weight():
+    world = World(made_up(1500, 0), rule_systems=(PRICED,))
+    firsts = world.pool.index.rows.unique("group", keep="first", maintain_order=True)["item"][:150]
+    lookups = pl.DataFrame({"item": firsts, "class_id": world.rows["rule"].gather(firsts)})
+    lookups = lookups.with_columns(sequence=pl.int_range(150), rule_system=PRICED.id)
+    healthy = replace(world.start(0), lookups=lookups.select(LOOKUPS.names()).cast(LOOKUPS))
+    assert without_broken_stretches(world.pool, healthy).lookups.equals(healthy.lookups)
+
+    stuck = pl.when(pl.col("sequence").is_between(60, 99)).then(3).otherwise("class_id")
+    broken = replace(healthy, lookups=healthy.lookups.with_columns(class_id=stuck))
+    labels = cycle.label(cycle.fit(world.pool, broken), world.pool, broken, firsts[60:100])
+    assert (labels["class_id"] == 3).mean() < 0.25

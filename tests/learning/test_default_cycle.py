@@ -11,7 +11,7 @@ import pytest
 from askless.domain.money import UNIT
 from askless.domain.project_settings import Strategy
 from askless.learning import default
-from askless.learning.default import fitting, kernel, outlook
+from askless.learning.default import constants, fitting, kernel
 from askless.learning.snapshot import OPEN_LOOKUPS, OPEN_TASKS, Annotator, RuleSystem
 from askless.synthetic import CLASSES
 from tests.learning.world import FREE, PERSON, PRICED, World, transactions
@@ -227,7 +227,7 @@ def test_a_pool_without_features_waits_and_one_without_rows_is_used_up(campaign)
 
 
 def test_a_pool_too_large_to_view_whole(monkeypatch):
-    monkeypatch.setattr(outlook, "IN_VIEW", 64)
+    monkeypatch.setattr(constants, "IN_VIEW", 64)
     monkeypatch.setattr(kernel, "MOST_CENTRES", 40)
     monkeypatch.setattr(fitting, "LARGE_POOL", 50)
     world = World(transactions(2000, merchants=400))

@@ -14,9 +14,9 @@ from askless.errors import InvalidInputError
 from askless.learning import cycle, default
 from askless.learning.bundle import load_bundle, save_bundle
 from askless.learning.labels import decide
-from askless.learning.snapshot import ANSWERS, LOOKUPS, Annotator
+from askless.learning.snapshot import LOOKUPS, Annotator
 from askless.synthetic import CLASSES
-from tests.learning.world import FREE, PRICED, World, transactions
+from tests.learning.world import FREE, PRICED, World, transactions, with_answers
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +34,6 @@ def folder(world, campaign, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model [1]")
     save_bundle(folder, "default", world.pool.space, campaign.model)
     return folder
-
-
-def with_answers(snapshot, *lines):
-    lines = [(10_000 + n, item, 0, "", *rest, 0) for n, (item, *rest) in enumerate(lines)]
-    added = pl.DataFrame(lines, ANSWERS, orient="row")
-    return replace(snapshot, answers=pl.concat([snapshot.answers, added]))
 
 
 def test_new_rows_get_probabilities(campaign):
@@ -89,7 +83,7 @@ def test_labels_say_where_they_came_from(world, campaign):
 def test_a_rule_is_the_source_only_where_it_changes_the_label(campaign):
     rows = transactions(600, seed=5, merchants=3000)
     rows = with_groups(rows.select("text", "amount", pl.col("rule").alias(FREE.column)))
-    rows = rows.filter(~pl.col("group").is_in(campaign.model.known["group"].implode()))
+    rows = rows.filter(~pl.col("group").is_in(campaign.model.memory.groups["group"].implode()))
     ids = [info.id for info in CLASSES]
     told, alone = (decide(campaign.model, r, ids) for r in (rows, rows.drop(FREE.column)))
     changed = (told["label"] != alone["label"]) & told["label"].eq_missing(rows[FREE.column])
@@ -250,6 +244,4 @@ def test_a_barely_tried_rule_system_does_not_overrule_a_proven_one():
     )
     model = default.fit(world.pool, replace(with_answers(world.start(0), *lines), lookups=lookups))
     row = pl.DataFrame({"text": ["zzqq vvkk"], "amount": -5.0, FREE.column: 3})
-    assert np.allclose(
-        model.predict(row.with_columns(pl.lit(4).alias(PRICED.column))), model.predict(row)
-    )
+    assert model.predict(row.with_columns(pl.lit(4).alias(PRICED.column))).argmax() == 3

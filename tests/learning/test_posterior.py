@@ -8,11 +8,11 @@ from askless.learning.default.kernel import (
     Expansion,
     Features,
     Mix,
-    kernel,
     lower_gram,
     shared_terms,
+    text_kernel,
 )
-from askless.learning.default.posterior import Posterior, factor, influence
+from askless.learning.default.posterior import LeaveOneOut, factor, influence, regress
 from askless.learning.default.tensors import greatest, one_hot, products
 from askless.learning.default.terms import BUCKETS
 from tests.learning.world import World, transactions
@@ -27,7 +27,7 @@ def groups():
 
 @pytest.fixture(scope="module")
 def gram(groups):
-    return kernel(groups, groups, Mix()).double()
+    return text_kernel(groups, groups, Mix()).double()
 
 
 @pytest.fixture(scope="module")
@@ -51,15 +51,22 @@ def test_an_imagined_answer_moves_the_means_as_refitting_does(gram, targets):
 
 
 def test_leaving_one_out_equals_refitting_without_it(gram, targets):
-    fitted = Posterior(gram, torch.tensor(NOISE).to(gram)).regress(targets[:SEEN])
+    fitted = regress(gram[:SEEN, :SEEN].clone(), torch.tensor(NOISE).to(gram), targets[:SEEN])
     for out in range(SEEN):
         others = [index for index in range(SEEN) if index != out]
         assert torch.allclose(fitted.left_out[out], refit(gram, targets, others)[out], atol=1e-5)
 
 
+def test_the_gradient_of_leaving_one_out_equals_finite_differences(gram, targets):
+    def left_out(square, values):
+        return LeaveOneOut.apply(square + square.T + torch.eye(6).to(gram), values)
+
+    inputs = (part.clone().requires_grad_() for part in (gram[:6, :6], targets[:6]))
+    assert torch.autograd.gradcheck(left_out, tuple(inputs))
+
+
 def test_the_lower_triangle_is_enough_at_any_size(groups, gram, targets):
-    posterior = Posterior(lower_gram(groups, Mix()).double(), torch.tensor(NOISE).to(gram))
-    fitted = posterior.regress(targets)
+    fitted = regress(lower_gram(groups, Mix()).double(), torch.tensor(NOISE).to(gram), targets)
     others = list(range(1, len(gram)))
     assert torch.allclose(fitted.left_out[0], refit(gram, targets, others)[0], atol=1e-3)
 

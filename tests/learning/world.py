@@ -7,7 +7,8 @@ import polars as pl
 from askless.domain.money import UNIT
 from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle, default
-from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
+from askless.learning.method import FIELD_COLUMNS
+from askless.learning.snapshot import ANSWERS, Annotator, RuleSystem, Snapshot
 from askless.simulation.campaign import build_pool, run_campaign
 from askless.synthetic import CLASSES, generate
 
@@ -22,6 +23,12 @@ def transactions(rows=600, seed=0, merchants=120):
     return generate(rows, seed=seed, merchants=merchants).with_columns(to_id)
 
 
+def with_answers(snapshot, *lines):
+    lines = [(10_000 + n, item, 0, "", *rest, 0) for n, (item, *rest) in enumerate(lines)]
+    added = pl.DataFrame(lines, ANSWERS, orient="row")
+    return replace(snapshot, answers=pl.concat([snapshot.answers, added]))
+
+
 @dataclass
 class World:
     rows: pl.DataFrame = field(default_factory=transactions)
@@ -31,7 +38,8 @@ class World:
     encoder: str = "none"
 
     def __post_init__(self):
-        items = self.rows.select("text", "amount", "^shareable$", pl.col("rule").alias(FREE.column))
+        free = pl.col("rule").alias(FREE.column)
+        items = self.rows.select("text", "amount", "^shareable$", FIELD_COLUMNS, free)
         self.pool = build_pool(items, self.classes, LearningOptions(encoder=self.encoder))
 
     def start(self, budget, **options):
@@ -49,6 +57,11 @@ class World:
         return run_campaign(
             self.pool, start, answer or self.answer, look_up or self.look_up, on_round
         )
+
+    def taught(self, count):
+        """A model from answers about the first rows."""
+        lines = [(n, "class", label, "learn") for n, label in enumerate(self.rows["label"][:count])]
+        return default.fit(self.pool, with_answers(self.start(0), *lines))
 
     def plan(self, snapshot, **changes):
         snapshot = replace(snapshot, **changes)

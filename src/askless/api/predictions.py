@@ -16,7 +16,9 @@ class Item(Request):
     amount: float | None = None
     date: datetime.date | None = None
     columns: dict[Label, Annotated[str, Field(max_length=2_000)]] = Field(
-        {}, max_length=100, description="Further columns, such as one that a rule system reads."
+        {},
+        max_length=100,
+        description="Further columns: `mcc`, `payee`, a feature, or one that a rule system reads.",
     )
 
 

@@ -3,7 +3,7 @@
 import json
 import secrets
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from numbers import Real
@@ -18,14 +18,16 @@ from askless.api.predictions import Alternative, Prediction
 from askless.domain.classes import ClassNames
 from askless.domain.groups import with_groups
 from askless.errors import InvalidInputError
+from askless.files.fields import pushed_layout
 from askless.files.options import Layout, ReadOptions, ReadSummary
 from askless.files.outputs import check_output
 from askless.files.transactions import read_transactions
 from askless.files.writing import with_labels, write_table
 from askless.learning.bundle import load_bundle, save_bundle
+from askless.learning.columns import kinds_of, with_fields
 from askless.learning.conduct import Doubt, observe
 from askless.learning.labels import UNCLASSIFIABLE, decide
-from askless.learning.method import FeatureSpace, Model
+from askless.learning.method import FIELD_COLUMNS, FeatureSpace, Model
 from askless.learning.snapshot import RuleSystem
 from askless.sources.codes import to_class_ids
 from askless.sources.rows import rule_rows
@@ -116,9 +118,13 @@ class Classifier:
         texts: Sequence[str],
         amounts: Sequence[float | None] | None = None,
         *,
+        columns: Mapping[str, Sequence[str | int | None]] | None = None,
         alternatives: int = 2,
     ) -> list[Prediction]:
-        """Label some texts. Amounts, signed as in the imported files, tell credits from debits."""
+        """Label some texts. Amounts are signed as in the imported files.
+
+        `columns` are further ones by name, such as `mcc`, with a value for each text.
+        """
         texts = _listed(texts, str, "text")
         numbers = [None] * len(texts) if amounts is None else _listed(amounts, _AMOUNT, "amount")
         if len(numbers) != len(texts):
@@ -126,14 +132,23 @@ class Classifier:
         given = {"text": texts, "amount": [None if n is None else float(n) for n in numbers]}
         items = pl.DataFrame(given, {"text": pl.String, "amount": pl.Float64}).fill_nan(None)
         items = items.with_columns(id=pl.lit(None, pl.String), date=pl.lit(None, pl.Date))
-        evidence, notes = self.consult(rule_rows(items, pl.DataFrame(), ()))
+        original = pl.DataFrame([items["text"], *_columns(columns or {}, len(texts))])
+        evidence, notes = self.consult(self.rows(items, original, pushed_layout(original.columns)))
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return self.predict_rows(evidence, alternatives)
 
+    def rows(self, items: pl.DataFrame, original: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+        """What the rule systems and the model read of some items, and of their file's columns."""
+        columns = dict.fromkeys(column for rules in self.rules for column in rules.spec.columns)
+        rows = rule_rows(items, original, columns)
+        if not self.model.fields:
+            return rows
+        return with_fields(rows, original.lazy(), layout, kinds_of(self.model.fields))
+
     def consult(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-        """`rule_rows` with their groups and rule labels, and a note on each system left out."""
-        evidence, notes = with_groups(rows.select("text", "amount"), named=True), []
+        """Some `rows` with their groups and rule labels, and a note on each system left out."""
+        evidence, notes = with_groups(rows.select("text", "amount", FIELD_COLUMNS), named=True), []
         for rules in self.rules:
             told = evidence.with_columns(rules.class_ids(rows, self.names))
             if rules.judge(
@@ -174,8 +189,7 @@ class Classifier:
         """Write the file's rows with their labels. The summary's notes say what was not used."""
         check_output(out)
         read = read_transactions(path, options, name=name, layouts=self.layouts)
-        columns = [column for rules in self.rules for column in rules.spec.columns]
-        evidence, notes = self.consult(rule_rows(read.items, read.original, dict.fromkeys(columns)))
+        evidence, notes = self.consult(self.rows(read.items, read.original, read.layout))
         labels = self.label_rows(evidence)
         write_table(
             with_labels(read.original.lazy(), labels.lazy()),
@@ -191,6 +205,8 @@ class Classifier:
             if isinstance(rules.spec, ColumnRules) and rules.spec.column not in read.original
         ]
         notes += [f"A rule system was not used: {cause}." for cause in unused]
+        if lacking := kinds_of(name for name in self.model.fields if name not in evidence):
+            notes.append(f"The file has no {', '.join(lacking)}: the model went by the rest.")
         return read.summary.model_copy(update={"notes": read.summary.notes + notes})
 
     def label_rows(self, evidence: pl.DataFrame) -> pl.DataFrame:
@@ -213,6 +229,17 @@ class Classifier:
         names = [self.names.by_id[info.id] for info in self.model.classes]
         labels = decide(self.model, evidence, names, alternatives=alternatives)
         return labels.with_columns(pl.col("label").fill_null(UNCLASSIFIABLE))
+
+
+def _columns(columns: Mapping[str, object], count: int) -> Iterator[pl.Series]:
+    for name, given in columns.items():
+        values = _listed(given, str | _AMOUNT, f"{name} value")
+        if len(values) != count or name == "text":
+            raise InvalidInputError(
+                f"{name!r} must be a further column, with a value for each text."
+            )
+        # NaN is how a table of numbers says that a value is missing.
+        yield pl.Series(name, [None if v is None or v != v else str(v) for v in values], pl.String)
 
 
 def _listed(given: object, kind: type | UnionType, noun: str) -> list[Any]:

@@ -11,14 +11,14 @@ counts once, since a rule system repeats its errors.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from askless.learning.item_index import ItemIndex
-from askless.learning.method import Expectation, Model, Pool
+from askless.learning.method import FIELD_COLUMNS, Expectation, Model, Pool
 from askless.learning.snapshot import Snapshot
 
 ALARM = math.log(100_000)  # a false one takes at least that many merchants, on average
@@ -43,7 +43,9 @@ def observe(model: Model, rows: pl.DataFrame, column: str, names: dict[int, str]
 
     Merged classes share one of the `names`, and a label stands for all of them.
     """
-    rows = rows.select("group", "text", "amount", class_id=column).drop_nulls("class_id")
+    rows = rows.select("group", "text", "amount", FIELD_COLUMNS, class_id=column).drop_nulls(
+        "class_id"
+    )
     rows = rows.unique("group", keep="last", maintain_order=True)
     fitted = np.array([names[info.id] for info in model.classes])
     said = np.array([names[class_id] for class_id in rows["class_id"]], dtype=str)
@@ -75,6 +77,31 @@ def without_broken_imports(pool: Pool, snapshot: Snapshot) -> Pool:
     columns = {system.id: system.column for system in snapshot.rule_systems}
     voided = tuple((columns[system], first) for system, first in broken.iter_rows())
     return Pool.of(pool.index.once(_void, voided, snapshot.imports), pool.space, pool.features)
+
+
+def without_broken_stretches(pool: Pool, snapshot: Snapshot) -> Snapshot:
+    """The snapshot in which a rule system abstains wherever it gave one label to all that came.
+
+    A run of k groups with a label whose share is q has the chance q^k. It counts as a break where
+    that is past the alarm, unless most of the answers in its groups agree with it.
+    """
+    lookups = snapshot.lookups.drop_nulls("class_id")
+    lookups = lookups.join(pool.index.named(lookups["item"]), on="item").sort("sequence")
+    share = pl.len().over("rule_system", "class_id") / pl.len().over("rule_system")
+    lookups = lookups.with_columns(share=share, run=pl.col("class_id").rle_id().over("rule_system"))
+    run = ("rule_system", "run")
+    surprise = -pl.n_unique("group").over(run).cast(pl.Float64) * pl.col("share").log()
+    runs = lookups.filter(surprise > ALARM + pl.len().over("rule_system").log())
+    if runs.is_empty():
+        return snapshot
+    answers = snapshot.answers.drop_nulls("class_id")
+    answers = pool.index.named(answers["item"]).join(answers, on="item")
+    runs = runs.join(answers.select("group", answer="class_id"), on="group", how="left")
+    broken = runs.filter(
+        (pl.col("answer") == pl.col("class_id")).mean().over(run).fill_null(0) < 0.5
+    )
+    label = pl.when(~pl.col("sequence").is_in(broken["sequence"].implode())).then("class_id")
+    return replace(snapshot, lookups=snapshot.lookups.with_columns(label))
 
 
 def import_notes(broken: pl.DataFrame, snapshot: Snapshot) -> list[str]:

@@ -16,7 +16,12 @@ from askless.learning.audit.reference import most_trusted, overrule
 from askless.learning.audit.routing import route_with_audit
 from askless.learning.audit.sample import draw, read_sample
 from askless.learning.audit.state import MEMO_KEY, AuditState
-from askless.learning.conduct import broken_imports, import_notes, without_broken_imports
+from askless.learning.conduct import (
+    broken_imports,
+    import_notes,
+    without_broken_imports,
+    without_broken_stretches,
+)
 from askless.learning.labels import label_items
 from askless.learning.method import Model, Pool, method_named
 from askless.learning.people.standing import WORKERS, estimates, monotony_notes
@@ -116,7 +121,7 @@ def without_audit(snapshot: Snapshot) -> Snapshot:
 
 def _for_method(pool: Pool, snapshot: Snapshot) -> tuple[Pool, Snapshot]:
     blind = without_audit(snapshot)
-    return without_broken_imports(pool, blind), blind
+    return without_broken_imports(pool, blind), without_broken_stretches(pool, blind)
 
 
 def _unaudited(model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series) -> pl.DataFrame:

@@ -12,11 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from askless.learning.item_index import with_values
-from askless.learning.method import SOURCE, Beliefs, Model, Pool
+from askless.learning.method import FIELD_COLUMNS, SOURCE, Beliefs, Model, Pool
 from askless.learning.snapshot import Snapshot
 
 UNCLASSIFIABLE = "unclassifiable"
 _MOSTLY = 0.5
+_SUREST = 0.9999  # only a person's answer is certain, also once confidences are rounded
 
 
 def decide(
@@ -47,7 +48,7 @@ def label_items(
     What is settled about an item itself takes the place of the model's label.
     """
     columns = [system.column for system in snapshot.rule_systems if system.covers_pool]
-    columns = ["text", "amount", "shareable", *columns]
+    columns = ["text", "amount", "shareable", FIELD_COLUMNS, *columns]
     rows = pool.index.rows.select("item", "group", *columns)
     rows = with_lookups(rows if items is None else pool.index.named(items, *columns), snapshot)
     ids = [snapshot.merged.get(info.id, info.id) for info in model.classes]
@@ -86,7 +87,7 @@ def _decide(
     by_rule = (votes == best[:, None]).any(1) & (without_rules.argmax(1) != best)
     columns = {
         "label": outcomes.gather(best),
-        "confidence": pl.Series(chances[kinds, best], dtype=pl.Float64),
+        "confidence": pl.Series(chances[kinds, best], dtype=pl.Float64).clip(upper_bound=_SUREST),
         "source": pl.Series(["model", "rule"], dtype=SOURCE).gather(by_rule.astype(np.uint32)),
     }
     for rank in range(1, alternatives + 1):

@@ -38,7 +38,7 @@ class Pool:
 
     `items` has `item` (Int64, ascending, with gaps after an erasure), `group` (UInt64), `text`,
     `amount` (Float64 or null), `shareable` (an external annotator may see it), and
-    `RuleSystem.column` for each rule system that covers the pool.
+    `RuleSystem.column` for each rule system that covers the pool, and any `FIELD_COLUMNS`.
     """
 
     items: pl.LazyFrame
@@ -80,8 +80,12 @@ class Model(Protocol):
     @property
     def classes(self) -> tuple[ClassInfo, ...]: ...
 
+    @property
+    def fields(self) -> Sequence[str]:
+        """The `FIELD_COLUMNS` that it has learned from."""
+
     def predict(self, rows: pl.DataFrame) -> NDArray[np.float32]:
-        """Probabilities, rows x classes, from `text`, `amount` and any `RuleSystem.column`.
+        """Probabilities, rows x classes, from `text`, `amount`, any `fields` and rule columns.
 
         Without rule columns this is the model alone.
         """

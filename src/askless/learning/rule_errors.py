@@ -5,7 +5,7 @@ import polars as pl
 
 from askless.domain.groups import normalise
 from askless.learning import cycle
-from askless.learning.method import Model, Pool
+from askless.learning.method import FIELD_COLUMNS, Model, Pool
 from askless.learning.snapshot import RuleSystem, Snapshot
 
 RULE_ERRORS = pl.Schema(
@@ -110,7 +110,7 @@ def _with_probability(
     system = next(s for s in snapshot.rule_systems if s.id == disputed["rule_system"][0])
     named = pl.concat([disputed["item"], disputed["other_item"].drop_nulls()])
     columns = [rules.column for rules in snapshot.rule_systems if rules.covers_pool]
-    items = pool.index.named(named, "text", "amount", *columns)
+    items = pool.index.named(named, "text", "amount", FIELD_COLUMNS, *columns)
     probes = (
         disputed.select("rule_class_id", item=pl.coalesce("other_item", "item"))
         .join(items, on="item", maintain_order="left")

@@ -11,8 +11,10 @@ from askless.files.cells import stacked
 from askless.files.currencies import amount_columns, currencies
 from askless.files.imports import StoredImport
 from askless.files.options import Layout
+from askless.files.recovery import likely_layout
 from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files, scan_rows
 from askless.files.tables import ITEM_COLUMN
+from askless.learning.columns import with_fields
 from askless.runtime.storage import Storage
 from askless.sources.rows import rule_rows
 from askless.v1 import store_pb2 as pb
@@ -52,6 +54,21 @@ def scan_currencies(storage: Storage, imports: Iterable[pb.Import]) -> pl.LazyFr
     none = pl.LazyFrame(schema={"currency": pl.String})
     opened = (open_import(storage, row) for row in imports)
     return pl.concat([none, *(currencies(one.original, amount_columns(one)) for one in opened)])
+
+
+def with_stored_fields(
+    storage: Storage, imports: Sequence[pb.Import], columns: Sequence[str]
+) -> pl.DataFrame:
+    """These columns of all items, and their fields. One import's `--feature` holds for them all."""
+    features = {
+        name: kind for layout in layouts_of(imports[::-1]) for name, kind in layout.features.items()
+    }
+    parts = [scan_item_files([]).select(columns).collect()]
+    for row in imports:
+        stored = open_import(storage, row)
+        items = scan_items(storage, [row]).select(columns).collect()
+        parts.append(with_fields(items, stored.original, likely_layout(stored), features))
+    return pl.concat(parts, how="diagonal")
 
 
 def amounts_of(storage: Storage, imports: Iterable[pb.Import]) -> set[str]:
@@ -103,8 +120,12 @@ def rows_from_messages(rows: Sequence[pb.Row], columns: Sequence[str] = ()) -> p
             pl.Series("date", [day and date.fromisoformat(day) for day in field("date")], pl.Date),
         ]
     )
+    return rule_rows(items, columns_from_messages(rows, columns), columns)
+
+
+def columns_from_messages(rows: Sequence[pb.Row], columns: Sequence[str]) -> pl.DataFrame:
     original = {name: [row.columns.get(name) for row in rows] for name in columns}
-    return rule_rows(items, pl.DataFrame(original, dict.fromkeys(columns, pl.String)), columns)
+    return pl.DataFrame(original, dict.fromkeys(columns, pl.String))
 
 
 def rows_to_messages(rows: pl.DataFrame) -> list[pb.Row]:

@@ -37,7 +37,7 @@ class Campaign:
 
 
 def build_pool(items: pl.DataFrame, classes: Sequence[ClassInfo], options: LearningOptions) -> Pool:
-    """From `text` and any rule columns; `item`, `amount` and `shareable` have defaults."""
+    """From `text`, any fields and rule columns; `item`, `amount` and `shareable` have defaults."""
     defaults = {
         "item": pl.int_range(pl.len(), dtype=pl.Int64),
         "amount": pl.lit(None, dtype=pl.Float64),

@@ -14,6 +14,7 @@ from askless.files.currencies import currencies
 from askless.files.options import ReadOptions
 from askless.files.transactions import read_transactions
 from askless.learning.classifier import Rules
+from askless.learning.columns import kinds_of, with_fields
 from askless.learning.snapshot import RuleSystem
 from askless.loading.catalog import require_columns
 from askless.sources.rows import rule_rows
@@ -31,9 +32,15 @@ class Labelled:
 
 
 def read_labelled(
-    path: Path, options: ReadOptions, names: ClassNames, rules: Sequence[Rules]
+    path: Path,
+    options: ReadOptions,
+    names: ClassNames,
+    rules: Sequence[Rules],
+    fields: Sequence[str] = (),
 ) -> Labelled:
-    read = read_transactions(path, options.model_copy(update={"label": options.label or "label"}))
+    """`fields` are the pool's. A test file may lack some."""
+    own = {"label": options.label or "label"} | ({"feature": []} if fields else {})
+    read = read_transactions(path, options.model_copy(update=own))
     labels = read.items["label"]
     ids = {label: names.ids.get(class_key(label)) for label in labels.drop_nulls().unique()}
     if unknown := [label for label, class_id in ids.items() if class_id is None]:
@@ -45,6 +52,7 @@ def read_labelled(
         raise InvalidInputError(f"{path.name} has no label in any row.")
     columns = dict.fromkeys(column for one in rules for column in one.spec.columns)
     rows = rule_rows(read.items.drop("label"), read.original, columns)
+    rows = with_fields(rows, read.original.lazy(), read.layout, kinds_of(fields))
     truth = labels.replace_strict(ids, return_dtype=pl.Int64)
     currency = currencies(read.original.lazy(), read.summary.amount_columns()).collect()
     return Labelled(rows, truth, read.summary.columns, currency.hstack(read.items[["account"]]))

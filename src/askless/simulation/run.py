@@ -17,7 +17,7 @@ from askless.files.writing import write_table
 from askless.learning import cycle
 from askless.learning.audit.sizing import describe_audit
 from askless.learning.classifier import Classifier
-from askless.learning.method import Pool
+from askless.learning.method import FIELD_COLUMNS, Pool
 from askless.learning.snapshot import Snapshot
 from askless.report.page import render_report
 from askless.report.rule_errors import rule_errors_of
@@ -60,7 +60,8 @@ class Simulation:
         self.names = ClassNames.of(self.classes)
         self.rules = open_rules(self.project.rule_systems, self.names)
         self.pool = read_pool(self.pool_file, self.read_options, self.names, self.rules)
-        self.test = read_labelled(self.test_file, self.read_options, self.names, self.rules)
+        fields = self.pool.rows.select(FIELD_COLUMNS).columns
+        self.test = read_labelled(self.test_file, self.read_options, self.names, self.rules, fields)
         options = self.project.options
         self.people = SimulatedPeople(
             parse_annotators(self.annotators),
@@ -78,7 +79,7 @@ class Simulation:
     def run(self, out: Path, on_spent: Callable[[float], object]) -> Outcome:
         check_model_folder(out / "model")
         free = [r.class_ids(self.pool.rows, self.names) for r in self.rules if r.system.covers_pool]
-        items = self.pool.rows.select("text", "amount").with_columns(free)
+        items = self.pool.rows.select("text", "amount", FIELD_COLUMNS).with_columns(free)
         pool = build_pool(items, self.classes, self.project.options)
         test_pool = _beside(pool, self.test, first_item=len(items))
         history = []
@@ -151,7 +152,7 @@ class Simulation:
 
 def _beside(pool: Pool, test: Labelled, first_item: int) -> Pool:
     """The test rows with their features, so that each point of the curve encodes nothing."""
-    items = with_groups(test.rows.select("text", "amount")).with_columns(
+    items = with_groups(test.rows.select("text", "amount", FIELD_COLUMNS)).with_columns(
         item=pl.int_range(first_item, first_item + pl.len(), dtype=pl.Int64), shareable=True
     )
     groups = summarise_groups(items.lazy())

@@ -12,7 +12,7 @@ _HOMES = {
     "build_space": "space",
     "load_space": "space",
     "fit": "fitting",
-    "load_model": "model",
+    "load_model": "opening",
     "rank": "ranking",
 }
 

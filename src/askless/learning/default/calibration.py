@@ -1,6 +1,7 @@
 """From scores to probabilities, by one calibrator that is fitted on left-out answers.
 
-    p = softmax(scale * exp(size_slope * size) * asinh(score / knee) / asinh(REFERENCE / knee))
+    p = softmax(scale * asinh(score / knee) / asinh(REFERENCE / knee))
+    log scale = log_scale + size_slope * (the group's size) + vote_slope * (the row's votes)
 
 With a high knee the logits are linear in the scores. With a low one they are logarithms, which
 suits scores that are nearly probabilities already, as where a merchant has many classes.
@@ -9,6 +10,7 @@ suits scores that are nearly probabilities already, as where a merchant has many
 import math
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from askless.learning.default.constants import CALIBRATOR_PRIOR
@@ -24,6 +26,7 @@ class Calibrator:
     log_scale: Tensor
     log_knee: Tensor
     size_slope: Tensor
+    vote_slope: Tensor
     vote_weight: Tensor
     neighbour_weight: Tensor
 
@@ -31,15 +34,16 @@ class Calibrator:
     def of(cls, parameters: Parameters) -> "Calibrator":
         return cls(**{name: parameters[name] for name in CALIBRATOR_PRIOR})
 
-    def logits(self, scores: Tensor, sizes: Tensor) -> Tensor:
-        """`scores` is rows x classes, and `sizes` is `sources.sizes` of the rows' groups."""
-        return self.gain(scores.shape[1], sizes)[:, None] * (scores / self.log_knee.exp()).asinh()
+    def logits(self, scores: Tensor, votes: Tensor, sizes: Tensor) -> Tensor:
+        """`scores`, which lack the rows' own `votes`, and those are rows x classes."""
+        scores = scores + self.vote_weight * votes
+        return self.scale(votes, sizes) * (scores / self.log_knee.exp()).asinh()
 
-    def gain(self, classes: int, sizes: Tensor) -> Tensor:
-        """The factor of the asinh. More classes need wider logits to be as sure."""
-        usual = 1.2 + math.log(classes) / 3
-        scale = (self.log_scale + self.size_slope * sizes.clamp(max=2) / 2).exp()
-        return usual * scale / (_REFERENCE / self.log_knee.exp()).asinh()
+    def scale(self, votes: Tensor, sizes: Tensor) -> Tensor:
+        """Rows x 1: the factor of the asinh. More classes need wider logits to be as sure."""
+        usual = (1.2 + math.log(votes.shape[1]) / 3) / (_REFERENCE / self.log_knee.exp()).asinh()
+        by_row = self.size_slope * sizes.clamp(max=2) / 2 + self.vote_slope * votes.sum(1)
+        return usual * (self.log_scale + by_row[:, None]).exp()
 
 
 @dataclass(frozen=True)
@@ -50,21 +54,26 @@ class LeftOut:
     """
 
     answers: Tensor  # the regression of the answers
-    votes: Tensor  # the row's own votes, less the regression of the other answers' votes
-    neighbours: Tensor  # the same for the regression of the sources' labels
+    votes: Tensor  # the regression of their votes
+    neighbours: Tensor  # what the sources' labels say of the row, less the regression of that
 
     def scores(self, calibrator: Calibrator) -> Tensor:
         by_votes = calibrator.vote_weight * self.votes
-        return self.answers + by_votes + calibrator.neighbour_weight * self.neighbours
+        return self.answers - by_votes + calibrator.neighbour_weight * self.neighbours
 
 
 def log_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return -(logits.log_softmax(1) * targets).sum()
 
 
-def fit_calibrator(left_out: LeftOut, targets: Tensor, sizes: Tensor) -> Calibrator:
+def fit_calibrator(left_out: LeftOut, votes: Tensor, targets: Tensor, sizes: Tensor) -> Calibrator:
+    """Each answer is predicted with its votes and without, since rows come both ways."""
+    cases = [votes, 0 * votes] if votes.any() else [votes]
+
     def loss(parameters: Parameters) -> Tensor:
         calibrator = Calibrator.of(parameters)
-        return log_loss(calibrator.logits(left_out.scores(calibrator), sizes), targets)
+        scores = left_out.scores(calibrator)
+        losses = [log_loss(calibrator.logits(scores, case, sizes), targets) for case in cases]
+        return torch.stack(losses).mean()
 
     return Calibrator.of(most_probable(loss, CALIBRATOR_PRIOR))

@@ -21,7 +21,8 @@ TEXT_PRIOR = {
     "logit_lead": Normal(-2.5, 1.5),
 }
 LOG_FIELD_WEIGHT = Normal(log(0.1), 1.2)
-LOG_NOISE = Normal(log(0.25), 0.7)
+# An exception is put down to its exact text, until answers about one text differ.
+EXCEPTION_PRIOR = {"log_wording": Normal(log(0.3), 1.0), "log_noise": Normal(log(0.12), 1.0)}
 
 # The sources. The log odds that a label is right have a coefficient for each of these.
 RELIABILITY_PRIOR = {
@@ -37,6 +38,7 @@ CALIBRATOR_PRIOR = {
     "log_scale": Normal(0.0, 0.3),
     "log_knee": Normal(log(0.18), 0.7),
     "size_slope": Normal(0.0, 0.3),
+    "vote_slope": Normal(0.0, 0.3),
     "vote_weight": Normal(0.5, 0.2),
     "neighbour_weight": Normal(0.7, 0.3),
 }
@@ -52,7 +54,8 @@ PAYS = 3  # times an answer's value for money, from which lookups go before peop
 MOST_SKIPS = 3  # of a group, before it is left alone
 
 # Bounds on the work of a round.
-MOST_EXACT = 4000  # answers, and groups with a source's label, in each exact regression
+MOST_EXACT = 4000  # answers in their regression; that of the sources has two thirds as many groups
+MOST_BY_TERMS = 100_000  # further groups that people have labelled
 TUNING_SAMPLE = 384  # answers that the kernel is fitted on; twice as many if there are columns
 IN_VIEW = 4000  # groups that a round looks at
 CANDIDATES = 768  # rows whose answers it imagines

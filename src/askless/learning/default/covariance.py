@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from askless.learning.default import constants
 from askless.learning.default.calibration import Calibrator, log_loss
 from askless.learning.default.estimation import Parameters, most_probable
-from askless.learning.default.fields import Terms, terms_of, weighted_terms
+from askless.learning.default.fields import OWN_FIELDS, Terms, terms_of, weighted_terms
 from askless.learning.default.kernel import (
     Features,
     Mix,
@@ -66,11 +66,11 @@ def fit_kernel(
     answers: pl.DataFrame,
     targets: Tensor,
     votes: Tensor,
-    fields: list[str],
+    columns: list[str],
     reader: Reader,
 ) -> Kernel:
     """`features`, `targets` and `votes` have a line for each answer, and then for each class."""
-    count, classes = len(answers), targets.shape[1]
+    count, classes, fields = len(answers), targets.shape[1], [*OWN_FIELDS, *columns]
     kinds = (Features.of(features, Mix(ngrams=share, words=1 - share)) for share in (1, 0))
     by_terms = torch.stack([shared_terms(kind, kind) for kind in kinds], 2)
     terms = (terms_of(answers, name, reader) for name in fields)
@@ -84,23 +84,26 @@ def fit_kernel(
     def view_shares(fitted: Parameters) -> tuple[Tensor, Tensor]:
         return fitted["log_smoothing"].exp(), fitted["logit_lead"].sigmoid() * has_lead
 
+    def weights(fitted: Parameters) -> Tensor:
+        return torch.cat([fitted["log_wording"][None], fitted["log_weights"]]).exp()
+
     def loss(fitted: Parameters) -> Tensor:
         shares, calibrator = text_shares(fitted), Calibrator.of(fitted)
         dense = dense_vectors(views, sign, *view_shares(fitted))
         gram = shares[2] * closeness(dense, dense) + by_terms @ shares[:2]
-        gram += pad((fitted["log_weights"].exp() @ by_fields).view(count, count), (0, classes) * 2)
+        gram += pad((weights(fitted) @ by_fields).view(count, count), (0, classes) * 2)
         gram.diagonal().add_(fitted["log_noise"].exp())
         mean = calibrator.vote_weight * votes
-        scores = LeaveOneOut.apply(gram, targets - mean) + mean
-        return log_loss(calibrator.logits(scores[:count], size), targets[:count])
+        scores = LeaveOneOut.apply(gram, targets - mean)
+        return log_loss(calibrator.logits(scores[:count], votes[:count], size), targets[:count])
 
-    priors = constants.TEXT_PRIOR | constants.CALIBRATOR_PRIOR
-    priors |= {"log_weights": constants.LOG_FIELD_WEIGHT, "log_noise": constants.LOG_NOISE}
-    fitted = most_probable(loss, priors, {"log_weights": len(fields)}, steps=3 + len(fields))
+    priors = constants.TEXT_PRIOR | constants.EXCEPTION_PRIOR | constants.CALIBRATOR_PRIOR
+    priors["log_weights"] = constants.LOG_FIELD_WEIGHT
+    fitted = most_probable(loss, priors, {"log_weights": len(fields) - 1}, steps=3 + len(fields))
     ngrams, words, _ = text_shares(fitted).tolist()
     smoothing, lead = map(float, view_shares(fitted))
     return Kernel(
         Mix(ngrams, words, smoothing, lead * (lead >= _LEAST_LEAD)),
-        dict(zip(fields, fitted["log_weights"].exp().tolist(), strict=True)),
+        dict(zip(fields, weights(fitted).tolist(), strict=True)),
         float(fitted["log_noise"].exp()),
     )

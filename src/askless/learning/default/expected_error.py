@@ -52,7 +52,7 @@ def expected_gains(
     """`influence` is candidates x rows, as the posterior gives it. It is overwritten."""
     beliefs, rows, stake = outlook.beliefs, outlook.unanswered(), outlook.column("stake")
     weight = rows * stake * outlook.column("stands_for") * outlook.appeal
-    slope = model.calibrator.gain(beliefs.shape[1], sizes(outlook.rows))
+    slope = model.calibrator.scale(0 * beliefs, sizes(outlook.rows))[:, 0]
     step = constants.STEP * slope / model.calibrator.log_knee.exp().clamp(min=0.18)
 
     own_pull = influence.clamp_(0, 1).gather(1, candidates[:, None])[:, 0]

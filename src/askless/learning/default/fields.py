@@ -24,7 +24,7 @@ from askless.learning.default.space import Reader
 from askless.learning.default.tensors import array, floats
 from askless.learning.default.terms import Hashes, hash_texts, mix_bits
 
-OWN_FIELDS = ("group", "wording", "amount")
+OWN_FIELDS = ("wording", "group", "amount")
 HALF = 0.5**0.5  # the weight of each of two terms
 # Of a hash, 24 bits are kept: enough to tell values apart, too few to find an account number by.
 _DROPPED_BITS = np.uint64(40)

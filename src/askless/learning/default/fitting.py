@@ -1,5 +1,6 @@
 """Fitting: the sources' reliability, the kernel, the two regressions and the calibrator."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast
 
@@ -15,9 +16,10 @@ from askless.learning.default.calibration import Calibrator, LeftOut, fit_calibr
 from askless.learning.default.covariance import Kernel, fit_kernel
 from askless.learning.default.evidence import Memory, features_for, is_encoded
 from askless.learning.default.fields import OWN_FIELDS, Table, one_term, weighted_terms
-from askless.learning.default.kernel import FEATURES, Expansion, Features, lower_gram
+from askless.learning.default.kernel import FEATURES, Features, Mix, lower_gram
 from askless.learning.default.model import Fitted
-from askless.learning.default.posterior import Regression, factor, regress
+from askless.learning.default.neighbours import Neighbours, fit_neighbours
+from askless.learning.default.posterior import factor, regress
 from askless.learning.default.sources import Sources, fit_source, sizes, vote_mean
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, impurity
@@ -56,24 +58,24 @@ def _fit(
     kernel = kernel or _tuned_kernel(pool, features, answers, targets, votes)
     points = kernel.points(features, answers, space.reader)
 
-    labelled, labels = _labelled_groups(pool, memory, sources, classes)
-    by_sources, neighbours = _regress_sources(labelled, labels, points.text, kernel)
+    by_sources = _neighbours(pool, snapshot, memory, sources, kernel.mix)
+    neighbours = by_sources.at(points.text, kernel.mix)
 
     noise = kernel.noise + pad(floats(answers["doubt"]), (0, classes))
     unclear = pad(floats(answers["cannot_tell"]), (0, classes))
     gram = kernel.between(points, points, lower=True)
     fitted = regress(gram, noise, torch.column_stack([targets, votes, neighbours, unclear]))
     of_targets, of_votes, of_neighbours, _ = fitted.left_out[:count].split(classes, 1)
-    left_out = LeftOut(of_targets, votes[:count] - of_votes, neighbours[:count] - of_neighbours)
-    calibrator = fit_calibrator(left_out, said, sizes(answers))
+    left_out = LeftOut(of_targets, of_votes, neighbours[:count] - of_neighbours)
+    calibrator = fit_calibrator(left_out, votes[:count], said, sizes(answers))
 
     of_targets, of_votes, of_neighbours, of_unclear = fitted.duals.split(classes, 1)
     weight = calibrator.neighbour_weight
     residuals = of_targets - calibrator.vote_weight * of_votes - weight * of_neighbours
     duals = torch.column_stack([residuals, of_unclear])
     # A group's own label counts as its vote, and so must not come back through the regression.
-    own_label = labels - constants.SOURCE_NOISE * by_sources.duals - by_sources.left_out
-    own_group = one_term(labelled, "group").scaled(kernel.weights["group"] ** -0.5)
+    own_labels = pad(-weight * by_sources.own_labels / kernel.weights["group"] ** 0.5, (0, 1))
+    own_groups = one_term(by_sources.basis.head(len(own_labels)), "group")
     scores = left_out.scores(calibrator)
     model = Fitted(
         classes=snapshot.classes,
@@ -82,23 +84,24 @@ def _fit(
         sources=sources,
         calibrator=calibrator,
         memory=memory,
-        basis=pl.concat([features, labelled]),
+        basis=pl.concat([features, by_sources.basis]),
         duals=torch.cat([duals, pad(weight * by_sources.duals, (0, 1))]),
-        table=Table.of((points.fields, duals[:count]), (own_group, pad(-weight * own_label, (0, 1)))),
+        centres=len(features) + len(own_labels),
+        table=Table.of((points.fields, duals[:count]), (own_groups, own_labels)),
         imputation=_imputation(kernel, space, points.text, answers, duals[:count], noise),
         answers=answers.select("item", "group", noise=pl.Series(array(noise[:count]))),
         lookup_shares={c: _share(c, sources, answers, scores, calibrator) for c in columns},
         large_pool=pool.index.groups.height > LARGE_POOL,
         prior=None,
     )
-    beliefs = calibrator.logits(scores, sizes(answers)).softmax(1)
+    beliefs = calibrator.logits(scores, votes[:count], sizes(answers)).softmax(1)
     return model, answers.select("item", belief=pl.Series(array(beliefs)))
 
 
 def _gather(
     pool: Pool, snapshot: Snapshot, crowd: people.Crowd
 ) -> tuple[pl.DataFrame, Memory, list[str]]:
-    """The answers of the exact regression, what is known of each group, and the sources' columns."""
+    """The exact regression's answers, what is known of each group, and the sources' columns."""
     nothing = pl.lit([0.0] * len(snapshot.classes), crowd.labels.schema["belief"])
     unclassifiable = crowd.passed.filter("unclassifiable")
     verdicts = pl.concat(
@@ -113,7 +116,9 @@ def _gather(
     facts = answers.group_by("group").agg(
         unclear=pl.mean("cannot_tell"), contested=pl.n_unique("vote") > 1
     )
-    groups = evidence.group_table(pool, snapshot).join(facts, "group", "left", maintain_order="left")
+    groups = evidence.group_table(pool, snapshot).join(
+        facts, "group", "left", maintain_order="left"
+    )
     columns = [system.column for system in snapshot.rule_systems]
 
     # Every group's first answer goes before any group's second, and heavy groups go first.
@@ -139,36 +144,35 @@ def _tuned_kernel(
     columns = pool.index.once(evidence.varied_fields)
     sample = answers.head(constants.TUNING_SAMPLE * (2 if columns else 1))
     kept = [*range(len(sample)), *range(len(answers), len(features))]
-    fields, reader = [*OWN_FIELDS, *columns], cast(Space, pool.space).reader
-    return fit_kernel(features[kept], sample, targets[kept], votes[kept], fields, reader)
+    reader = cast(Space, pool.space).reader
+    return fit_kernel(features[kept], sample, targets[kept], votes[kept], columns, reader)
 
 
-def _labelled_groups(
-    pool: Pool, memory: Memory, sources: Sources, classes: int
-) -> tuple[pl.DataFrame, Tensor]:
-    """The features and `vote_mean` of the groups whose labels are to teach their neighbours.
+def _neighbours(
+    pool: Pool, snapshot: Snapshot, memory: Memory, sources: Sources, mix: Mix
+) -> Neighbours:
+    """Groups of the answers' regression stay out, so that those can measure what this one adds."""
 
-    Groups of the answers' regression stay out, so that those answers can measure what is taught.
-    """
-    labelled = pl.any_horizontal(False, *(pl.col(column) >= 0 for column in sources))
-    unanswered = pl.col("unclear").is_null()
-    if OVERFLOW in sources:
-        unanswered |= pl.col(OVERFLOW).is_not_null()
-    groups = memory.groups.filter(labelled, unanswered, is_encoded(pool)).head(constants.MOST_EXACT)
-    return features_for(pool, groups["group"]), vote_mean(sources, groups, classes)
+    def labelled_by(columns: Iterable[str]) -> pl.Expr:
+        return pl.any_horizontal(False, *(pl.col(c) >= 0 for c in columns if c in sources))
 
-
-def _regress_sources(
-    labelled: pl.DataFrame, labels: Tensor, answered: Features, kernel: Kernel
-) -> tuple[Regression, Tensor]:
-    """The regression of the sources' labels on the text, and its mean at the answers."""
-    basis = Features.of(labelled, kernel.mix)
-    fitted = regress(lower_gram(basis, kernel.mix), labels.new_tensor(constants.SOURCE_NOISE), labels)
-    return fitted, Expansion(basis, fitted.duals, kernel.mix).at(answered)
+    imported = (system.column for system in snapshot.rule_systems if system.imported_labels)
+    unanswered = pl.col("unclear").is_null() | labelled_by([OVERFLOW])
+    groups = memory.groups.filter(labelled_by(sources), unanswered, is_encoded(pool))
+    by_people = groups.with_columns(flag=labelled_by([OVERFLOW, *imported]).fill_null(False))[
+        "flag"
+    ]
+    labels = vote_mean(sources, groups, len(snapshot.classes))
+    return fit_neighbours(pool, groups["group"], labels, by_people, mix)
 
 
 def _imputation(
-    kernel: Kernel, space: Space, text: Features, answers: pl.DataFrame, duals: Tensor, noise: Tensor
+    kernel: Kernel,
+    space: Space,
+    text: Features,
+    answers: pl.DataFrame,
+    duals: Tensor,
+    noise: Tensor,
 ) -> Tensor:
     """Answers x columns x outputs: the duals that predict each column's part from the text."""
     parts = [duals.new_zeros(len(duals), 0, duals.shape[1])]
@@ -186,15 +190,18 @@ def _imputation(
 def _share(
     column: str, sources: Sources, answers: pl.DataFrame, scores: Tensor, calibrator: Calibrator
 ) -> float:
-    """The share of the Brier loss that a lookup removes: E |p after - p before|^2 / E impurity.
+    """The share of the Brier loss that a source's label removes from left-out answers.
 
     Light groups count most, because those that are still to be looked up are lighter yet.
     """
     classes, size = scores.shape[1], sizes(answers)
     others = {name: source for name, source in sources.items() if name != column}
-    change = vote_mean(sources, answers, classes) - vote_mean(others, answers, classes)
-    after = calibrator.logits(scores, size).softmax(1)
-    before = calibrator.logits(scores - calibrator.vote_weight * change, size).softmax(1)
+    after, before = (
+        calibrator.logits(scores, vote_mean(some, answers, classes), size).softmax(1)
+        for some in (sources, others)
+    )
     weights = floats(answers[column].is_not_null() / answers["rows"])
     weights /= pad(weights, (0, 1), value=1e-9).max()
-    return float((after - before).square().sum(1) @ weights / (impurity(before) @ weights + 1))
+    said = floats(answers["belief"])
+    removed = ((before - said).square() - (after - said).square()).sum(1)
+    return max(float(removed @ weights / (impurity(before) @ weights + 1)), 0)

@@ -1,6 +1,6 @@
 """The text's kernel, on groups. With d(x) the views in one vector, and t(x) the hashed terms:
 
-    k(x, y) = dense exp(2 (d(x) . d(y) - 1 - SIGN^2)) + ngrams t(x) . t(y) + words t'(x) . t'(y)
+k(x, y) = dense exp(2 (d(x) . d(y) - 1 - SIGN^2)) + ngrams t(x) . t(y) + words t'(x) . t'(y)
 """
 
 import math
@@ -56,7 +56,9 @@ class Features:
         weights = floats(frame["weights"].explode(empty_as_null=False))
         weights *= torch.where(terms < FIRST_WORD_BUCKET, mix.ngrams**0.5, mix.words**0.5)
         offsets = pad(indices(frame["terms"].list.len()).cumsum(0), (1, 0))
-        return cls(dense_vectors(*views_of(frame), mix.smoothing, mix.lead), offsets, terms, weights)
+        return cls(
+            dense_vectors(*views_of(frame), mix.smoothing, mix.lead), offsets, terms, weights
+        )
 
     @classmethod
     def sparse(cls, matrix: csr_array) -> "Features":
@@ -158,10 +160,19 @@ def lower_gram(basis: Features, mix: Mix) -> Tensor:
 class Expansion:
     """The functions sum_i kernel(x, basis_i) duals_i, ready to be taken at many x."""
 
-    def __init__(self, basis: Features, duals: Tensor, mix: Mix, *, quick: bool = False) -> None:
+    def __init__(
+        self,
+        basis: Features,
+        duals: Tensor,
+        mix: Mix,
+        *,
+        centres: int | None = None,
+        quick: bool = False,
+    ) -> None:
+        """Beyond the first `centres`, the basis counts by its terms alone."""
         self.outputs = duals.shape[1]
-        self._centres, self._duals = basis.dense, mix.dense * duals
-        if quick and len(basis) > 1.5 * MOST_CENTRES:
+        self._centres, self._duals = basis.dense[:centres], mix.dense * duals[:centres]
+        if quick and len(self._centres) > 1.5 * MOST_CENTRES:
             self._centres, self._duals = _reduced(self._centres, self._duals)
         self._duals = (_SCALE * self._duals).T.contiguous()
         # Shared terms are linear, so that part collapses into one weight for each term.

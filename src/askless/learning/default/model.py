@@ -45,11 +45,14 @@ class Fitted:
     sources: Sources
     calibrator: Calibrator
     memory: Memory
-    basis: pl.DataFrame  # features of the answers, the classes, and the groups with a source's label
+    basis: (
+        pl.DataFrame
+    )  # features of the answers, the classes, and the groups with a source's label
     duals: Tensor  # basis x outputs
+    centres: int  # the rest of the basis counts by its terms alone
     table: Table
     imputation: Tensor  # answers x `fields` x outputs: duals for a field that a row lacks
-    answers: pl.DataFrame  # `item`, `group` and `noise` of the head of the basis
+    answers: pl.DataFrame | None  # `item`, `group`, `noise` of the basis's head; none if converted
     lookup_shares: dict[str, float]  # by source: what a lookup teaches, as a share of an answer
     large_pool: bool
     prior: pl.DataFrame | None  # the beliefs against which people's answers were weighed
@@ -103,8 +106,8 @@ class Fitted:
 
     def probabilities(self, rows: pl.DataFrame, scores: Tensor, sources: Sources) -> Tensor:
         """Rows x classes, for a run of `scores` and the votes of these sources."""
-        votes = self.calibrator.vote_weight * vote_mean(sources, rows, len(self.classes))
-        return self.calibrator.logits(scores[:, :-1] + votes, sizes(rows)).softmax(1)
+        votes = vote_mean(sources, rows, len(self.classes))
+        return self.calibrator.logits(scores[:, :-1], votes, sizes(rows)).softmax(1)
 
     def expects(self, rows: pl.DataFrame, column: str, meant: NDArray[np.bool_]) -> Expectation:
         """The label that the group had before fits. Another fits as far as the model agrees."""
@@ -116,7 +119,9 @@ class Fitted:
         if (new := familiar & ~repeated).any():
             fit[new] = (self.predict(rows.filter(new)) * meant[new]).sum(1)
         labelled = self.memory.groups.select(column, "rows").filter(pl.col(column) != ABSTAINED)
-        given = np.bincount(labelled[column].to_numpy(), labelled["rows"].to_numpy(), meant.shape[1])
+        given = np.bincount(
+            labelled[column].to_numpy(), labelled["rows"].to_numpy(), meant.shape[1]
+        )
         given = given + given.mean() / 2 + 1  # A rare label is no proof by itself.
         reliability = familiar * float(self.sources[column].accuracy)
         return Expectation(fit, reliability, meant @ given / given.sum())
@@ -136,7 +141,8 @@ class Fitted:
         return [info.id for info in self.classes] == [info.id for info in snapshot.classes]
 
     def save(self, folder: Path) -> None:
-        write_parts(folder, {name: getattr(self, name) for name in self.__dataclass_fields__})
+        names = (name for name in self.__dataclass_fields__ if name != "space")
+        write_parts(folder, {name: getattr(self, name) for name in names})
 
     def wording(self) -> pl.Expr:
         """The exact text is read only where evidence differs within the group, to save work."""
@@ -146,7 +152,9 @@ class Fitted:
         self, rows: pl.DataFrame, given: list[str]
     ) -> tuple[pl.DataFrame, NDArray[np.uint32]]:
         """The rows that the model can tell apart, and which of them each row is."""
-        keys = rows.select("group", self.wording(), magnitudes(pl.col("amount")), *self.fields, *given)
+        keys = rows.select(
+            "group", self.wording(), magnitudes(pl.col("amount")), *self.fields, *given
+        )
         hashes = keys.hash_rows()
         firsts = hashes.arg_unique()
         kinds = keys[firsts].with_columns(position_of(pl.col(c), self.classes) for c in given)
@@ -168,7 +176,9 @@ class Fitted:
     ) -> Tensor:
         values = self.duals.new_empty(len(groups), expansion.outputs)
         for features in self._features(groups.to_frame().with_row_index("place"), rows, pool):
-            values[indices(features["place"])] = expansion.at(Features.of(features, self.kernel.mix))
+            values[indices(features["place"])] = expansion.at(
+                Features.of(features, self.kernel.mix)
+            )
         return values
 
     def _features(
@@ -189,8 +199,8 @@ class Fitted:
 
     @cached_property
     def _expansion(self) -> Expansion:
-        basis = Features.of(self.basis, self.kernel.mix)
-        return Expansion(basis, self.duals, self.kernel.mix, quick=self.large_pool)
+        basis, mix = Features.of(self.basis, self.kernel.mix), self.kernel.mix
+        return Expansion(basis, self.duals, mix, centres=self.centres, quick=self.large_pool)
 
     @cached_property
     def _imputing(self) -> Expansion:

@@ -31,7 +31,7 @@ LOOKUP_OFFERS = pl.Schema(
 def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     """`lookups` with no gain are bought only together with a task for the same item."""
     model = cast(Fitted, model)
-    if not model.knows(snapshot):
+    if not model.knows(snapshot) or model.answers is None:
         model = fit(pool, snapshot)
     crowd = model.crowd(snapshot)
     groups = progress(pool, snapshot, crowd)
@@ -156,7 +156,9 @@ def _trials(
         return trials
     if system.price >= _answer_price(snapshot):
         return trials.clear()
-    wanted = min(constants.TRIAL_LOOKUPS, int(_TRIAL_SHARE * snapshot.budget / max(system.price, 1)))
+    wanted = min(
+        constants.TRIAL_LOOKUPS, int(_TRIAL_SHARE * snapshot.budget / max(system.price, 1))
+    )
     return trials.head(max(wanted - asked.filter(~new).height, 0))
 
 

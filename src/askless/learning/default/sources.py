@@ -56,13 +56,15 @@ def vote_mean(sources: Sources, rows: pl.DataFrame, classes: int) -> Tensor:
     for column, source in sources.items():
         votes = votes_of(rows, column)
         log_ratio = (source.log_odds(votes, size) + math.log(max(classes - 1, 1))).clamp(min=0)
-        logits = logits.scatter_add(1, votes.clamp(min=0)[:, None], (log_ratio * (votes >= 0))[:, None])
+        logits = logits.scatter_add(
+            1, votes.clamp(min=0)[:, None], (log_ratio * (votes >= 0))[:, None]
+        )
     posterior = logits.softmax(1)
     return posterior - posterior.amin(1, keepdim=True)
 
 
 def fit_source(column: str, answers: pl.DataFrame, targets: Tensor, groups: pl.DataFrame) -> Source:
-    """`targets` is answers x classes. `groups` has the source's label for each group it has seen."""
+    """`targets` is answers x classes. `groups` has the source's label for each known group."""
     classes = targets.shape[1]
     named = votes_of(groups, column)
     counts = torch.bincount(named[named >= 0], minlength=classes) + 5.0

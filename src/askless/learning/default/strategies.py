@@ -76,8 +76,12 @@ def _influences(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """For a part of the candidates at a time, so that a large batch needs no more memory."""
     kernel, reader = model.kernel, model.space.reader
+    assert model.answers is not None
     answers = model.answers.join(
-        rows_of(model.answers["item"], pool, snapshot), ["item", "group"], "left", maintain_order="left"
+        rows_of(model.answers["item"], pool, snapshot),
+        ["item", "group"],
+        "left",
+        maintain_order="left",
     )
     answered = kernel.points(model.basis.head(len(answers) + len(model.classes)), answers, reader)
     noise = pad(floats(answers["noise"]), (0, len(model.classes)), value=kernel.noise)
@@ -94,7 +98,9 @@ def _disagreement(model: Fitted, beliefs: Tensor, own_influence: Tensor, seed: i
     """BALD: how much draws from the posterior disagree about the class."""
     classes = beliefs.shape[1]
     variance = model.kernel.noise * own_influence / (1 - own_influence) / classes
-    spread = model.calibrator.logits(variance.sqrt()[:, None].expand_as(beliefs), 0 * variance)
+    spread = model.calibrator.logits(
+        variance.sqrt()[:, None].expand_as(beliefs), 0 * beliefs, 0 * variance
+    )
     noise = floats(np.random.default_rng(seed).standard_normal((_POSTERIOR_DRAWS, 1, classes)))
     drawn = (beliefs.clamp(min=1e-9).log() + spread * noise).softmax(2)
     return (entr(drawn.mean(0)).sum(1) - entr(drawn).sum(2).mean(0)).clamp(min=0)

@@ -42,6 +42,8 @@ class PaperModel:
     classifier: Network | None  # none until there is a label to learn from
     annotator_model: Network | None
 
+    fields = ()  # the published method reads the text alone
+
     def classify(self, texts: pl.Series) -> NDArray[np.float32]:
         """The classifier's probabilities, texts x classes."""
         if self.classifier is None:
