@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,9 +18,12 @@ from askless.domain.classes import ClassInfo
 from askless.domain.groups import normalise, summarise_groups, with_groups
 from askless.domain.money import UNIT, to_millionths
 from askless.domain.project_settings import LearningOptions
+from askless.files.options import ReadOptions
+from askless.files.transactions import read_transactions
 from askless.learning import default
+from askless.learning.columns import with_fields
 from askless.learning.default.terms import hash_texts
-from askless.learning.method import Model, Pool
+from askless.learning.method import FIELD_COLUMNS, Model, Pool
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
 from askless.simulation.campaign import run_campaign
 
@@ -26,13 +31,32 @@ TASKS = ("toronto", "toronto-ledger", "banking77", "trec")
 DATA = Path("../shared/data")
 CACHE = Path(".cache/accuracy")
 BUDGETS = (125, 250, 500, 1000)
-RULE_PRICES = {"rule": 0.1, "old_rule": 0.03, "random": 0.1, "abstaining": 0.1}
+RULE_PRICES = {"rule": 0.1, "old_rule": 0.03, "random": 0.1, "abstaining": 0.1, "label": 0}
 _FEATURE_CODE = ("groups", "space", "views", "terms", "encoder")
+_FEATURES = ["division", "cost_centre"]
+
+
+class Variant(NamedTuple):
+    folder: str
+    pool: str = "pool.csv"
+    options: ReadOptions = ReadOptions()
+    without: tuple[str, ...] = ()  # columns
+    label: str = "label"
+
+
+VARIANTS = {
+    "toronto-large": Variant("toronto", "large.csv.gz"),
+    "toronto-wide": Variant("toronto-wide", options=ReadOptions(feature=_FEATURES)),
+    "toronto-no-purpose": Variant(
+        "toronto-wide", options=ReadOptions(feature=_FEATURES), without=("purpose",)
+    ),
+    "toronto-theme": Variant("toronto-wide", without=("rule",), label="theme"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Both frames have `text` and `amount`, and class ids in `label` and each rule's column."""
+    """Both frames have `text`, `amount`, any fields, and class ids in `label` and for each rule."""
 
     name: str
     classes: tuple[ClassInfo, ...]
@@ -43,7 +67,7 @@ class Task:
 def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--data", type=Path, default=DATA)
-    options.add_argument("--tasks", nargs="+", default=TASKS, help="also toronto-large, made-up")
+    options.add_argument("--tasks", nargs="+", default=TASKS, help=f"also {[*VARIANTS, 'made-up']}")
     options.add_argument("--seeds", type=int, default=5)
     return options
 
@@ -54,9 +78,9 @@ def load_task(name: str, data: Path = DATA) -> Task:
         frames = [synthetic.generate(9000, seed=seed) for seed in (0, 1)]
         classes = tuple(synthetic.CLASSES)
     else:
-        folder = data / name.removesuffix("-large")
-        pool = "large.csv.gz" if name.endswith("-large") else "pool.csv"
-        frames = [pl.read_csv(folder / file, infer_schema=False) for file in (pool, "test.csv")]
+        variant = VARIANTS.get(name, Variant(name))
+        frames = [_read(data / variant.folder / file, variant) for file in (variant.pool, "test.csv")]
+        folder = data / ("toronto" if variant.label == "theme" else variant.folder)
         names = (folder / "classes.txt").read_text(encoding="utf-8").splitlines()
         classes = tuple(ClassInfo(*pair) for pair in enumerate(names))
     return Task(name, classes, *(_with_ids(frame, classes) for frame in frames))
@@ -65,8 +89,9 @@ def load_task(name: str, data: Path = DATA) -> Task:
 @cache
 def cached_pool(task: Task, encoder: str = "auto") -> Pool:
     """The task's pool. Its space also holds the test texts' views, which only saves encoding."""
-    folder = CACHE / f"pool-{task.name}-{fingerprint(encoder, _FEATURE_CODE)}"
-    items = with_groups(task.pool.select("text", "amount")).lazy()
+    texts = hash_texts(pl.concat([task.pool["text"], task.test["text"]]).fill_null("")).sum()
+    folder = CACHE / f"pool-{texts:x}-{task.classes[0].name}-{fingerprint(encoder, _FEATURE_CODE)}"
+    items = with_groups(task.pool.select("text", "amount", FIELD_COLUMNS)).lazy()
     items = items.with_columns(item=pl.int_range(pl.len(), dtype=pl.Int64), shareable=True)
     if not (folder / "features.parquet").exists():
         space = default.build_space(items, task.classes, LearningOptions(encoder=encoder))
@@ -82,12 +107,25 @@ def cached_pool(task: Task, encoder: str = "auto") -> Pool:
 
 
 def score(model: Model, task: Task, rules: Sequence[str] = ()) -> dict[str, float]:
-    """Test accuracy and expected calibration error; with no `rules`, of the model alone."""
+    """Test accuracy and calibration; with no `rules`, of the model alone.
+
+    A gap is the mean confidence less the accuracy, and `sure` the accuracy of rows at 0.99 or more.
+    """
     columns = {RuleSystem(n, name, 0).column: name for n, name in enumerate(rules)}
-    beliefs = model.predict(task.test.select("text", "amount", **columns))
+    beliefs = model.predict(task.test.select("text", "amount", FIELD_COLUMNS, **columns))
     right, confidence = beliefs.argmax(1) == task.test["label"].to_numpy(), beliefs.max(1)
     gaps = np.bincount(np.minimum(confidence * 15, 14).astype(int), confidence - right)
-    return {"accuracy": float(right.mean()), "ece": float(np.abs(gaps).sum() / len(right))}
+    groups = [with_groups(rows)["group"] for rows in (task.test, task.pool)]
+    rows = pl.DataFrame({"right": right, "gap": confidence - right, "sure": confidence >= 0.99})
+    known, money = pl.lit(groups[0].is_in(groups[1].implode())), pl.lit(task.test["amount"].abs())
+    return rows.select(
+        accuracy=pl.mean("right"),
+        ece=np.abs(gaps).sum() / len(right),
+        by_money=(money * pl.col("right")).sum() / money.sum(),
+        known_gap=pl.col("gap").filter(known).mean(),
+        unseen_gap=pl.col("gap").filter(~known).mean(),
+        sure=pl.col("right").filter("sure").mean(),
+    ).row(0, named=True)
 
 
 def curve(
@@ -96,14 +134,23 @@ def curve(
     rules: Sequence[str] = ("rule",),
     budgets: Sequence[int] = BUDGETS,
     pool: Pool | None = None,
+    *,
+    free: bool = False,
     **options: str,
 ) -> list[dict]:
-    """One campaign with a faultless simulated person, its budget raised step by step."""
+    """One campaign with a faultless simulated person, its budget raised step by step.
+
+    The rule system `label` stands for labels that were imported with the pool.
+    """
     learning_options = LearningOptions(seed=seed, audit=0, **options)
     pool = pool or cached_pool(task, learning_options.encoder)
     systems = [
-        RuleSystem(n, name, to_millionths(RULE_PRICES[name])) for n, name in enumerate(rules)
+        RuleSystem(n, name, 0 if free else to_millionths(RULE_PRICES[name]), free, name == "label")
+        for n, name in enumerate(rules)
     ]
+    columns = {system.column: task.pool[system.name] for system in systems if free}
+    pool = replace(pool, items=pool.items.with_columns(**columns))
+    consulted = [name for name in rules if name != "label"]
     person = Annotator(0, "simulated", UNIT)
     snapshot = Snapshot(learning_options, task.classes, (person,), tuple(systems), 0)
     points = []
@@ -115,10 +162,14 @@ def curve(
             lambda system, items: task.pool[rules[system]].gather(items).to_list(),
         )
         snapshot = campaign.snapshot
+        alone = score(campaign.model, task)
+        delivered = score(campaign.model, task, consulted) if consulted else alone
         points.append(
-            score(campaign.model, task)
+            delivered
             | {
-                "with_rules": score(campaign.model, task, rules)["accuracy"],
+                "accuracy": alone["accuracy"],
+                "ece": alone["ece"],
+                "with_rules": delivered["accuracy"],
                 "budget": budget,
                 "spent": snapshot.committed / UNIT,
                 "answers": snapshot.answers.height,
@@ -143,9 +194,21 @@ def measure(name: str, task: Task, seeds: int, run: Callable[[int], list[dict]])
 
 def fingerprint(setting: str, modules: Sequence[str] | None = None) -> str:
     root = Path(learning.__file__).parent
-    files = [root / "groups.py", *sorted(root.glob("default/*.py"))]
+    files = [root.parent / "domain" / "groups.py", *sorted(root.glob("default/*.py"))]
     code = b"".join(file.read_bytes() for file in files if not modules or file.stem in modules)
     return blake2b(setting.encode() + code, digest_size=8).hexdigest()
+
+
+def _read(path: Path, variant: Variant) -> pl.DataFrame:
+    """A file with further columns is read as `askless import` reads it."""
+    frame = pl.read_csv(path, infer_schema=False).drop(variant.without)
+    frame = frame.with_columns(label=variant.label)
+    if "mcc" not in frame:
+        return frame
+    with TemporaryDirectory() as folder:
+        frame.write_csv(file := Path(folder, path.name))
+        read = read_transactions(file, variant.options)
+    return with_fields(frame.with_columns(read.items["text", "amount"]), read.original.lazy(), read.layout)
 
 
 def _with_ids(frame: pl.DataFrame, classes: Sequence[ClassInfo]) -> pl.DataFrame:
@@ -153,6 +216,7 @@ def _with_ids(frame: pl.DataFrame, classes: Sequence[ClassInfo]) -> pl.DataFrame
     labels = pl.col("^(label|rule|old_rule)$")
     return frame.select(
         "text",
+        FIELD_COLUMNS,
         labels.replace_strict(ids, default=None, return_dtype=pl.Int64),
         amount=(pl.col("amount") if "amount" in frame else pl.lit(None)).cast(pl.Float64),
         random=np.random.default_rng(frame.height).integers(len(ids), size=frame.height),

@@ -39,7 +39,7 @@ def read_labelled(
     fields: Sequence[str] = (),
 ) -> Labelled:
     """`fields` are the pool's. A test file may lack some."""
-    own = {"label": options.label or "label"} | ({"feature": []} if fields else {})
+    own = {"label": options.label or "label", "feature": [] if fields else options.feature}
     read = read_transactions(path, options.model_copy(update=own))
     labels = read.items["label"]
     ids = {label: names.ids.get(class_key(label)) for label in labels.drop_nulls().unique()}

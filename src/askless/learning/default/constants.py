@@ -18,7 +18,7 @@ TEXT_PRIOR = {
     "log_ngrams": Normal(log(0.3), 0.7),  # these two against the weight of the meaning
     "log_words": Normal(log(0.15), 0.7),
     "log_smoothing": Normal(log(0.4), 1.0),
-    "logit_lead": Normal(-2.5, 1.5),
+    "logit_lead": Normal(-2.0, 2.0),
 }
 LOG_FIELD_WEIGHT = Normal(log(0.1), 1.2)
 # An exception is put down to its exact text, until answers about one text differ.

@@ -28,7 +28,7 @@ from askless.learning.default.sources import sizes
 from askless.learning.default.space import Reader
 from askless.learning.default.views import WIDTH
 
-_LEAST_LEAD = 0.1  # below it the view is dropped, which halves the work of labelling
+_LEAST_LEAD = 0.15  # below it the view is dropped, which halves the work of labelling
 
 
 @dataclass(frozen=True)
