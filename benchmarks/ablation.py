@@ -1,108 +1,65 @@
-"""What each ingredient earns: the default method at a cost of 250, with one thing changed.
+"""What each constant earns: the default method at a cost of 250, with one of them changed.
 
-python -m benchmarks.ablation --seeds 3
+python -m benchmarks.ablation --tasks toronto toronto-ledger --seeds 3
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
-import numpy as np
 import polars as pl
-import torch
 
-from askless.domain.groups import normalise, summarise_groups, with_groups
-from askless.learning.default import blend, mixing
-from askless.learning.default.space import _class_names
-from askless.learning.default.terms import hash_texts
-from askless.learning.default.views import WIDTH, fit_views
-from askless.learning.paper.vectors import train_fasttext
+from askless.learning.default import constants
+from askless.learning.default.constants import Normal
 from benchmarks.accuracy import show, summarise
-from benchmarks.accuracy_tasks import Task, cached_pool, curve, load_task, measure, parser
-
-run = partial(curve, budgets=(125, 250))
+from benchmarks.accuracy_tasks import Task, curve, load_task, measure, parser
 
 
-def no_amounts(task: Task, seed: int) -> list[dict]:
-    pool, blank = cached_pool(task), pl.lit(None, pl.Float64).alias("amount")
-    items = with_groups(pool.items.with_columns(blank).collect()).lazy()
-    pool = replace(pool, items=items, features=pool.space.encode(summarise_groups(items)))
-    return run(replace(task, test=task.test.with_columns(blank)), seed, pool=pool)
+def unfitted(priors: dict[str, Normal]) -> dict[str, Normal]:
+    return {name: Normal(prior.mean, 0) for name, prior in priors.items()}
 
 
-def no_class_names(task: Task, seed: int) -> list[dict]:
-    pool = cached_pool(task)
-    same = tuple(replace(task.classes[0], id=info.id) for info in task.classes)
-    return run(replace(task, classes=same), seed, pool=pool)
-
-
-def no_groups(task: Task, seed: int) -> list[dict]:
-    pool = cached_pool(task)
-    own = pl.col("item").hash().alias("group")
-    features = pool.items.select("item", "group").collect().join(pool.features, on="group")
-    features = features.with_columns(own).drop("item")
-    return run(
-        task, seed, pool=replace(pool, items=pool.items.with_columns(own), features=features)
-    )
-
-
-def rules_believed(task: Task, seed: int) -> list[dict]:
-    """Every rule label is taken as 99% right."""
-    fitted = blend._trust_prior
-
-    def fixed(skill: torch.Tensor, classes: int) -> tuple[torch.Tensor, torch.Tensor]:
-        mean, spread = (torch.zeros_like(part) for part in fitted(skill, classes))
-        mean[:, 0] = 4.6
-        return mean, spread
-
-    with patch.object(blend, "_trust_prior", fixed):
-        return run(task, seed)
-
-
-def without_view(name: str, task: Task, seed: int) -> list[dict]:
-    with patch.dict(mixing.LADDERS, {name: (0.0,)}):
-        return run(task, seed)
-
-
-def with_fasttext(task: Task, seed: int) -> list[dict]:
-    """fastText vectors from the pool's text, as a view in place of the opening words."""
-    pool = cached_pool(task)
-    texts = [normalise(frame["text"]) for frame in (task.pool, task.test)]
-    model = train_fasttext(texts[0], seed)
-    names = pl.concat([*texts, _class_names(task.classes)]).unique().sort()
-    vectors = np.stack([[model.get_sentence_vector(name)] * 2 for name in names])
-    views = pool.space.ready_views.copy()
-    places = np.searchsorted(pool.space.ready_names, hash_texts(names))
-    views[places, -WIDTH:] = fit_views(vectors).project(vectors)[:, 0].cpu()
-    space = replace(pool.space, ready_views=views)
-    features = space.encode(summarise_groups(pool.items))
-    return run(task, seed, pool=replace(pool, space=space, features=features))
-
-
-CHANGES: dict[str, Callable[[Task, int], list[dict]]] = {
-    "none": run,
-    "margin": partial(run, strategy="margin"),
-    "0/1 loss": partial(run, strategy="expected-error-01"),
-    "no amounts": no_amounts,
-    "no class names": no_class_names,
-    "no groups": no_groups,
-    "rules believed": rules_believed,
-    "no neighbours' meaning": partial(without_view, "smoothing"),
-    "no opening words": partial(without_view, "lead"),
-    "fastText for opening words": with_fasttext,
+CHANGES: dict[str, object] = {
+    "TEXT_PRIOR": unfitted(constants.TEXT_PRIOR),
+    "LOG_FIELD_WEIGHT": Normal(-9, 0),
+    "EXCEPTION_PRIOR": unfitted(constants.EXCEPTION_PRIOR),
+    "RELIABILITY_PRIOR": dict.fromkeys(constants.RELIABILITY_PRIOR, Normal(0, 1.5)),
+    "SOURCE_NOISE": 4.0,
+    "CALIBRATOR_PRIOR": unfitted(constants.CALIBRATOR_PRIOR),
+    "STEP": 1.0,
+    "NEIGHBOURS_WEIGHT": 0.0,
+    "OVERLAP": 0,
+    "OWN_ROW": 1.0,
+    "HIDDEN_MINORITY": 0.0,
+    "TRIAL_LOOKUPS": 0,
+    "PAYS": 10**6,
+    "MOST_EXACT": 100,
+    "TUNING_SAMPLE": 32,
+    "IN_VIEW": 500,
+    "CANDIDATES": 96,
+    "NEIGHBOURS": 4,
 }
+
+
+def changed(name: str | None, task: Task, seed: int) -> list[dict]:
+    if name is None:
+        return curve(task, seed, budgets=(125, 250))
+    value = CHANGES[name]
+    is_table = isinstance(value, dict)
+    with (
+        patch.dict(getattr(constants, name), value)
+        if is_table
+        else patch.object(constants, name, value)
+    ):
+        return changed(None, task, seed)
 
 
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     points = []
-    for name in arguments.tasks:
-        task = load_task(name, arguments.data)
-        for change, campaign in CHANGES.items():
-            if change != "no amounts" or task.pool["amount"].count():
-                key = f"change: {change}"
-                points.append(measure(key, task, arguments.seeds, partial(campaign, task)))
+    for task in (load_task(name, arguments.data) for name in arguments.tasks):
+        for name in (None, *CHANGES):
+            run = partial(changed, name, task)
+            points.append(measure(f"change: {name}", task, arguments.seeds, run))
     table = summarise(pl.concat(points)).filter(budget=250)
     show(table.pivot("task", index="run", values="accuracy"))
 

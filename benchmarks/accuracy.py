@@ -17,6 +17,9 @@ PEERS = Path(".cache/peers/curves.csv")
 RUNS: dict[str, dict] = {
     "askless": {},
     "askless, no rules": {"rules": ()},
+    "free rules": {"free": True},
+    "free rules, by money": {"free": True, "weigh": "money"},
+    "imported labels": {"rules": ("label",), "free": True},
     "random rules": {"rules": ("random",)},
     "abstaining rules": {"rules": ("abstaining",)},
     "two rule systems": {"rules": ("rule", "old_rule")},
@@ -31,14 +34,14 @@ def summarise(points: pl.DataFrame) -> pl.DataFrame:
     return points.group_by("task", "run", "budget", maintain_order=True).agg(
         accuracy.mean(),
         (accuracy.std() / pl.len().sqrt()).alias("error"),
-        pl.col("with_rules", "ece").mean(),
+        pl.col("with_rules", "ece", "by_money", "known_gap", "unseen_gap", "sure").mean(),
         pl.col("answers", "lookups").mean().round().cast(int),
         seeds=pl.len(),
     )
 
 
 def show(table: pl.DataFrame) -> None:
-    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=140, float_precision=3):
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
         print(table, flush=True)
 
 
@@ -72,22 +75,23 @@ def plot(table: pl.DataFrame, file: Path) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS)[:2])
-    options.add_argument("--up-to", type=int, choices=BUDGETS, default=max(BUDGETS))
+    options.add_argument("--costs", type=int, nargs="+", default=BUDGETS)
     options.add_argument("--plot", type=Path, help="for example docs/images/accuracy.png")
     arguments = options.parse_args()
 
-    budgets = [budget for budget in BUDGETS if budget <= arguments.up_to]
+    budgets = sorted(arguments.costs)
     points = []
     for name in arguments.tasks:
         task = load_task(name, arguments.data)
         for run in arguments.runs:
-            key = run if arguments.up_to == max(BUDGETS) else f"{run} to {arguments.up_to}"
+            key = f"{run} at {budgets}"
             campaign = partial(curve, task, budgets=budgets, **RUNS[run])
             points.append(
                 measure(key, task, arguments.seeds, campaign).with_columns(run=pl.lit(run))
             )
-        alone = task.test.select(pl.col("rule").eq_missing(pl.col("label")).mean()).item()
-        print(f"{name}: the rules alone score {alone:.3f}")
+        if "rule" in task.test:
+            alone = task.test.select(pl.col("rule").eq_missing(pl.col("label")).mean()).item()
+            print(f"{name}: the rules alone score {alone:.3f}")
     table = summarise(pl.concat(points))
     show(table)
     if arguments.plot:

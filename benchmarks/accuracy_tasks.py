@@ -79,7 +79,9 @@ def load_task(name: str, data: Path = DATA) -> Task:
         classes = tuple(synthetic.CLASSES)
     else:
         variant = VARIANTS.get(name, Variant(name))
-        frames = [_read(data / variant.folder / file, variant) for file in (variant.pool, "test.csv")]
+        frames = [
+            _read(data / variant.folder / file, variant) for file in (variant.pool, "test.csv")
+        ]
         folder = data / ("toronto" if variant.label == "theme" else variant.folder)
         names = (folder / "classes.txt").read_text(encoding="utf-8").splitlines()
         classes = tuple(ClassInfo(*pair) for pair in enumerate(names))
@@ -208,7 +210,9 @@ def _read(path: Path, variant: Variant) -> pl.DataFrame:
     with TemporaryDirectory() as folder:
         frame.write_csv(file := Path(folder, path.name))
         read = read_transactions(file, variant.options)
-    return with_fields(frame.with_columns(read.items["text", "amount"]), read.original.lazy(), read.layout)
+    return with_fields(
+        frame.with_columns(read.items["text", "amount"]), read.original.lazy(), read.layout
+    )
 
 
 def _with_ids(frame: pl.DataFrame, classes: Sequence[ClassInfo]) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from askless.domain.money import UNIT
 from askless.domain.project_settings import LearningOptions, PaperOptions
 from askless.learning import cycle
-from askless.learning.default.strategies import CANDIDATES
+from askless.learning.default.constants import CANDIDATES
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 from askless.simulation.campaign import build_pool, run_campaign

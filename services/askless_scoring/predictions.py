@@ -51,11 +51,9 @@ def predict(store: StoreStub, storage: Storage, request: scoring_pb2.PredictRequ
 
     model = load_model(storage, project.model)
     classifier = Classifier(model, class_names(project), list(map(given, request.rules)))
-    items, names = (
-        rows_from_messages(request.rows),
-        {n for row in request.rows for n in row.columns},
-    )
-    original = columns_from_messages(request.rows, sorted(names)).with_columns(items["text"])
+    items = rows_from_messages(request.rows)
+    names = sorted({name for row in request.rows for name in row.columns} - {"text"})
+    original = pl.DataFrame([items["text"], *columns_from_messages(request.rows, names)])
     layout = pushed_layout(original.columns)
     evidence, warnings = classifier.consult(classifier.rows(items, original, layout))
     predictions = classifier.predict_rows(evidence, request.alternatives)

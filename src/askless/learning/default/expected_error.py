@@ -53,7 +53,9 @@ def expected_gains(
     beliefs, rows, stake = outlook.beliefs, outlook.unanswered(), outlook.column("stake")
     weight = rows * stake * outlook.column("stands_for") * outlook.appeal
     slope = model.calibrator.scale(0 * beliefs, sizes(outlook.rows))[:, 0]
-    step = constants.STEP * slope / model.calibrator.log_knee.exp().clamp(min=0.18)
+    # Below its usual knee the calibrator is steep only for scores that decide nothing.
+    knee = model.calibrator.log_knee.clamp(min=constants.CALIBRATOR_PRIOR["log_knee"].mean).exp()
+    step = constants.STEP * slope / knee
 
     own_pull = influence.clamp_(0, 1).gather(1, candidates[:, None])[:, 0]
     influence.scatter_(1, candidates[:, None], 0)

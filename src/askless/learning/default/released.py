@@ -95,9 +95,7 @@ def convert(folder: Path, space: Space) -> Fitted:
 
     unit = Calibrator(*floats(np.array([0, math.log(_KNEE), 0, 0, 1, 0])))
     gain = unit.scale(sharpness.new_zeros(1, classes), sharpness.new_zeros(1)).squeeze()
-    known = frames["known"].with_columns(
-        contested=pl.col("unclear").is_not_null()
-    )
+    known = frames["known"].with_columns(contested=pl.col("unclear").is_not_null())
     model = Fitted(
         classes=tuple(ClassInfo(**info) for info in facts["classes"]),
         space=space,
@@ -152,9 +150,7 @@ def _with_sources(
     return converted(most_probable(loss, priors, dict.fromkeys(old.columns, classes)))
 
 
-def _remainder(
-    model: Fitted, old: _Released, groups: pl.DataFrame, left_out: Tensor
-) -> Table:
+def _remainder(model: Fitted, old: _Released, groups: pl.DataFrame, left_out: Tensor) -> Table:
     """For a group, then for its amounts and texts, the scores that still differ from the old."""
     basis = Features.of(model.basis, model.kernel.mix)
     by_text = Expansion(basis, model.duals, model.kernel.mix, quick=model.large_pool).at(basis)
@@ -178,7 +174,9 @@ def _remainder(
     amounts = answered.drop("size").join(
         pl.select(size=pl.int_range(16, dtype=pl.Int8)), how="cross"
     )
-    texts = answered.drop("variant").join(old.answers.select("group", "variant").unique(), on="group")
+    texts = answered.drop("variant").join(
+        old.answers.select("group", "variant").unique(), on="group"
+    )
     parts: list[tuple[Terms, Tensor]] = [
         (one_term(groups, "group"), wanted(groups) - by_text[classes:]),
         (one_term(amounts, "bin", amounts["size"]), beyond_group(amounts) / HALF**3),
