@@ -89,7 +89,7 @@ def _fit(
         centres=len(features) + len(own_labels),
         table=Table.of((points.fields, duals[:count]), (own_groups, own_labels)),
         imputation=_imputation(kernel, space, points.text, answers, duals[:count], noise),
-        answers=answers.select("item", "group", noise=pl.Series(array(noise[:count]))),
+        answers=answers.select("item", "group", "belief", noise=pl.Series(array(noise[:count]))),
         lookup_shares={c: _share(c, sources, answers, scores, calibrator) for c in columns},
         large_pool=pool.index.groups.height > LARGE_POOL,
         prior=None,

@@ -52,7 +52,7 @@ class Fitted:
     centres: int  # the rest of the basis counts by its terms alone
     table: Table
     imputation: Tensor  # answers x `fields` x outputs: duals for a field that a row lacks
-    answers: pl.DataFrame | None  # `item`, `group`, `noise` of the basis's head; none if converted
+    answers: pl.DataFrame | None  # `item`, `group`, `belief`, `noise`; none in a converted model
     lookup_shares: dict[str, float]  # by source: what a lookup teaches, as a share of an answer
     large_pool: bool
     prior: pl.DataFrame | None  # the beliefs against which people's answers were weighed
