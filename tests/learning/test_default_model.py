@@ -129,7 +129,7 @@ def test_what_nobody_can_tell_is_unclassifiable_and_left_alone():
 
     campaign = world.run(80, answer=answer, batch_size=16)
     labels = world.labels(campaign)["class_id"]
-    assert 0 < (campaign.ledger["item"] < 60).sum() <= 5
+    assert 0 < (campaign.ledger["item"] < 60).sum() <= 4
     assert labels[:60].null_count() > 30
     assert labels[60:].null_count() == 0
 

@@ -16,6 +16,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
 from askless.domain.classes import ClassInfo
 from askless.domain.frames import places_of
@@ -109,6 +110,15 @@ class Fitted:
         votes = vote_mean(sources, rows, len(self.classes))
         return self.calibrator.logits(scores[:, :-1], votes, sizes(rows)).softmax(1)
 
+    def unclear(self, rows: pl.DataFrame, scores: Tensor) -> Tensor:
+        """What was said about the group itself, or else the chance of "cannot tell" as a class."""
+        own, near = floats(rows["unclear"]), scores[:, -1] > 0
+        if not near.any():
+            return own.nan_to_num()
+        votes = pad(vote_mean(self.sources, rows, len(self.classes)), (0, 1))
+        chance = self.calibrator.logits(scores, votes, sizes(rows)).softmax(1)[:, -1]
+        return torch.where(own.isnan(), chance * near, own)
+
     def expects(self, rows: pl.DataFrame, column: str, meant: NDArray[np.bool_]) -> Expectation:
         """The label that the group had before fits. Another fits as far as the model agrees."""
         facts = self.memory.recall(rows.select("group", "text"))
@@ -163,7 +173,7 @@ class Fitted:
     def _believe(self, rows: pl.DataFrame, scores: Tensor, given: list[str]) -> Beliefs:
         """The model alone counts the labels that it remembers as its own knowledge."""
         told = array(self.probabilities(rows, scores, self.sources))
-        unsure = array(unclear(rows, scores))
+        unsure = array(self.unclear(rows, scores))
         if not given:
             return Beliefs(told, told, np.empty((len(rows), 0), np.int64), unsure)
         systems = [column for column in self.sources if column.startswith("rule_")]
@@ -206,9 +216,3 @@ class Fitted:
     def _imputing(self) -> Expansion:
         basis = Features.of(self.basis.head(len(self.imputation)), self.kernel.mix)
         return Expansion(basis, self.imputation.flatten(1), self.kernel.mix, quick=self.large_pool)
-
-
-def unclear(rows: pl.DataFrame, scores: Tensor) -> Tensor:
-    """What was said about the group itself, or else what its neighbours suggest."""
-    own = floats(rows["unclear"])
-    return torch.where(own.isnan(), scores[:, -1].clamp(0, 1), own)

@@ -13,7 +13,7 @@ from torch import Tensor
 from askless.learning import people
 from askless.learning.default import constants
 from askless.learning.default.evidence import group_table, rows_of
-from askless.learning.default.model import Fitted, unclear
+from askless.learning.default.model import Fitted
 from askless.learning.default.tensors import floats, impurity
 from askless.learning.hashing import hash_items
 from askless.learning.item_index import ItemIndex
@@ -84,7 +84,7 @@ def look_at(groups: pl.DataFrame, model: Fitted, pool: Pool, snapshot: Snapshot)
     rows = rows.with_columns(pl.col("askable") & ~pl.col("closed"))
     runs = list(model.scores(rows.with_columns(model.wording()), rows, pool))
     beliefs = torch.cat([model.probabilities(*run, model.sources) for run in runs])
-    clear = 1 - torch.cat([unclear(*run) for run in runs])
+    clear = 1 - torch.cat([model.unclear(*run) for run in runs])
     return Outlook(rows, beliefs, (clear / (1 + floats(rows["skipped"]))).square())
 
 
