@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from decimal import Decimal
 
 from lxml import etree
 
@@ -96,7 +95,7 @@ def _entries(source: Source, notes: list[str]) -> Iterator[Entry]:
 
 
 def _total(source: Source, part: _Part) -> float:
-    return float(_signed(source, part, part.first("Amt"), part.first("CdtDbtInd")))
+    return _signed(source, part, part.first("Amt"), part.first("CdtDbtInd"))
 
 
 def _elements(source: Source) -> Iterator[etree._Element]:
@@ -180,7 +179,7 @@ def _transactions(source: Source, entry: _Part, account: str | None) -> Iterator
             part = whole._replace(
                 line=detail.line,
                 transaction_id=reference and f"{reference}/{number}",
-                amount=float(_signed(source, detail, amount, direction)) if amount else None,
+                amount=_signed(source, detail, amount, direction) if amount else None,
                 currency=own_currency,
             )
         returned = entry.first("RvslInd") in ("true", "1") or any(
@@ -194,10 +193,8 @@ def _with_details(entry: Entry, detail: _Part, *, credit: bool, returned: bool) 
     # A returned payment names the parties of the payment that it undoes.
     side = "Dbtr" if credit != returned else "Cdtr"
     other = "Cdtr" if side == "Dbtr" else "Dbtr"
-    if entry.account and detail.first(f"RltdPties/{other}Acct/Id/IBAN") not in (
-        None,
-        entry.account,
-    ):
+    holder = detail.first(f"RltdPties/{other}Acct/Id/IBAN")
+    if entry.account and holder not in (None, entry.account):
         own = detail.first(f"RltdPties/{side}Acct/Id/IBAN") == entry.account
         unnamed = not any(path.startswith(f"RltdPties/{side}") for path in detail.texts)
         side = other if own or unnamed else side
@@ -235,9 +232,9 @@ def _own_amount(detail: _Part, currency: str | None) -> tuple[str | None, str | 
     return min(given, key=lambda amount: amount[1] != currency, default=(None, currency))
 
 
-def _signed(source: Source, part: _Part, amount: str | None, direction: str | None) -> Decimal:
+def _signed(source: Source, part: _Part, amount: str | None, direction: str | None) -> float:
     if not _AMOUNT.fullmatch(amount or ""):
         raise source.error(f"{quoted(amount or '')} is not an amount (Amt)", part.line)
     if direction not in ("CRDT", "DBIT"):
         raise source.error("the entry is neither credit nor debit (CdtDbtInd)", part.line)
-    return Decimal(f"{'-' if direction == 'DBIT' else ''}{amount}")
+    return float(f"{'-' if direction == 'DBIT' else ''}{amount}")

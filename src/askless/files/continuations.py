@@ -6,7 +6,7 @@ import polars as pl
 
 from askless.files import vocabulary
 from askless.files.roles import Roles
-from askless.files.tables import Batch
+from askless.files.tables import Batch, blank
 
 CONTINUED = " \n"  # Joins the lines in the first row's cell.
 _HELD_ROWS = 1_000
@@ -22,8 +22,8 @@ def with_continuations(batches: Iterator[Batch], roles: Roles) -> Iterator[Batch
             batch = _joined(batch, follows, texts)
         cut = len(batch.lines) - _HELD_ROWS
         if cut > 0:
-            yield batch.part(0, cut)
-        held = batch.part(max(cut, 0), _HELD_ROWS)
+            yield batch[:cut]
+        held = batch[max(cut, 0) :]
     if held is not None:
         yield held
 
@@ -33,10 +33,9 @@ def _continues(batch: Batch, date: str, texts: list[str]) -> pl.Series:
     if not follows.any():
         return follows
     dated, words = ~follows, pl.concat_str(texts, ignore_nulls=True).str.strip_chars()
-    follows &= Batch(batch.cells.drop(texts), batch.lines).blank()
+    follows &= blank(batch.cells.drop(texts))
     follows &= batch.cells.select(~words.str.contains(vocabulary.SUMMARY_ROW)).to_series()
-    if batch.fields is not None:  # A line with no separator is a note.
-        follows &= batch.fields > 1
+    follows &= batch.fields > 1  # A line with no separator is a note.
     after_a_transaction = pl.when(~follows).then(dated).forward_fill().fill_null(False)
     return follows & pl.select(after_a_transaction).to_series()
 

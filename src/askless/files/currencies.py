@@ -78,6 +78,6 @@ def _currency_column(columns: list[str], amounts: Sequence[str]) -> list[str]:
         for name, key in keys.items()
         if _CURRENCY_WORD.search(key) and _CURRENCY_WORD.sub("", key) == kind.removesuffix("s")
     ]
-    found = own or [name for name, key in keys.items() if key in vocabulary.CURRENCY]
+    found = own or named(keys, vocabulary.CURRENCY)
     # Of several, the one beside the amount; rather after it than before.
     return sorted(found, key=lambda name: abs(columns.index(name) - place - 0.25))[:1]

@@ -11,7 +11,7 @@ import polars as pl
 from askless.files import limits
 from askless.files.headers import Expected, count_values, headed_table, usual_count
 from askless.files.sources import SAMPLE_BYTES, Source
-from askless.files.tables import BATCH_CELLS, HEAD_ROWS, Batch, Row, Table
+from askless.files.tables import BATCH_CELLS, HEAD_ROWS, Batch, Row, Table, blank
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"  # For a single column, whose text may hold commas.
@@ -47,8 +47,7 @@ def _first_rows(source: Source, separator: str) -> list[Row]:
         width = int(records.fields[: 10 * HEAD_ROWS].max())
         source.check_width(width)
         batch = next(_batches(records, separator, width))
-        batch = batch.where(~batch.blank())
-        assert batch.fields is not None
+        batch = batch.where(~blank(batch.cells))
         found = zip(batch.lines, batch.cells.head(HEAD_ROWS).rows(), batch.fields, strict=False)
         rows += [Row(line, [cell or "" for cell in cells[:count]]) for line, cells, count in found]
         if len(rows) >= HEAD_ROWS // 3:

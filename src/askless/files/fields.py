@@ -105,15 +105,11 @@ def _texts(layout: Layout) -> Iterator[Field]:
 
 def _text_columns(layout: Layout) -> list[str]:
     """Those of the text. Where none were chosen or recorded, those with a usual name too."""
-    columns, used = layout.columns, layout.used.get("text")
-    if used is not None and (used != ["text"] or (layout.options.text and not _pushed(layout))):
+    columns, used, pushed = layout.columns, layout.used.get("text"), layout.options.every_row
+    if used is not None and (used != ["text"] or (layout.options.text and not pushed)):
         return used
     either = named(columns, vocabulary.PAYER)[:1] + named(columns, vocabulary.PAYEE)[:1]
     return (named(columns, vocabulary.PARTY)[:1] or either) + named(columns, _PURPOSES)
-
-
-def _pushed(layout: Layout) -> bool:
-    return layout.options.every_row
 
 
 def _codes(layout: Layout) -> Iterator[Field]:

@@ -11,7 +11,7 @@ import polars as pl
 from askless.files.amounts import could_be_amounts
 from askless.files.dates import could_be_dates
 from askless.files.sources import Source
-from askless.files.tables import Batch, Header, Row, Table, distinct_names
+from askless.files.tables import Batch, Header, Row, Table, blank, distinct_names
 from askless.files.vocabulary import word_key
 
 LONGEST_NAME = 100
@@ -79,7 +79,7 @@ def headed_table(
 
     def batches() -> Iterator[Batch]:
         for batch in grid(widest):
-            yield _cut(batch.where((batch.lines > start) & ~batch.blank()), columns, widest)
+            yield _cut(batch.where((batch.lines > start) & ~blank(batch.cells)), columns, widest)
 
     fields = range(min(width, usual or width), widest + 1)
     return Table(source, format, columns, batches, header, fields, list(notes))
@@ -89,12 +89,8 @@ def _cut(batch: Batch, columns: list[str], widest: int) -> Batch:
     """Name the columns. A row with something beyond them counts as having too many fields."""
     cells = batch.cells[:, : len(columns)]
     cells.columns = columns
-    fields = batch.fields
-    if widest > len(columns):
-        spills = ~Batch(batch.cells[:, len(columns) :], batch.lines).blank()
-        counted = pl.lit(len(columns) if fields is None else fields)
-        fields = pl.select(pl.when(spills).then(widest + 1).otherwise(counted)).to_series()
-    return Batch(cells, batch.lines, fields)
+    spills = (~blank(batch.cells[:, len(columns) :])).arg_true()
+    return Batch(cells, batch.lines, batch.fields.clone().scatter(spills, widest + 1))
 
 
 def _last_filled(cells: Sequence[str]) -> int:

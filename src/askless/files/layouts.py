@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -50,29 +50,27 @@ def open_as_remembered(
         table = open_table(source, expected, separator=merged.separator, sheet=merged.sheet)
         return Opened(table, merged, like)
 
-    def with_remembered_opening(headed: bool) -> Opened | None:
-        for columns, layout in reversed(latest.items()):
-            # Without a header, any file of that width would seem to have the same columns.
-            if _has_opening(layout) and not (headed and layout.options.header == 0):
-                with suppress(InvalidInputError):
-                    if set((found := opened(layout)).table.columns) == columns:
-                        return found
+    def as_one_of(candidates: list[Layout]) -> Opened | None:
+        for layout in reversed(candidates):
+            with suppress(InvalidInputError):
+                if set((found := opened(layout)).table.columns) == set(layout.columns):
+                    return found
         return None
 
+    special = [layout for layout in latest.values() if _has_opening(layout)]
     try:
         plain = opened(None)
     except InvalidInputError:
-        if found := with_remembered_opening(headed=False):
+        if found := as_one_of(special):
             return found
         raise
     like, header = latest.get(frozenset(plain.table.columns)), plain.table.header
     if like is None:
-        return with_remembered_opening(headed=header is None or header.sure) or plain
-    if like.options.encoding:
-        with suppress(InvalidInputError):
-            if (found := opened(like)).table.columns == plain.table.columns:
-                return found
-    return replace(plain, options=on_top(options, like.options), like=like)
+        # Without a header, any file of that width would seem to have the same columns.
+        headed = header is None or header.sure
+        return as_one_of([s for s in special if not (headed and s.options.header == 0)]) or plain
+    recoded = as_one_of([like]) if like.options.encoding else None
+    return recoded or Opened(plain.table, on_top(options, like.options), like)
 
 
 def on_top(given: ReadOptions, earlier: ReadOptions) -> ReadOptions:

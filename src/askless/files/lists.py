@@ -14,7 +14,7 @@ from askless.files.headers import Expected
 from askless.files.sources import Source, quoted
 from askless.files.tables import Row, Table, as_text
 from askless.files.texts import tidy, trimmed
-from askless.files.vocabulary import YES, word_key, words
+from askless.files.vocabulary import YES, named, words
 from askless.files.writing import restored
 
 _CLASS = words(
@@ -118,11 +118,10 @@ def _class_separator(source: Source, expected: Expected) -> str | None:
         return None
     _, block = next(source.blocks(), (1, b""))
     lines = unquoted_lines(block.decode())
-    split = (re.split(r"[,;\t|]", line) for line in lines[:10])
-    scores = [expected.score(cells) for cells in split if len(cells) > 1]
+    rows = [re.split(r"[,;\t|]", line) for line in lines[:10]]
+    scores = [expected.score(cells) if len(cells) > 1 else 0 for cells in rows]
     plain = source.name.lower().endswith(".txt")
-    first = 0 if plain or not lines else expected.score(re.split(r"[,;\t|]", lines[0]))
-    if scores and (max(scores) > 1 or (first and re.search(r"[,;\t|]", lines[0]))):
+    if scores and (max(scores) > 1 or (scores[0] and not plain)):
         return None
     for separator in "\t;":
         if lines and all(separator in line for line in lines):
@@ -139,8 +138,7 @@ def _class_separator(source: Source, expected: Expected) -> str | None:
 
 
 def _find(table: Table, names: tuple[str, ...]) -> int | None:
-    keys = [word_key(column) for column in table.columns]
-    return next((keys.index(name) for name in names if name in keys), None)
+    return next(map(table.columns.index, named(table.columns, names)), None)
 
 
 def _rows(table: Table, *columns: int | None) -> list[Row]:

@@ -193,9 +193,7 @@ def _find_direction(search: Search, fit: _Fit | None) -> None:
     if options.direction is None and "direction" not in roles.single:
         found = [c for c in [*search.free(), amount] if _gives_signs(search, c, amount, fit)]
         # Known marks come first, then a name such as B/A, then the fewest.
-        found.sort(
-            key=lambda c: (not any(map(sign_of, c.lowered())), "/" not in c.name, c.distinct)
-        )
+        found.sort(key=lambda c: (not any(map(sign_of, c.marks())), "/" not in c.name, c.distinct))
         search.take("direction", found)
     _learn_marks(search, fit)
     stated = options.direction or options.flip_signs is not None

@@ -83,7 +83,7 @@ class Column:
         worded = cells.str.contains(_WORD) & ~cells.str.contains(_CODE)
         if worded.sum() * 4 <= len(cells) or self.dates or self.figures:
             return False
-        marks = self.distinct < _FEW and all(m in vocabulary.MARKS for m in self.lowered())
+        marks = self.distinct < _FEW and all(m in vocabulary.MARKS for m in self.marks())
         return not marks and not cells.str.contains(_CURRENCY_OR_BIC).all()
 
     @property
@@ -103,7 +103,7 @@ class Column:
         like_labels = re.search("[ck]ategor|label|^rule", self.key)
         return self.of_the_holder or self.key in listed or bool(like_labels)
 
-    def lowered(self) -> list[str]:
+    def marks(self) -> list[str]:
         return self.filled.str.to_lowercase().unique(maintain_order=True).to_list()
 
     def _most(self, holds: pl.Series) -> bool:

@@ -37,7 +37,7 @@ def open_parquet(source: Source) -> Table:
             with reading():
                 cells = rows.slice(first, step).collect()
             cells.columns = columns
-            yield Batch(cells, pl.int_range(first + 1, first + cells.height + 1, eager=True))
+            yield Batch.even(cells, pl.int_range(first + 1, first + cells.height + 1, eager=True))
 
     return Table(source, "parquet", columns, batches)
 
@@ -68,7 +68,7 @@ def open_json_lines(source: Source) -> Table:
                 with _naming_the_line(source, line, block):
                     cells = pl.read_ndjson(block, schema=schema)
                 cells.columns = columns
-                yield Batch(cells, lines)
+                yield Batch.even(cells, lines)
 
     return Table(source, "jsonl", columns, batches)
 

@@ -6,10 +6,10 @@ from askless.files import vocabulary
 from askless.files.amounts import MARKS, parse_amounts
 from askless.files.dates import ORDERS, parse_dates
 from askless.files.imports import StoredImport
-from askless.files.options import NO_COLUMN, Layout, ReadOptions
+from askless.files.options import NO_COLUMN, Layout
 from askless.files.statements import Entry
-from askless.files.tables import ITEM_COLUMN, as_text
-from askless.files.vocabulary import word_key
+from askless.files.tables import as_text
+from askless.files.vocabulary import named
 
 _ACCOUNT = pl.col("account")
 TIME_AS_ACCOUNT = _ACCOUNT.str.contains("^[0-5][0-9](?:$|[^0-9/])") & (_ACCOUNT.first() != _ACCOUNT)
@@ -23,7 +23,8 @@ def likely_layout(old: StoredImport) -> Layout:
     if {"amount", "date"} <= layout.used.keys():
         return layout
     items, original = (rows.head(_ROWS_COMPARED).collect() for rows in (old.items, old.original))
-    columns = sorted(map(as_text, original.drop(ITEM_COLUMN)), key=_rank)
+    usual_first = dict.fromkeys([*named(old.columns, _USUAL), *old.columns])
+    columns = [as_text(original[name]) for name in usual_first]
     found = layout.model_copy(deep=True)
     if "amount" not in layout.used:
         _find_amounts(found, columns, items["amount"])
@@ -56,7 +57,7 @@ def _find_amounts(layout: Layout, columns: list[pl.Series], amounts: pl.Series) 
             layout.decimal = fitting[0] if len(fitting) == 1 else layout.decimal
             missing &= ~given
     if len(found := layout.used["amount"]) < 2:
-        _state(layout, amount=found[0] if found else NO_COLUMN)
+        layout.options.amount = found[0] if found else NO_COLUMN
 
 
 def _find_dates(layout: Layout, columns: list[pl.Series], dates: pl.Series) -> None:
@@ -66,17 +67,8 @@ def _find_dates(layout: Layout, columns: list[pl.Series], dates: pl.Series) -> N
             layout.used["date"] = [cells.name]
             layout.date_order = fitting[0] if len(fitting) == 1 else None
             break
-    _state(layout, date=next(iter(layout.used["date"]), NO_COLUMN))
-
-
-def _state(layout: Layout, **options: str) -> None:
-    layout.options = ReadOptions(**layout.options.model_dump() | options)
+    layout.options.date = next(iter(layout.used["date"]), NO_COLUMN)
 
 
 def _agree(read: pl.Series, stored: pl.Series) -> bool:
     return read.count() > 0 and bool(read.eq_missing(stored).filter(read.is_not_null()).all())
-
-
-def _rank(cells: pl.Series) -> int:
-    key = word_key(cells.name)
-    return _USUAL.index(key) if key in _USUAL else len(_USUAL)

@@ -47,11 +47,11 @@ def reread(
     with writing_behind(scratch / ITEMS_FILE, None, grouped) as write:
         start = 0
         for batch in table.batches():
-            items, unread = values.read(batch)
-            check_cells(table, roles, batch, items, unread)
-            stored = old.items.slice(start, items.height).collect()
-            write(stored.drop("group").with_columns(items.select(fields).get_columns()))
-            start += items.height
+            read = values.read(batch)
+            check_cells(table, roles, read)
+            stored = old.items.slice(start, len(batch.lines)).collect()
+            write(stored.drop("group").with_columns(read.items.select(fields).get_columns()))
+            start += len(batch.lines)
 
     layout = _changed(old, values.settled(layout_of(table.columns, roles, options)), fields)
     # Of the rows that it found known, the cells were not kept.
@@ -98,7 +98,9 @@ def _table(old: StoredImport, source: Source) -> Table:
     def batches() -> Iterator[Batch]:
         for first in range(0, max(height, 1), step):
             cells = old.original.slice(first, step).drop(ITEM_COLUMN).collect()
-            yield Batch(cells, old.items.slice(first, step).select("line").collect().to_series())
+            yield Batch.even(
+                cells, old.items.slice(first, step).select("line").collect().to_series()
+            )
 
     numbered = all(name.isdecimal() for name in columns)
     return Table(source, "stored rows", columns, batches, Header() if numbered else None)

@@ -6,7 +6,7 @@ from askless.files.options import FieldKind, Layout, ReadOptions
 from askless.files.profiles import Column
 from askless.files.sources import quoted
 from askless.files.tables import Table
-from askless.files.vocabulary import TEXT_COLUMNS
+from askless.files.vocabulary import TEXT_COLUMNS, named
 
 MONEY_ROLES = ("amount", "debit", "credit", "fee")
 SINGLE_ROLES = ("id", *MONEY_ROLES, "direction", "date", "account", "label")
@@ -54,7 +54,7 @@ class Search:
 
     def named(self, words: tuple[str, ...]) -> list[Column]:
         """The free columns with one of these names, the best name first."""
-        return sorted((c for c in self.free() if c.key in words), key=lambda c: words.index(c.key))
+        return [self.columns[name] for name in named((c.name for c in self.free()), words)]
 
     def best(self, role: str, found: list[Column]) -> list[Column]:
         """The first of them, unless another has the same name."""

@@ -12,7 +12,8 @@ from askless.files.balances import RunningBalance, same, sides, steps, sums_at_t
 from askless.files.options import LISTED, LeftOut
 from askless.files.roles import MONEY_ROLES, Roles
 from askless.files.sources import quoted
-from askless.files.tables import Batch, Table, as_text
+from askless.files.tables import Batch, Table, as_text, lowered
+from askless.files.values import Reading
 from askless.files.vocabulary import word_key
 
 PENDING = "pending"
@@ -53,38 +54,27 @@ class Screen:
         self._short_last_line: int | None = None
         self._needed = max(map(table.columns.index, roles.names())) + 1
 
-    def keep(
-        self,
-        batch: Batch,
-        items: pl.DataFrame,
-        unread: dict[str, pl.Series],
-        balances: pl.Series | None,
-        *,
-        last: bool,
-    ) -> pl.Series:
+    def keep(self, read: Reading, *, last: bool) -> pl.Series:
         """Which rows to take. Raises if one of those is broken."""
+        batch, items = read.batch, read.items
         keep = pl.repeat(True, items.height, eager=True)
-        unbooked = () if self.every_row else self._unbooked(batch, items, unread, balances)
-        for reason, rows in chain(unbooked, self._reasons(batch, items, unread)):
+        unbooked = () if self.every_row else self._unbooked(read)
+        for reason, rows in chain(unbooked, self._reasons(read)):
             if (rows := rows.fill_null(False) & keep).any():
                 self._leave_out(reason, batch.lines.filter(rows))
                 keep &= ~rows
         if last and self.table.header and keep.any() and not self.every_row:
             keep = self._without_sums(items, keep)
         self._check_fields(batch.where(keep))
-        check_cells(self.table, self.roles, batch, items, unread, keep)
+        check_cells(self.table, self.roles, read, keep)
         if self._valued and items["amount"].has_nulls():
             self._check_amounts(batch.where(keep & items["amount"].is_null()))
-        if (
-            "date" in self.roles.single
-            and (row := _first(keep & items["date"].is_null())) is not None
-        ):
-            self._notes.setdefault(
-                "date", f"Some rows have no date, first on line {batch.lines[row]}."
-            )
+        undated = batch.lines.filter(keep & items["date"].is_null())
+        if "date" in self.roles.single and len(undated):
+            self._notes.setdefault("date", f"Some rows have no date, first on line {undated[0]}.")
         self._count(items["text", "amount"].filter(keep))
-        if balances is not None:
-            self._balance.check(items.filter(keep), balances.filter(keep))
+        if read.balances is not None:
+            self._balance.check(items.filter(keep), read.balances.filter(keep))
         return keep
 
     def finish(self, *, text_chosen: bool) -> None:
@@ -129,13 +119,8 @@ class Screen:
         listed = self.left_out + [LeftOut(line=line, reason=reason) for line in lines.head(LISTED)]
         self.left_out = sorted(listed, key=lambda row: row.line)[:LISTED]
 
-    def _unbooked(
-        self,
-        batch: Batch,
-        items: pl.DataFrame,
-        unread: dict[str, pl.Series],
-        balances: pl.Series | None,
-    ) -> Iterator[tuple[str, pl.Series]]:
+    def _unbooked(self, read: Reading) -> Iterator[tuple[str, pl.Series]]:
+        cells, items, unread, balances = read.batch.cells, read.items, read.unread, read.balances
         idle: pl.Series | bool = True
         if balances is not None:
             amounts = items["amount"].replace(0, None).to_numpy()
@@ -146,10 +131,10 @@ class Screen:
                 still &= ~unread[role]
             yield _TOTAL, still & items["amount"].is_null()
             if "date" in unread:  # Pending, in any language
-                word = _words(batch, self.roles.single["date"]).str.contains(r"^[\p{L} ]+$")
+                word = lowered(cells[self.roles.single["date"]]).str.contains(r"^[\p{L} ]+$")
                 yield PENDING, word & balances.is_null() & items["amount"].is_not_null()
         for name in self.roles.status:
-            status = _words(batch, name)
+            status = lowered(cells[name])
             flag = word_key(name) in vocabulary.PENDING_FLAG
             pending = status.is_in(vocabulary.YES if flag else vocabulary.PENDING)
             never = status.str.contains(vocabulary.NEVER_BOOKED)
@@ -158,30 +143,27 @@ class Screen:
                 listed = ", ".join(map(quoted, rest.sort()))
                 self._notes[name] = f"Rows are taken as booked where {quoted(name)} is {listed}."
         for name, values in self.roles.unbooked.items():
-            yield _NEVER, _words(batch, name).is_in(values) & idle
+            yield _NEVER, lowered(cells[name]).is_in(values) & idle
 
-    def _reasons(
-        self, batch: Batch, items: pl.DataFrame, unread: dict[str, pl.Series]
-    ) -> Iterator[tuple[str, pl.Series]]:
+    def _reasons(self, read: Reading) -> Iterator[tuple[str, pl.Series]]:
+        cells, items, unread = read.batch.cells, read.items, read.unread
         if "date" in unread:
-            yield PENDING, _words(batch, self.roles.single["date"]).is_in(vocabulary.PENDING)
+            yield PENDING, lowered(cells[self.roles.single["date"]]).is_in(vocabulary.PENDING)
 
         text, dated, valued = items["text"], items["date"].is_not_null(), items["amount"]
         empty = text == ""
         if self.table.header is not None:
             odd = empty | ~dated | valued.is_null() | text.str.contains(vocabulary.SUMMARY_ROW)
             if len(rows := odd.arg_true()):
-                for reason, found in self._layout_rows(batch, items, rows):
+                for reason, found in self._layout_rows(read, rows):
                     yield reason, (odd & False).scatter(rows, found)
         known = dated | items["id"].is_not_null()
         broken = dated & unread["amount"] if "amount" in unread else False
         yield "no text", empty & ~(valued.is_not_null() & known) & ~(empty & broken)
 
-    def _layout_rows(
-        self, batch: Batch, all_items: pl.DataFrame, rows: pl.Series
-    ) -> Iterator[tuple[str, pl.Series]]:
+    def _layout_rows(self, read: Reading, rows: pl.Series) -> Iterator[tuple[str, pl.Series]]:
         """What a sheet or a CSV file holds for the eye, among these rows."""
-        cells, items = batch.cells[rows], all_items[rows]
+        cells, items = read.batch.cells[rows], read.items[rows]
         text, dated, names = items["text"], items["date"].is_not_null(), self.roles.names()
         if len(names) > 1 and not self.table.numbered:
             again = (cells.get_column(n).str.strip_chars("\ufeff ") == n for n in names)
@@ -202,8 +184,8 @@ class Screen:
             anywhere = pl.any_horizontal(pl.all().str.contains(vocabulary.BALANCE_ROW))
             yield _TOTAL, cells.select(anywhere).to_series() & (text == "")
 
-        if batch.fields is not None and self._needed > 1:
-            alone = batch.fields.gather(rows) == 1
+        if self._needed > 1:
+            alone = read.batch.fields.gather(rows) == 1
             yield "a note", alone & first.str.contains(r"\p{L}{3}")
 
     def _without_sums(self, items: pl.DataFrame, keep: pl.Series) -> pl.Series:
@@ -232,7 +214,7 @@ class Screen:
 
     def _check_fields(self, batch: Batch) -> None:
         self.table.check_overflow(batch)
-        if batch.fields is None or self.table.fields is None or not len(batch.fields):
+        if not len(batch.fields):
             return
         # Some programs leave off the empty fields at the end of a row.
         short = batch.fields < self.table.fields.start
@@ -244,26 +226,16 @@ class Screen:
         self._short_last_line = batch.lines[-1] if short[-1] else None
 
 
-def check_cells(
-    table: Table,
-    roles: Roles,
-    batch: Batch,
-    items: pl.DataFrame,
-    unread: dict[str, pl.Series],
-    among: pl.Series | bool = True,
-) -> None:
+def check_cells(table: Table, roles: Roles, read: Reading, among: pl.Series | bool = True) -> None:
     """Raise at the first cell that could not be read, or that makes too long a text."""
-    for role, rows in unread.items():
+    batch = read.batch
+    for role, rows in read.unread.items():
         if (row := _first(rows & among)) is not None:
             cells = batch.cells.get_column(roles.single[role])
             cell = f"{quoted(cells[row] or '')} in column {quoted(cells.name)}"
             raise table.source.error(f"{cell} {_UNREAD[role]}", batch.lines[row])
-    if (row := _first(items["text"].str.len_bytes() > limits.ROW_BYTES)) is not None:
+    if (row := _first(read.items["text"].str.len_bytes() > limits.ROW_BYTES)) is not None:
         raise table.source.row_too_long(batch.lines[row])
-
-
-def _words(batch: Batch, name: str) -> pl.Series:
-    return as_text(batch.cells.get_column(name)).str.strip_chars().str.to_lowercase()
 
 
 def _first(rows: pl.Series) -> int | None:

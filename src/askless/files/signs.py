@@ -7,12 +7,12 @@ import polars as pl
 from askless.files import vocabulary
 from askless.files.amounts import finite
 from askless.files.roles import Roles
-from askless.files.tables import as_text
+from askless.files.tables import lowered
 
 
 def marks_of(cells: pl.Series, *, own: bool = False) -> pl.Series:
     """The cells in lower case. An amount's `own` mark is the CR that card statements add."""
-    marks = as_text(cells).str.strip_chars().str.to_lowercase()
+    marks = lowered(cells)
     return (marks.str.extract("(cr)$") if own else marks).fill_null("")
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from askless.files.balances import same
 from askless.files.sources import Source
 from askless.files.tables import Batch, Table
 
@@ -58,14 +59,14 @@ def statement_table(
     cells = rows.with_columns(pl.when(identifies).then(reference)).drop("line")
 
     def batches() -> Iterator[Batch]:
-        yield Batch(cells, rows["line"])
+        yield Batch.even(cells, rows["line"])
 
     return Table(source, format, cells.columns, batches, notes=notes[:_MOST_NOTES])
 
 
 def difference(what: str, line: int, stated: float, added: float) -> list[str]:
     """A note, if a sum that the statement gives is not that of its amounts."""
-    if abs(stated - added) < 0.005:
+    if same(stated, added):
         return []
     return [f"The amounts add up to {added:.2f}, but the {what} on line {line} is {stated:.2f}."]
 

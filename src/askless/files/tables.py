@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from askless.files import limits
 from askless.files.sources import Source
+from askless.files.texts import trimmed
 
 ITEM_COLUMN = "__askless_item__"  # Reserved: no column of a table has this name.
 HEAD_ROWS = 300
@@ -24,36 +26,29 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """`fields` counts each row's fields, in the one format where rows can differ: CSV."""
+    """Rows of cells, with the line of each and its count of fields, which varies only in CSV."""
 
     cells: pl.DataFrame
     lines: pl.Series
-    fields: pl.Series | None = None
+    fields: pl.Series
+
+    @classmethod
+    def even(cls, cells: pl.DataFrame, lines: pl.Series) -> "Batch":
+        return cls(cells, lines, pl.repeat(cells.width, len(lines), eager=True))
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(self.cells[rows], self.lines[rows], self.fields[rows])
 
     def where(self, wanted: pl.Series) -> "Batch":
         if wanted.all():
             return self
-        fields = None if self.fields is None else self.fields.filter(wanted)
-        return Batch(self.cells.filter(wanted), self.lines.filter(wanted), fields)
-
-    def part(self, first: int, count: int) -> "Batch":
-        fields = None if self.fields is None else self.fields.slice(first, count)
-        return Batch(self.cells.slice(first, count), self.lines.slice(first, count), fields)
+        return Batch(
+            self.cells.filter(wanted), self.lines.filter(wanted), self.fields.filter(wanted)
+        )
 
     def followed_by(self, more: "Batch") -> "Batch":
-        counts = [batch.fields for batch in (self, more) if batch.fields is not None]
         cells, lines = pl.concat([self.cells, more.cells]), pl.concat([self.lines, more.lines])
-        return Batch(cells, lines, pl.concat(counts) if counts else None)
-
-    def blank(self) -> pl.Series:
-        """Which rows hold nothing but spaces."""
-        blank = pl.repeat(True, len(self.lines), eager=True)
-        for column in self.cells:
-            if not blank.any():
-                break
-            spaces = column.str.strip_chars() == "" if column.dtype == pl.String else False
-            blank &= column.is_null() | spaces
-        return blank
+        return Batch(cells, lines, pl.concat([self.fields, more.fields]))
 
 
 @dataclass(frozen=True)
@@ -74,7 +69,7 @@ class Table:
     columns: list[str]
     batches: Callable[[], Iterator[Batch]]
     header: Header | None = None
-    fields: range | None = None  # How many fields a whole CSV row has.
+    fields: range = range(limits.COLUMNS + 1)  # How many fields a whole row has.
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -84,14 +79,13 @@ class Table:
             first = batch if first is None else first.followed_by(batch)
             if len(first.lines) >= _ROWS_JUDGED:
                 break
-        none = Batch(pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), pl.Series())
-        return (first or none).part(0, _ROWS_JUDGED)
+        none = Batch.even(pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), pl.Series())
+        return (first or none)[:_ROWS_JUDGED]
 
     @cached_property
     def head(self) -> pl.DataFrame:
         """The first rows, as trimmed text, with null for an empty cell."""
-        trimmed = (as_text(column).str.strip_chars() for column in self._first.cells)
-        return pl.DataFrame([column.replace("", None) for column in trimmed])
+        return pl.DataFrame([trimmed(as_text(column)) for column in self._first.cells])
 
     @property
     def head_lines(self) -> pl.Series:
@@ -99,8 +93,6 @@ class Table:
 
     def check_overflow(self, batch: Batch) -> None:
         """Refuse a row with too many fields, since its cells may all have slipped."""
-        if batch.fields is None or self.fields is None:
-            return
         if len(lines := batch.lines.filter(batch.fields >= self.fields.stop)):
             cause = f"the row has more than the table's {len(self.columns)} fields"
             raise self.source.error(f"{cause}; a separator in it may lack quotes", lines[0])
@@ -123,6 +115,22 @@ def as_text(cells: pl.Series) -> pl.Series:
         return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
     text = cells.cast(pl.String)
     return text.str.strip_suffix(".0").replace("NaN", None) if cells.dtype.is_float() else text
+
+
+def lowered(cells: pl.Series) -> pl.Series:
+    """A column of any type as it is compared with marks and words."""
+    return as_text(cells).str.strip_chars().str.to_lowercase()
+
+
+def blank(cells: pl.DataFrame) -> pl.Series:
+    """Which rows hold nothing but spaces."""
+    rows = pl.repeat(True, cells.height, eager=True)
+    for column in cells:
+        if not rows.any():
+            break
+        spaces = column.str.strip_chars() == "" if column.dtype == pl.String else False
+        rows &= column.is_null() | spaces
+    return rows
 
 
 def distinct_names(cells: Iterable[str]) -> list[str]:

@@ -66,9 +66,9 @@ class TransactionReader:
         if self._table.header and "date" in single and len(single) > 1 and not screen.every_row:
             batches = with_continuations(batches, self._roles)
         for batch, last in _one_ahead(batches):
-            items, unread = self._values.read(batch)
-            keep = screen.keep(batch, items, unread, self._values.balances(batch), last=last)
-            yield batch.cells.filter(keep), items.filter(keep)
+            read = self._values.read(batch)
+            keep = screen.keep(read, last=last)
+            yield batch.cells.filter(keep), read.items.filter(keep)
         screen.finish(text_chosen=bool(self.options.text or self._opened.like))
         # A day without bookings still has its statement.
         if not screen.taken and not screen.pending and self._table.format not in STATEMENT_FORMATS:

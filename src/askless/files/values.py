@@ -1,6 +1,7 @@
 """From a batch of cells to the fields of items."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial, reduce
 
 import polars as pl
@@ -12,7 +13,7 @@ from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.options import Layout, ReadOptions
 from askless.files.roles import MONEY_ROLES, Roles
 from askless.files.signs import directions, signed
-from askless.files.tables import Batch, Table, as_text
+from askless.files.tables import Batch, Table, as_text, lowered
 from askless.files.texts import readable_purpose, tidy, trimmed
 from askless.files.vocabulary import word_key
 
@@ -28,6 +29,16 @@ ITEM_SCHEMA = pl.Schema(
     }
 )
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]{2}$"  # What a spreadsheet makes of a long number.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A batch and its items. `unread` says, by role, which cells could not be read."""
+
+    batch: Batch
+    items: pl.DataFrame
+    unread: dict[str, pl.Series]
+    balances: pl.Series | None
 
 
 class Values:
@@ -58,8 +69,7 @@ class Values:
         )
         self._signs: dict[str, int] = {}
 
-    def read(self, batch: Batch) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-        """The items, and for each role that has some, which of its cells could not be read."""
+    def read(self, batch: Batch) -> Reading:
         unread: dict[str, pl.Series] = {}
         amount = self._amount(batch, unread)
         fields = {
@@ -74,9 +84,9 @@ class Values:
         columns = (
             pl.lit(fields[name]).cast(kind).alias(name) for name, kind in ITEM_SCHEMA.items()
         )
-        return pl.select(columns), unread
+        return Reading(batch, pl.select(columns), unread, self._balances(batch))
 
-    def balances(self, batch: Batch) -> pl.Series | None:
+    def _balances(self, batch: Batch) -> pl.Series | None:
         if self.roles.balance is None:
             return None
         cells = as_text(batch.cells.get_column(self.roles.balance))
@@ -142,8 +152,7 @@ class Values:
         else:
             values = convention.read(as_text(cells), batch.lines)
         if values.null_count() > cells.null_count():
-            written = as_text(cells).str.strip_chars().str.to_lowercase()
-            unread[role] = values.is_null() & ~written.is_in(vocabulary.NOTHING)
+            unread[role] = values.is_null() & ~lowered(cells).is_in(vocabulary.NOTHING)
         return values
 
     def _amount(self, batch: Batch, unread: dict[str, pl.Series]) -> pl.Series | None:

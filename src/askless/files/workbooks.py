@@ -59,7 +59,7 @@ def open_workbook(source: Source, expected: Expected, wanted: str | None) -> Tab
             cells = {
                 str(n): pl.Series(column).replace("", None) for n, column in enumerate(columns)
             }
-            yield Batch(pl.DataFrame(cells), pl.Series([row.line for row in part]))
+            yield Batch.even(pl.DataFrame(cells), pl.Series([row.line for row in part]))
 
     notes = [f"Read the sheet {quoted(sheet.name)}."] if len(book.sheet_names) > 1 else []
     return headed_table(source, "excel", _first_rows(sheet), grid, expected, notes)
@@ -128,9 +128,7 @@ def _check_archive(source: Source) -> None:
         unpacked = sum(member.file_size for member in members)
         source.check_unpacked(unpacked, source.size, limits.WORKBOOK_BYTES)
         for member in members:
-            with archive.open(
-                member
-            ) as part:  # Fails if the member is not the size that it claims.
+            with archive.open(member) as part:  # Fails if it is not the size that it claims.
                 rows, columns = _extent(part)
             if rows * columns > limits.SHEET_CELLS:
                 raise source.too_large(

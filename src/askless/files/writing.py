@@ -29,14 +29,13 @@ def write_table(
 
     In a workbook, the text of the columns in `amounts` becomes numbers.
     """
-    check_output(path)
-    rows, suffix = frame.lazy(), path.suffix.lower()
-    partial = path.with_name(f".{uuid4().hex}{suffix}")
+    rows, suffix = frame.lazy(), check_output(path)
+    partial = path.with_name(f".{uuid4().hex}.{suffix}")
     try:
-        if suffix == ".xlsx":
+        if suffix == "xlsx":
             with workbook(partial) as book:
                 add_sheet(book, rows, amounts=amounts)
-        elif suffix == ".parquet":
+        elif suffix == "parquet":
             rows.sink_parquet(partial, compression_level=1)
         else:
             _write_csv(rows, partial)
