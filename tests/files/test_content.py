@@ -219,3 +219,58 @@ def test_columns_named_in_no_language(rows, names, cents, style, marks, order, n
     step = -1 if newest_first else 1
     export = "".join(";".join(row[n] for n in order) + "\n" for row in [names, *table[::step]])
     assert rows(export) == expected[::step]
+
+
+def test_a_fee_counts_beside_two_sides(read):
+    export = (
+        "Tarehe,Maelezo,Imetoka,Imeingia,Ada,Salio\n2024-03-14,Duka,12.00,,0.50,87.50\n"
+        "2024-03-15,Kazi,,900.00,0.00,987.50\n2024-03-16,Kahawa,39.20,,1.00,947.30\n"
+        "2024-03-17,Vitabu,7.10,,0.25,939.95\n"
+    )
+    assert read(export).items["amount"].to_list() == MOVES
+    with pytest.raises(InvalidInputError, match="--debit and --credit"):
+        read(export.replace(",9", ",19", 3).replace("947.30", "5.00"))
+
+
+def test_a_direction_may_have_several_words(read):
+    export = "Data,Gavėjas,Suma,Operacija\n" + "".join(
+        f"2024-03-14,{shop},{abs(move)},Pinigai {'gauti' if move > 0 else 'išleisti'}\n"
+        for shop, move in zip(SHOPS, MOVES, strict=True)
+    )
+    with pytest.raises(InvalidInputError, match="--debit-mark"):
+        read(export)
+    assert read(export, debit_mark=["Pinigai išleisti"]).items["amount"].to_list() == MOVES
+
+
+@pytest.mark.parametrize("row", ["٢٠٢٤-٠٢-٢٩,Shop,-١٢٫٥٠", "29/02/2567,Shop,△12.50"])
+def test_figures_in_other_scripts_and_eras(row, rows):
+    assert rows(f"qx,zj,wq\n{row}\n") == [("Shop", -12.5, "2024-02-29")]
+
+
+def test_a_caption_and_its_figure_below_the_table_are_a_note(read):
+    export = "Tanggal,Keterangan,Jumlah\n2024-03-14,Toko,-1.50\n2024-03-15,Gaji,9.00\nAkhir,7.50\n"
+    assert [(row.line, row.reason) for row in read(export).summary.left_out] == [(4, "a note")]
+
+
+def test_a_category_in_another_language_stays_out_of_the_text(read):
+    kinds = ["Étel", "Munka", "Étel", "Könyv"]
+    body = "".join(f"2024-03-14,{SHOPS[n % 4]},{kinds[n % 4]},-{n}.50\n" for n in range(20))
+    result = read(f"Dátum,Kinek,Besorolás,Összeg\n{body}")
+    assert set(result.items["text"]) == set(SHOPS)
+    assert "leaves out 'Besorolás'" in result.summary.notes[0]
+
+
+def test_a_name_for_each_account_is_a_question(read):
+    holders = ["11110000,Első Próba", "22220000,Másik Minta", "22220000,Másik Minta"]
+    body = "".join(f"{holders[n % 3]},2024-03-14,{SHOPS[n % 4]},-{n}.50\n" for n in range(20))
+    with pytest.raises(InvalidInputError, match=r"'Tulajdonos' may be .* the holder.*--text"):
+        read(f"Számla,Tulajdonos,Dátum,Kinek,Összeg\n{body}")
+
+
+def test_a_stray_byte_in_utf8_is_a_question_whose_answer_works(read):
+    export = "text,amount\nBäckerei Müller,-1.00\n".encode() + "Café,-2.00\n".encode("cp1252")
+    with pytest.raises(InvalidInputError, match=r"--encoding \(utf-8"):
+        read(export)
+    result = read(export, encoding="utf-8")
+    assert result.items["text"].to_list() == ["Bäckerei Müller", "Café"]
+    assert "not UTF-8" in result.summary.notes[0]

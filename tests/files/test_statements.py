@@ -261,3 +261,27 @@ def test_what_the_first_release_misread_doubles_no_row(as_it_was_read, written, 
     old = project.earlier[0]
     project.earlier[0] = replace(old, original=old.original.drop("further_details"))
     assert project.add(statement(written, ":61:240316D7,NTRF1\n:86:New")).added == 1
+
+
+@pytest.mark.parametrize(
+    ("part", "right", "name"),
+    [
+        ("TtlDbtNtries", 800, "debits"),
+        ("TtlCdtNtries", 5, "credits"),
+        ("TtlNtries", 805, "entries"),
+    ],
+)
+def test_camt_is_checked_by_its_summary(part, right, name, read):
+    def notes(total):
+        summary = f"<TxsSummry><{part}><Sum>{total}</Sum></{part}></TxsSummry>"
+        return read(camt(summary, RENT, entry("5", "CRDT", parties("Esche", "H")))).summary.notes
+
+    assert notes(right) == []
+    assert f"{right}.00, but the total of {name} on line 3 is 900.00" in notes(900)[0]
+
+
+def test_mt942_is_checked_by_its_totals(read):
+    report = f":20:1\n:25:{IBAN}\n:34F:EUR0,\n{GAS}\n:90D:2EUR8,50\n:90C:0EUR0,\n-\n"
+    assert read(report).summary.notes == [
+        "The amounts add up to 6.00, but the total of debits on line 6 is 8.50."
+    ]

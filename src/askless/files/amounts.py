@@ -3,9 +3,11 @@
 import polars as pl
 
 from askless.files.options import DecimalMark
+from askless.files.texts import plain_figures
 from askless.files.vocabulary import CURRENCIES
 
 MARKS: tuple[DecimalMark, ...] = ("point", "comma")
+MINUS_SIGNS = "−–‑‐△▲"  # Japanese accounts mark a negative amount with a triangle.
 
 # A sign, a code, or a short word: in another script any, but for those that multiply.
 _CURRENCY = (
@@ -55,10 +57,9 @@ def _parse_dressed(cells: pl.Series, mark: DecimalMark) -> pl.Series:
     """Amounts with a currency, groups of thousands, or a sign in another place."""
     decimal, group = (".", ",") if mark == "point" else (",", ".")
     bare = (
-        cells.str.normalize("NFKC")
-        .str.replace_all(r"\p{Cf}", "")  # Marks of the writing direction
+        plain_figures(cells)
         .str.replace_all(_CURRENCY, "")
-        .str.replace_many(["−", "–", "‑", "‐", "’"], ["-", "-", "-", "-", "'"])
+        .str.replace_many(dict.fromkeys(MINUS_SIGNS, "-") | {"’": "'"})
         .str.strip_chars()
         .str.strip_prefix("'")  # What keeps a cell from being run in a spreadsheet.
         .str.replace(r"([.,])--?$", "${1}00")  # 12,- is twelve.

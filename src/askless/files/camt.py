@@ -4,13 +4,22 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from lxml import etree
 
 from askless.errors import InvalidInputError
 from askless.files import limits
+from askless.files.balances import same
 from askless.files.sources import FIRST_CHUNK_BYTES, Source, quoted
-from askless.files.statements import Entry, difference, joined, statement_table, with_further
+from askless.files.statements import (
+    Entry,
+    difference,
+    joined,
+    statement_table,
+    turnover,
+    with_further,
+)
 from askless.files.tables import Table
 
 _AMOUNT = re.compile(r"[0-9]{1,18}(\.[0-9]*)?|\.[0-9]+")
@@ -65,33 +74,57 @@ def open_camt(source: Source) -> Table:
     return statement_table(source, "camt", _entries(source, notes), notes)
 
 
+@dataclass
+class _Statement:
+    """One account's entries so far, and the sums that the bank gives for them."""
+
+    account: str | None = None
+    balances: dict[str | None, tuple[int, float]] = field(default_factory=dict)
+    summary: _Part | None = None
+    amounts: list[float] = field(default_factory=list)
+    booked: float = 0.0
+
+    def notes(self) -> Iterator[str]:
+        opening = self.balances.get("OPBD") or self.balances.get("PRCD")
+        if opening and (closing := self.balances.get("CLBD")):
+            yield from difference("closing balance", *closing, opening[1] + self.booked)
+        if self.summary is None:
+            return
+        line = self.summary.line
+        for path, sign in (("TtlDbtNtries/Sum", -1), ("TtlCdtNtries/Sum", 1)):
+            if stated := _AMOUNT.fullmatch(self.summary.first(path) or ""):
+                yield from turnover(sign, line, float(stated[0]), self.amounts)
+        # Some banks give the net amount here, where the standard asks for the sum without signs.
+        if stated := _AMOUNT.fullmatch(self.summary.first("TtlNtries/Sum") or ""):
+            total, sizes = float(stated[0]), sum(map(abs, self.amounts))
+            if not same(total, abs(sum(self.amounts))):
+                yield from difference("total of entries", line, total, sizes)
+
+
 def _entries(source: Source, notes: list[str]) -> Iterator[Entry]:
-    account, booked = None, 0.0
-    balances: dict[str | None, tuple[int, float]] = {}
-
-    def check_balances() -> None:
-        opening, closing = balances.get("OPBD") or balances.get("PRCD"), balances.get("CLBD")
-        if opening and closing:
-            notes.extend(difference("closing balance", *closing, opening[1] + booked))
-
+    statement = _Statement()
     for element in _elements(source):
         part = _Part(element, skip="TxDtls")
         if element.tag.endswith("Acct"):
-            check_balances()
-            account, booked = part.first("Id/IBAN", "Id/Othr/Id", "Id/PrtryAcct/Id"), 0.0
-            balances.clear()
+            notes += statement.notes()
+            statement = _Statement(part.first("Id/IBAN", "Id/Othr/Id", "Id/PrtryAcct/Id"))
         elif element.tag.endswith("Bal"):
             with suppress(InvalidInputError):  # A broken balance only leaves the sum unchecked.
-                balances[part.first("Tp/CdOrPrtry/Cd", "Tp/Cd")] = part.line, _total(source, part)
+                kind = part.first("Tp/CdOrPrtry/Cd", "Tp/Cd")
+                statement.balances[kind] = part.line, _total(source, part)
+        elif element.tag.endswith("TxsSummry"):
+            statement.summary = part
         else:
-            total, entries = _total(source, part), list(_transactions(source, part, account))
-            booked += total if entries[0].status in ("BOOK", None) else 0
+            total = _total(source, part)
+            entries = list(_transactions(source, part, statement.account))
+            statement.amounts.append(total)
+            statement.booked += total if entries[0].status in ("BOOK", None) else 0
             if all(entry.currency == part.first("Amt@Ccy") for entry in entries):
                 added = sum(entry.amount or 0 for entry in entries)
                 notes += difference("batch's amount", part.line, total, added)
             yield from entries
             element.clear()
-    check_balances()
+    notes += statement.notes()
 
 
 def _total(source: Source, part: _Part) -> float:
@@ -99,9 +132,9 @@ def _total(source: Source, part: _Part) -> float:
 
 
 def _elements(source: Source) -> Iterator[etree._Element]:
-    """Each statement's account, and then its balances and entries."""
+    """Each statement's account, and then its balances, sums and entries."""
     parser = etree.XMLPullParser(
-        tag=("{*}Acct", "{*}Bal", "{*}Ntry"),
+        tag=("{*}Acct", "{*}Bal", "{*}TxsSummry", "{*}Ntry"),
         encoding="utf-8",
         resolve_entities=False,
         load_dtd=False,

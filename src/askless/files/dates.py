@@ -5,6 +5,7 @@ from datetime import date
 import polars as pl
 
 from askless.files.options import DateOrder
+from askless.files.texts import plain_figures
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
@@ -37,6 +38,7 @@ _ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:"
 _SERIAL = r"^([2-6][0-9]{4})(?:[.,][0-9]+)?$"  # A spreadsheet's count of days: 1954 to 2091.
 _SERIAL_ZERO = date(1899, 12, 30)
 _FIRST_OLD_YEAR = 69
+_BUDDHIST_ERA = 543  # Thai banks write 2567 for 2024.
 
 
 def parse_dates(cells: pl.Series, order: DateOrder, *, stated: bool = False) -> pl.Series:
@@ -45,9 +47,9 @@ def parse_dates(cells: pl.Series, order: DateOrder, *, stated: bool = False) -> 
     Unless the user `stated` the order, custom counts: 01.02.24 starts with the day, and 24/02/01
     does not start with the year.
     """
-    if cells.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
+    if cells.str.contains(r"^(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}$").all():
         return cells.str.to_date("%Y-%m-%d", strict=False)
-    text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    text = plain_figures(cells).str.strip_chars().str.to_lowercase()
     text = text.str.replace(_TIME_FIRST, "")
     if text.str.contains(r"\p{L}{2}").any():
         text = text.str.replace(_WEEKDAY, "")
@@ -85,12 +87,14 @@ def could_be_dates(cells: pl.Series) -> pl.Series:
 def _date(text: pl.Series, pattern: str, order: str) -> pl.Expr:
     parts = text.str.extract_groups(pattern).struct.unnest()
     year, month, day = (pl.lit(parts.to_series(order.index(part))) for part in "ymd")
-    century = (
-        pl.when(year.str.len_bytes() == 4)
-        .then(pl.lit(""))
-        .when(year.cast(pl.Int32) >= _FIRST_OLD_YEAR)
-        .then(pl.lit("19"))
-        .otherwise(pl.lit("20"))
+    number = year.cast(pl.Int32)
+    offset = (
+        pl.when(year.str.len_bytes() == 2)
+        .then(pl.when(number >= _FIRST_OLD_YEAR).then(1900).otherwise(2000))
+        .when(number.is_between(2500, 2699))
+        .then(-_BUDDHIST_ERA)
+        .otherwise(0)
     )
-    written = pl.concat_str(century + year, month, day, separator="-")
+    full_year = (number + offset).cast(pl.String).str.zfill(4)
+    written = pl.concat_str(full_year, month, day, separator="-")
     return written.str.to_date("%Y-%m-%d", strict=False)

@@ -111,14 +111,16 @@ def _best_fit(
             if balance in columns:
                 continue
             values = np.max([abs(column.numbers) for column in columns], axis=0)
-            fees = [c for c in figures if c not in (balance, *columns) and len(columns) == 1]
+            fees = [c for c in figures if c not in (balance, *columns)]
             # Small whole numbers agree by chance, and a usual name takes more than one step.
             sure = columns == named or (not named and any(c.money for c in columns))
             for fee in (None, *fees):
-                sizes = abs(columns[0].numbers - abs(fee.numbers)) if fee else values
-                hits = same(abs(orders), sizes) & (orders != 0)
-                if fee:  # A fee alone is money out.
-                    hits &= (values != 0) | (orders < 0)
+                # A fee is money out, whichever way the amount goes.
+                charged = abs(fee.numbers) if fee else 0
+                hits = same(abs(orders + charged), values)
+                if fee and len(columns) == 1:  # A balance of debt moves against the amounts.
+                    hits |= same(-orders, columns[0].numbers - charged) & (values != 0)
+                hits &= orders != 0
                 counts = hits.sum(axis=1)
                 rank = (int(counts.max()), columns == named, fee is None)
                 if rank[0] >= max(needed, 1 if sure else 2) and rank > most:
@@ -146,8 +148,10 @@ def _by_look(
         pairs = [pair for pair in pairs if not money or any(c in money for c in pair)]
         whole = [c for c in full if not any(c in pair for pair in pairs)]
         whole = list({abs(c.numbers).tobytes(): c for c in sorted(whole, key=_signs)}.values())
-        if len(pairs) == 1 and not any(map(_signs, whole)):
-            return pairs[0]
+        if pairs and not any(map(_signs, whole)):
+            if len(pairs) == 1:
+                return pairs[0]
+            whole = money  # Beside two sides, a full column with no signs is likely a balance.
         called = [c for c in whole if any(word in c.key for word in vocabulary.AMOUNT[:2])]
         if found := search.at_most_one("amount", called or whole or money):
             return (found[0],)
@@ -232,7 +236,7 @@ def _gives_signs(search: Search, column: Column, amount: Column, fit: _Fit | Non
     if fit and (fit.moves < 0).any() and (fit.moves > 0).any():
         learnt = _by_balance(column, fit)
         return len(values) < len(marks) and 0 not in learnt.values()
-    short = len(values) in (2, 3) and marks.str.contains(r"^[^0-9\s]{1,12}$").all()
+    short = len(values) in (2, 3) and marks.str.contains(r"^[^0-9]{1,24}$").all()
     if column.key in vocabulary.KIND and 1 < len(values) < len(marks):
         return True
     repeated = len(marks) >= 2 * len(values) or marks.str.len_chars().le(2).all()

@@ -12,16 +12,24 @@ import mt940
 from askless.domain.money import CURRENCIES
 from askless.files import limits
 from askless.files.sources import Source
-from askless.files.statements import Entry, difference, joined, statement_table, with_further
+from askless.files.statements import (
+    Entry,
+    difference,
+    joined,
+    statement_table,
+    turnover,
+    with_further,
+)
 from askless.files.tables import Table
 
 # The library would log the lines that it cannot read, and logs hold no transaction text.
 logging.getLogger("mt940").setLevel(logging.CRITICAL)
 
-_TAG = re.compile(r":(2[0158]|13|34|6[01245]|86|90|NS)[A-Z]?:")
+_TAG = re.compile(r":(2[0158]|13|34|6[01245]|86|90[CD]?|NS)[A-Z]?:")
 _ENVELOPE = re.compile(r"-(?:\}.*|XXX)?[\s\x03]*|\x01?\{1:.*")
 _CURRENCY = re.compile(r"[CD]?[0-9]{0,6}([A-Z]{3})")
 _BALANCE = re.compile(r"([CD])[0-9]{6}[A-Z]{3}([0-9]+\.?[0-9]*)")
+_TURNOVER = re.compile(r"[0-9]+[A-Z]{3}([0-9]+\.?[0-9]*)")
 _BOOKING = re.compile(r"([0-9]{6}[0-9 ]{0,4})E?(R?[CD][A-Z]?)([0-9,.]+)([A-Z][A-Z0-9 ]{3})(.*)")
 _NO_NAME = re.compile(r"[0-9]|REF|MARF|NOTPROVIDED")
 _WRAPPED_TIME = re.compile(r"(?<![0-9])[0-2]?[0-9]\n:[0-5][0-9]:[0-5][0-9](?![0-9])")
@@ -73,9 +81,10 @@ def _fields(source: Source) -> Iterator[_Field]:
 
 def _entries(source: Source, notes: list[str]) -> Iterator[Entry]:
     parser = mt940.models.Transactions(options=mt940.Options.all())
-    account = currency = opened = balance = None
+    account = currency = opened = opening = None
     entry: Entry | None = None
     details: list[str] = []
+    amounts: list[float] = []  # Those of the statement so far
     for field in chain(_fields(source), [_Field(0, "end", [""])]):
         if field.tag in ("86", "NS"):
             details += field.lines if field.tag == "86" else [text[2:] for text in field.lines]
@@ -87,21 +96,30 @@ def _entries(source: Source, notes: list[str]) -> Iterator[Entry]:
         value = field.lines[0].strip()
         if field.tag == "61":
             entry = _entry(source, parser, field)._replace(account=account, currency=currency)
-            balance = None if balance is None else balance + (entry.amount or 0)
+            amounts.append(entry.amount or 0)
         elif field.tag == "25":
-            account = re.sub(rf"(?<=[0-9]) ?(?:{CURRENCIES})$", "", value)
+            account, amounts = re.sub(rf"(?<=[0-9]) ?(?:{CURRENCIES})$", "", value), []
         elif field.tag in ("60", "34"):
             currency = found[1] if (found := _CURRENCY.match(value)) else None
+        notes += _check_sum(field, opening, amounts)
         if field.tag == "60":
-            opened, balance = opened or field.line, _balance(value)
+            opened, opening, amounts = opened or field.line, _balance(value), []
         elif field.tag == "62":
-            if balance is not None and (stated := _balance(value)) is not None:
-                notes += difference("closing balance", field.line, stated, balance)
-            opened = balance = None
+            opened = opening = None
         elif field.tag in ("34", "13"):  # An interim report needs no closing balance.
             opened = None
     if opened:
         raise source.error("the statement has no closing balance (:62:), so it is cut off", opened)
+
+
+def _check_sum(field: _Field, opening: float | None, amounts: list[float]) -> list[str]:
+    """A note, if the field is a closing balance or a total that the amounts do not give."""
+    value = field.lines[0].strip()
+    if field.tag == "62" and opening is not None and (stated := _balance(value)) is not None:
+        return difference("closing balance", field.line, stated, opening + sum(amounts))
+    if field.tag in ("90C", "90D") and (total := _TURNOVER.match(value.replace(",", "."))):
+        return turnover(1 if field.tag == "90C" else -1, field.line, float(total[1]), amounts)
+    return []
 
 
 def _balance(value: str) -> float | None:

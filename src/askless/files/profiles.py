@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from askless.files import vocabulary
-from askless.files.amounts import likely_amounts
+from askless.files.amounts import MINUS_SIGNS, likely_amounts
 from askless.files.dates import could_be_dates
 from askless.files.options import FieldKind
 
@@ -54,7 +54,7 @@ class Column:
 
     @cached_property
     def dates(self) -> bool:
-        if not self.mostly(r"[0-9].{2,}[0-9]"):
+        if not self.mostly(r"\d.{2,}\d"):
             return False
         return self.mostly(_ANY_MONTH) or self._most(could_be_dates(self.filled))
 
@@ -73,7 +73,7 @@ class Column:
     @cached_property
     def money(self) -> bool:
         """Figures with a sign, cents or a currency. Whole numbers alone are more often ids."""
-        marked = rf"\d[.,]\d|^[-−(+]|-$|\p{{Sc}}|{vocabulary.CURRENCIES}"
+        marked = rf"\d[.,٫]\d|^[-{MINUS_SIGNS}(+]|-$|\p{{Sc}}|{vocabulary.CURRENCIES}"
         return self.figures and bool(self.filled.str.contains(marked).any())
 
     @cached_property
@@ -105,6 +105,10 @@ class Column:
 
     def marks(self) -> list[str]:
         return self.filled.str.to_lowercase().unique(maintain_order=True).to_list()
+
+    def pairs_with(self, other: "Column") -> int:
+        """How many different pairs of cells the two have."""
+        return pl.DataFrame({"own": self.cells, "other": other.cells}).n_unique()
 
     def _most(self, holds: pl.Series) -> bool:
         return holds.sum() * 2 > len(self.filled)

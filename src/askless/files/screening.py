@@ -185,8 +185,11 @@ class Screen:
             yield _TOTAL, cells.select(anywhere).to_series() & (text == "")
 
         if self._needed > 1:
-            alone = read.batch.fields.gather(rows) == 1
-            yield "a note", alone & first.str.contains(r"\p{L}{3}")
+            fields = read.batch.fields.gather(rows)
+            yield "a note", (fields == 1) & first.str.contains(r"\p{L}{3}")
+            if date := self.roles.single.get("date"):  # A caption and its figure, below the table
+                short = fields < min(self._needed, self.table.fields.start)
+                yield "a note", short & cells[date].str.contains(r"^\p{L}{3}\D*$")
 
     def _without_sums(self, items: pl.DataFrame, keep: pl.Series) -> pl.Series:
         """Leave out the last rows if they sum up the others, and check a total that says so."""

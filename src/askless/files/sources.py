@@ -22,6 +22,15 @@ SAMPLE_BYTES = 65_536
 _GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 _ASCII = set(map(chr, range(128)))
 _ACCENTED = re.compile(r"(?<![A-Za-z])[A-Za-z]*[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f])*")
+_STRAYS = "askless-strays"  # Reads a byte that is not UTF-8 as Windows-1252.
+
+
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_STRAYS, _as_cp1252)
 
 
 def quoted(value: object) -> str:
@@ -37,6 +46,8 @@ class Source:
         self.path = path
         self.name = name or path.name
         self.encoding: str | None = None  # Stays None for as long as the text is plain ASCII.
+        self._guessed = not encoding
+        self._strays = False
         if encoding:
             self.use_encoding(encoding)
         if not path.is_file():
@@ -123,16 +134,31 @@ class Source:
                     yield chunk
                     continue
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-                text = decoder.decode(chunk)
-                yield chunk if self.encoding == "utf-8" else text.encode()
+                yield self._recoded(decoder, chunk)
             if decoder:
                 decoder.decode(b"", final=True)
         except UnicodeError:
             cause = f"not all of it is {self.encoding} text; name its encoding with --encoding"
+            if self.encoding == "utf-8":
+                cause += " (utf-8 then takes the stray bytes for Windows-1252)"
             raise self.error(cause) from None
+
+    def _recoded(self, decoder: codecs.IncrementalDecoder, chunk: bytes) -> bytes:
+        if self._guessed and self.encoding == "utf-8":
+            decoder.decode(chunk)
+            return chunk
+        try:
+            return decoder.decode(chunk).encode()
+        except UnicodeDecodeError:
+            if self.encoding != "utf-8":
+                raise
+            self._strays, decoder.errors = True, _STRAYS
+            return decoder.decode(chunk).encode()
 
     def notes(self) -> list[str]:
         """No detector tells one code page from another in a short file, so a person must look."""
+        if self._strays:
+            return ["Bytes that are not UTF-8 were read as Windows-1252; see --encoding."]
         if self.encoding is None or self.encoding.startswith("utf"):
             return []
         for first, block in self.blocks():
@@ -147,8 +173,7 @@ class Source:
         return []
 
     def _encoding_of(self, chunk: bytes) -> str:
-        with suppress(UnicodeDecodeError):  # In a short file, the library may prefer a code page.
-            chunk.decode()
+        if _mostly_utf8(chunk):  # The library would rather take it for a code page.
             return "utf-8"
         halved = len(chunk) % 2 and chunk.endswith(b"\n")  # A line feed in UTF-16 has two bytes.
         best = from_bytes(chunk[:-1] if halved else chunk, cp_isolation=ENCODINGS).best()
@@ -161,6 +186,16 @@ class Source:
 
     def _message(self, cause: str, line: int | None) -> str:
         return f"{self.name}{f', line {line}' if line else ''}: {cause}."
+
+
+def _mostly_utf8(chunk: bytes) -> bool:
+    """Whether it has no more stray bytes than characters of UTF-8 beyond ASCII."""
+    text = chunk.decode(errors="ignore")
+    strays, letters = (
+        len(chunk) - len(text.encode()),
+        len(text) - len(text.encode("ascii", "ignore")),
+    )
+    return not strays or (strays <= letters and b"\0" not in chunk)  # UTF-16 has zero bytes.
 
 
 def _with_line_feeds(block: bytes) -> bytes:

@@ -71,6 +71,12 @@ def difference(what: str, line: int, stated: float, added: float) -> list[str]:
     return [f"The amounts add up to {added:.2f}, but the {what} on line {line} is {stated:.2f}."]
 
 
+def turnover(sign: int, line: int, stated: float, amounts: list[float]) -> list[str]:
+    """The same for the total of one side: -1 for the debits, and 1 for the credits."""
+    added = sum(abs(amount) for amount in amounts if amount * sign > 0)
+    return difference(f"total of {'credits' if sign > 0 else 'debits'}", line, stated, added)
+
+
 def with_further(entry: Entry, *texts: str | None) -> Entry:
     """Add the texts that have a word which the entry lacks so far."""
     for text in filter(None, texts):

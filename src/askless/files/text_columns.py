@@ -4,6 +4,7 @@ import re
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 
 from askless.files import vocabulary
 from askless.files.money_columns import signed_amounts
@@ -12,7 +13,8 @@ from askless.files.roles import Search
 from askless.files.sources import quoted
 
 _ENOUGH_ROWS = 20  # With fewer, a file is no reason to depart from an earlier one.
-_WAY_OUT = "name the columns of the text with --text"
+_MOST_CATEGORIES = 30
+_ACCOUNT_NUMBER = r"^[A-Z]{0,6}[0-9][0-9A-Z -]{7,}$"
 
 
 def find_text(search: Search) -> None:
@@ -36,7 +38,7 @@ def find_text(search: Search) -> None:
 def _by_name(search: Search) -> tuple[list[Column], list[Column]]:
     def names(words: tuple[str, ...]) -> list[Column]:
         """A counterparty that is an account number names nobody."""
-        found = [c for c in search.named(words) if not c.mostly(r"^[A-Z]{0,6}[0-9][0-9A-Z -]{7,}$")]
+        found = [c for c in search.named(words) if not c.mostly(_ACCOUNT_NUMBER)]
         return search.best("text", found)
 
     purpose = search.at_most_one("text", search.named(vocabulary.DESCRIPTION))
@@ -71,12 +73,11 @@ def _somebody(search: Search, purpose: list[Column]) -> list[Column]:
         return found
     if purpose[0].key == "text":
         return []
-    name, head = found[0], search.table.head
-    holders = [c.name for c in search.columns.values() if c.key in vocabulary.HOLDER]
-    one_each = any(head.n_unique([h, name.name]) == head.n_unique(h) for h in holders)
+    name = found[0]
+    holders = [c for c in search.columns.values() if c.key in vocabulary.HOLDER]
+    one_each = any(c.pairs_with(name) == c.cells.n_unique() for c in holders)
     if one_each or (name.constant and purpose[0].distinct > 2):
-        either = f"column {quoted(name.name)} may be the counterparty or the holder"
-        raise search.unclear(f"{either}; {_WAY_OUT}")
+        raise _holder_or_not(search, name)
     return found
 
 
@@ -94,7 +95,7 @@ def _add_by_content(search: Search, party: list[Column], purpose: list[Column]) 
     if not named and not worded and not roles.used()["text"]:
         worded = _worded(search)[:1]
     least = 0.8 * min((c.variety for c in named), default=0)
-    added = [] if complete else [c for c in worded if c.variety >= least]
+    added = [] if complete else _telling(search, [c for c in worded if c.variety >= least])
     if like and (earlier := like.used.get("text")):
         if len(search.table.head) < _ENOUGH_ROWS and (named or len(earlier) > len(roles.text)):
             added = []
@@ -111,6 +112,50 @@ def _add_by_content(search: Search, party: list[Column], purpose: list[Column]) 
         if not like:
             listed = ", ".join(quoted(column.name) for column in new)
             roles.notes.append(f"The text takes the words in {listed}; --text chooses others.")
+
+
+def _telling(search: Search, columns: list[Column]) -> list[Column]:
+    """Without those that hold a category. One that may hold the holder's name is a question."""
+    if len(columns) < 2 or len(search.table.head) < _ENOUGH_ROWS:
+        return columns
+    before = search.like.used.get("text", []) if search.like else []
+    kept: list[Column] = []
+    for column in columns:
+        few = column.distinct <= _MOST_CATEGORIES and column.variety <= 0.2
+        few &= column.name not in before
+        if few and _may_be_the_holder(search, column, columns):
+            raise _holder_or_not(search, column)
+        if few and any(_sorts(search, column, earlier) for earlier in kept):
+            search.roles.notes.append(
+                f"The text leaves out {quoted(column.name)}, which looks like a category; "
+                "--text chooses others."
+            )
+        else:
+            kept.append(column)
+    return kept
+
+
+def _sorts(search: Search, category: Column, words: Column) -> bool:
+    """Whether rows with the same words have one category, but for a few."""
+    rows = search.table.head.drop_nulls(words.name)
+    distinct, pairs = rows.n_unique(words.name), rows.n_unique([words.name, category.name])
+    repeats = len(rows) - distinct
+    return category.distinct < distinct and repeats >= 10 * max(pairs - distinct, 1)
+
+
+def _may_be_the_holder(search: Search, name: Column, worded: list[Column]) -> bool:
+    """A name for each account on every row, whose owners both pay and earn, or share payees."""
+    accounts = (c for c in search.columns.values() if c.mostly(_ACCOUNT_NUMBER) and not c.dates)
+    one_each = any(c.pairs_with(name) == c.distinct <= 2 * name.distinct for c in accounts)
+    if name.cells.has_nulls() or not one_each:
+        return False
+    both_ways = name.pairs_with(Column(pl.Series(signed_amounts(search) < 0))) > 1.5 * name.distinct
+    return both_ways or any(c.pairs_with(name) > 1.5 * c.cells.n_unique() for c in worded)
+
+
+def _holder_or_not(search: Search, name: Column) -> Exception:
+    either = f"column {quoted(name.name)} may be the counterparty or the holder"
+    return search.unclear(f"{either}; name the columns of the text with --text")
 
 
 def _worded(search: Search) -> list[Column]:

@@ -16,6 +16,13 @@ _CAPTIONS = (
     r"(?:\b(?:EREF|KREF|MREF|CRED|IBAN|BIC)|Kto/IBAN|BLZ/BIC|End-to-End-Ref\.|Mandatsref|"
     r"Gläubiger-ID): ?\S+|\b(?:Auftraggeber|Empfänger|SVWZ):|Buchungstext:"
 )
+_ZEROS = "٠۰०০๐"  # Arabic, Persian, Devanagari, Bengali and Thai
+_DIGITS = {chr(ord(zero) + n): str(n) for zero in _ZEROS for n in range(10)} | {"٫": ".", "٬": ","}
+
+
+def plain_figures(cells: pl.Series) -> pl.Series:
+    """With ASCII for wide characters and other scripts' digits, and no marks of direction."""
+    return cells.str.normalize("NFKC").str.replace_all(r"\p{Cf}", "").str.replace_many(_DIGITS)
 
 
 def tidy(cells: pl.Series) -> pl.Series:
