@@ -44,13 +44,16 @@ def finite(amounts: pl.Series) -> pl.Series:
 
 def likely_amounts(cells: pl.Series, first: str | None = None) -> pl.Series:
     """With the mark that reads the most cells. It serves to judge a column, never as an amount."""
-    marks = sorted(MARKS, key=lambda mark: mark != first)
-    return max((parse_amounts(cells, mark) for mark in marks), key=pl.Series.count)
+    return max(_readings(cells, first), key=pl.Series.count)
 
 
-def could_be_amounts(cells: pl.Series) -> pl.Series:
-    point, comma = (parse_amounts(cells, mark).is_not_null() for mark in MARKS)
-    return point | comma
+def any_amounts(cells: pl.Series, first: DecimalMark | None = None) -> pl.Series:
+    """Each cell with whichever mark reads it."""
+    return pl.select(pl.coalesce(_readings(cells, first))).to_series()
+
+
+def _readings(cells: pl.Series, first: str | None) -> list[pl.Series]:
+    return [parse_amounts(cells, mark) for mark in sorted(MARKS, key=lambda mark: mark != first)]
 
 
 def _parse_dressed(cells: pl.Series, mark: DecimalMark) -> pl.Series:

@@ -13,14 +13,14 @@ import polars as pl
 
 from askless.domain.frames import by_distinct
 from askless.files import vocabulary
-from askless.files.amounts import MARKS, parse_amounts
+from askless.files.amounts import any_amounts
 from askless.files.continuations import CONTINUED
 from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.imports import StoredImport
 from askless.files.layouts import differences, stated
 from askless.files.options import FIELD_OPTIONS, DateOrder, DecimalMark, Layout
 from askless.files.recovery import TIME_AS_ACCOUNT, likely_layout, statement_faults
-from askless.files.tables import as_text
+from askless.files.tables import converted
 from askless.files.texts import readable_purpose, tidy
 from askless.files.vocabulary import word_key
 
@@ -49,7 +49,9 @@ class Comparison:
             "date": (self.date, partial(_plain_dates, first=self.date_order)),
         }
         fields: dict[str, pl.Expr] = {
-            field: pl.concat_str((_cells(name, convert) for name in names), separator="\x1f")
+            field: pl.concat_str(
+                (converted(name, convert).fill_null("") for name in names), separator="\x1f"
+            )
             for field, (names, convert) in plain.items()
             if names
         }
@@ -106,13 +108,6 @@ def _usual_columns(columns: Collection[str]) -> dict[str, list[str]]:
     }
 
 
-def _cells(name: str, convert: Callable[[pl.Series], pl.Series]) -> pl.Expr:
-    def plain(cells: pl.Series) -> pl.Series:
-        return convert(as_text(cells)).fill_null("")
-
-    return pl.col(name).map_batches(plain, pl.String, is_elementwise=True)
-
-
 def _plain_text(cells: pl.Series) -> pl.Series:
     """Without the lines that continue it, which release 0.1.0 took for rows of their own."""
     return readable_purpose(tidy(cells.str.splitn(CONTINUED, 2).struct[0]))
@@ -120,9 +115,7 @@ def _plain_text(cells: pl.Series) -> pl.Series:
 
 def _plain_amounts(cells: pl.Series, first: DecimalMark | None) -> pl.Series:
     """The same however an amount is written. What is no amount, such as a debit mark, stays."""
-    marks = sorted(MARKS, key=lambda mark: mark != first)
-    read = pl.coalesce(pl.lit(parse_amounts(cells, mark)) for mark in marks)
-    return _or_text(read.cast(pl.String).replace("0.0", ""), cells)
+    return _or_text(pl.lit(any_amounts(cells, first)).cast(pl.String).replace("0.0", ""), cells)
 
 
 def _plain_dates(cells: pl.Series, first: DateOrder | None) -> pl.Series:

@@ -27,7 +27,7 @@ from askless.domain.frames import by_distinct
 from askless.files import vocabulary
 from askless.files.currencies import currency_field
 from askless.files.options import FieldKind, Layout, ReadOptions
-from askless.files.tables import ITEM_COLUMN, as_text
+from askless.files.tables import ITEM_COLUMN, converted
 from askless.files.texts import readable_purpose, tidy
 from askless.files.vocabulary import named, word_key
 
@@ -136,11 +136,8 @@ def _codes(layout: Layout) -> Iterator[Field]:
 
 
 def _cells(name: str) -> pl.Expr:
-    """A column of any type as tidy text."""
-    return pl.col(name).map_batches(lambda c: tidy(as_text(c)), pl.String, is_elementwise=True)
+    return converted(name, tidy)
 
 
 def _words(name: str) -> pl.Expr:
-    return _cells(name).map_batches(
-        lambda cells: by_distinct(cells, readable_purpose), pl.String, is_elementwise=True
-    )
+    return converted(name, lambda cells: by_distinct(tidy(cells), readable_purpose))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from askless.files.amounts import could_be_amounts
+from askless.files.amounts import any_amounts
 from askless.files.dates import could_be_dates
 from askless.files.sources import Source
 from askless.files.tables import Batch, Header, Row, Table, blank, distinct_names
@@ -44,7 +44,7 @@ def count_values(rows: Sequence[Sequence[str]]) -> list[int]:
     """How many dates and amounts each row holds."""
     found = {cell for row in rows for cell in row if len(cell) < 50 and any(map(str.isdigit, cell))}
     cells = pl.Series(list(found), dtype=pl.String)
-    values = set(cells.filter(could_be_amounts(cells) | could_be_dates(cells))) if found else ()
+    values = set(cells.filter(any_amounts(cells).is_not_null() | could_be_dates(cells)))
     return [sum(cell in values for cell in row) for row in rows]
 
 

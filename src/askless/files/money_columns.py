@@ -14,6 +14,7 @@ import polars as pl
 from askless.files import vocabulary
 from askless.files.amounts import likely_amounts
 from askless.files.balances import same, steps
+from askless.files.options import Layout
 from askless.files.profiles import Column
 from askless.files.roles import MONEY_ROLES, Search
 from askless.files.signs import marks_of, sign_of, signed
@@ -42,14 +43,12 @@ def find_money(search: Search) -> None:
         _learn_marks(search, None)
         return
     given = any(getattr(options, role) for role in ("amount", "debit", "credit"))
-    if search.like and not given:
-        _as_before(search)
+    if search.like and search.like.money and not given:
+        _as_before(search, search.like)
     named = tuple(search.columns[single[r]] for r in ("amount", "debit", "credit") if r in single)
     figures = [c for c in search.free() if not c.set_apart and c.figures and c.numbers.any()]
     figures = [c for c in figures if c.key not in vocabulary.RUNNING_NUMBER][:_MOST_COLUMNS]
-    amounts = [
-        column for column in figures if column.key not in vocabulary.BALANCE + vocabulary.FEE
-    ]
+    amounts = [c for c in figures if c.key not in vocabulary.BALANCE + vocabulary.FEE]
     pairs = [pair for pair in combinations([*named, *amounts], 2) if _either_or(*pair)]
     others = [] if given else [*pairs, *((column,) for column in amounts)]
     fit = _best_fit(named, others, figures)
@@ -79,16 +78,14 @@ def signed_amounts(search: Search) -> np.ndarray:
     return np.zeros(len(search.table.head)) if amounts is None else amounts.fill_null(0).to_numpy()
 
 
-def _as_before(search: Search) -> None:
+def _as_before(search: Search, like: Layout) -> None:
     """A short file may not show what an earlier one did."""
-    assert search.like
     roles = search.roles
-    if earlier := search.like.money:
-        for role in (*MONEY_ROLES, "direction"):
-            if getattr(search.options, role) is None:
-                roles.single.pop(role, None)
-                roles.single |= {role: earlier[role]} if role in earlier else {}
-        roles.flipped |= search.like.flipped and search.options.flip_signs is None
+    for role in (*MONEY_ROLES, "direction"):
+        if getattr(search.options, role) is None:
+            roles.single.pop(role, None)
+            roles.single |= {role: like.money[role]} if role in like.money else {}
+    roles.flipped |= like.flipped and search.options.flip_signs is None
 
 
 def _either_or(one: Column, other: Column) -> bool:
@@ -142,13 +139,14 @@ def _by_look(
         ]
         return partners[0] if len(named) == 1 and partners else named
     money = [column for column in figures if column.money]
-    if "date" in single or search.table.numbered or any(map(_signs, money)):
+    if "date" in single or search.table.numbered or any(c.signed for c in money):
         # Foreign amounts and rates are on some rows only, and a copy is no second choice.
         full = [c for c in money if np.count_nonzero(c.numbers) * 2 > len(c.numbers)]
         pairs = [pair for pair in pairs if not money or any(c in money for c in pair)]
         whole = [c for c in full if not any(c in pair for pair in pairs)]
-        whole = list({abs(c.numbers).tobytes(): c for c in sorted(whole, key=_signs)}.values())
-        if pairs and not any(map(_signs, whole)):
+        whole.sort(key=lambda column: column.signed)
+        whole = list({abs(c.numbers).tobytes(): c for c in whole}.values())
+        if pairs and not any(c.signed for c in whole):
             if len(pairs) == 1:
                 return pairs[0]
             whole = money  # Beside two sides, a full column with no signs is likely a balance.
@@ -160,10 +158,6 @@ def _by_look(
         listed = " or ".join(quoted(column.name) for column in money or figures)
         search.roles.notes.append(f"No amount is used; if it is {listed}, name it with --amount.")
     return ()
-
-
-def _signs(column: Column) -> bool:
-    return bool((column.numbers < 0).any())
 
 
 def _take(search: Search, columns: tuple[Column, ...], fit: _Fit | None) -> None:
@@ -193,7 +187,6 @@ def _take(search: Search, columns: tuple[Column, ...], fit: _Fit | None) -> None
 def _find_direction(search: Search, fit: _Fit | None) -> None:
     options, roles = search.options, search.roles
     amount = search.columns[roles.single["amount"]]
-    unsigned = not _signs(amount)
     if options.direction is None and "direction" not in roles.single:
         found = [c for c in [*search.free(), amount] if _gives_signs(search, c, amount, fit)]
         # Known marks come first, then a name such as B/A, then the fewest.
@@ -211,7 +204,7 @@ def _find_direction(search: Search, fit: _Fit | None) -> None:
     if len(agreement) and agreement.mean() < -0.8 and np.sign(amount.numbers).sum() > 0:
         roles.flipped = True
         roles.notes.append("The signs are flipped, since the balance falls as the amounts rise.")
-    elif unsigned and not fit.fee and len(rows := np.flatnonzero(fit.moves < 0)):
+    elif not amount.signed and not fit.fee and len(rows := np.flatnonzero(fit.moves < 0)):
         raise search.unclear(
             "the balance falls, but the amount has no minus; name the column that marks money out "
             "with --direction, or take the amounts as they are with --direction none",
@@ -226,7 +219,7 @@ def _gives_signs(search: Search, column: Column, amount: Column, fit: _Fit | Non
         return False
     signs = marks.replace_strict({m: sign_of(m) for m in marks.unique()}).to_numpy()
     figures = amount.numbers[amount.numbers != 0]
-    if _signs(amount):  # The marks count only if the amounts' own signs are not theirs.
+    if amount.signed:  # The marks count only if the amounts' own signs are not theirs.
         debits = np.sign(figures[signs < 0]).sum()
         return bool(np.count_nonzero(signs) * 2 > len(signs) and debits > 0)
     hinted = column.key in vocabulary.DIRECTION or {-1, 1} <= set(signs)

@@ -63,6 +63,10 @@ class Column:
         """Zero where a cell is no number."""
         return likely_amounts(self.cells).fill_null(0).to_numpy()
 
+    @property
+    def signed(self) -> bool:
+        return bool((self.numbers < 0).any())
+
     @cached_property
     def figures(self) -> bool:
         short = self.mostly(r"^\D{0,8}\d(?:(?:E[-+]|\D)?\d){0,18}\D{0,8}$")

@@ -28,8 +28,7 @@ def open_parquet(source: Source) -> Table:
         columns = distinct_names(rows.collect_schema().names())
         height = rows.select(pl.len()).collect().item()
     source.check_width(len(columns))
-    if height > limits.ROWS:
-        raise source.too_large(f"it has more than {limits.ROWS:,} rows; split it")
+    source.check_height(height)
 
     def batches() -> Iterator[Batch]:
         step = BATCH_CELLS // max(len(columns), 4)

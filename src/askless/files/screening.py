@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askless.files import limits, vocabulary
-from askless.files.amounts import could_be_amounts
+from askless.files.amounts import any_amounts
 from askless.files.balances import RunningBalance, same, sides, steps, sums_at_the_end
 from askless.files.options import LISTED, LeftOut
 from askless.files.roles import MONEY_ROLES, Roles
@@ -25,7 +25,7 @@ _UNREAD = {
     **dict.fromkeys(MONEY_ROLES, _AMOUNT),
     "direction": "says neither debit nor credit; give each value that means money out with "
     "--debit-mark, or name another column, or none, with --direction",
-    "date": "is not a date like the others (see --date and --date-order)",
+    "date": "is not a date like the others (see --date and --date-order; --date none does without)",
     "id": _ROUNDED.format("id"),
     "account": _ROUNDED.format("account"),
 }
@@ -99,14 +99,14 @@ class Screen:
             "amount", f"Some rows have no amount, first on line {lacking.lines[0]}."
         )
         for name in {c.name for c in self.table.head if not c.count()} - {*self.roles.names()}:
-            if (row := _first(could_be_amounts(as_text(lacking.cells[name])))) is not None:
+            amounts = any_amounts(as_text(lacking.cells[name]))
+            if (row := _first(amounts.is_not_null())) is not None:
                 cause = f"the amount is in column {quoted(name)}; use --debit and --credit"
                 raise self.table.source.error(cause, lacking.lines[row])
 
     def _count(self, taken: pl.DataFrame) -> None:
         self.taken += taken.height
-        if self.taken > limits.ROWS:
-            raise self.table.source.too_large(f"it has more than {limits.ROWS:,} rows; split it")
+        self.table.source.check_height(self.taken)
         self._sides += sides(taken["amount"].fill_null(0).to_numpy())
         if len(self._texts) < 2:
             self._texts.update(taken["text"].unique().head(2))

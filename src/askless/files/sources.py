@@ -86,6 +86,10 @@ class Source:
         if columns > limits.COLUMNS:
             raise self.too_large(f"it has more than {limits.COLUMNS:,} columns")
 
+    def check_height(self, rows: int) -> None:
+        if rows > limits.ROWS:
+            raise self.too_large(f"it has more than {limits.ROWS:,} rows; split it")
+
     def check_unpacked(self, unpacked: int, packed: int, limit: int) -> None:
         if unpacked > limit:
             raise self.too_large(f"it unpacks to more than {limits.size(limit)}; split it")

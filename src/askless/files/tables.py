@@ -117,6 +117,11 @@ def as_text(cells: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0").replace("NaN", None) if cells.dtype.is_float() else text
 
 
+def converted(name: str, convert: Callable[[pl.Series], pl.Series]) -> pl.Expr:
+    """A stored column of any type, as the text that `convert` makes of it."""
+    return pl.col(name).map_batches(lambda c: convert(as_text(c)), pl.String, is_elementwise=True)
+
+
 def lowered(cells: pl.Series) -> pl.Series:
     """A column of any type as it is compared with marks and words."""
     return as_text(cells).str.strip_chars().str.to_lowercase()
