@@ -45,6 +45,8 @@ def open_section(page, name):
 
 def fill_in(page, command, verb, fields=None):
     """Press a command's button, fill in its dialog by how its labels begin, and send it."""
+    expect(button(page, command).first).to_be_visible()
+    page.wait_for_load_state()  # Until its script has run, a button does nothing.
     button(page, command).first.click()
     dialog = page.locator("dialog[open]").last
     for label, value in (fields or {}).items():

@@ -98,6 +98,7 @@ def test_the_keyboard_alone_finds_explains_and_corrects_an_item(page, project):
     expect(wrong.locator("td")).to_contain_text(["Cash", "Groceries", "Confirmed", "40"])
     checked = rules.locator("#rule-errors-state").inner_text()
 
+    page.bring_to_front()
     page.goto(rules.url.replace("sources", "items"))
     tab_to(page, page.get_by_role("searchbox"))
     page.keyboard.type("onerror\n")
@@ -118,11 +119,13 @@ def test_the_keyboard_alone_finds_explains_and_corrects_an_item(page, project):
 
     # The section that was left open follows the model that learns from the correction.
     version = project.settled().model.version
+    rules.bring_to_front()
     assert checked != f"By version {version}"
     expect(rules.locator("#rule-errors-state")).to_have_text(f"By version {version}")
     with rules.expect_request("**/rule-errors"):
         errors = pl.read_csv(downloaded(rules, button(rules, "Download as CSV")))
     assert HOSTILE in errors["example"]
+    rules.close()
 
     wanted = project.truth["id"][100]
     page.get_by_role("searchbox").fill(wanted)
@@ -171,9 +174,10 @@ def test_start_pause_budget_and_people(page, new_page, system, tmp_path):
     first, second = link_after("Invite", {"Name": name}), link_after(f"New link: {name}")
     theirs.goto(first)
     expect(theirs.locator(".error")).to_contain_text("no longer valid")
-    checking = page.context.new_page()
-    checking.goto(second)
-    expect(checking.locator("#whose-link")).to_contain_text(f"as {name}, an annotator of")
+    people = page.url
+    page.goto(second)  # To check it, which leaves it unused.
+    expect(page.locator("#whose-link")).to_contain_text(f"as {name}, an annotator of")
+    page.goto(people)
     open_link(theirs, second)
     assert shown_id(theirs)
     theirs.keyboard.type("groc\n")
@@ -202,14 +206,14 @@ def test_start_pause_budget_and_people(page, new_page, system, tmp_path):
     assert [charge.source for charge in project.admin.ledger()] == [name]
 
     # The admin opens the colleague's link after all, and still labels as nobody else.
-    open_link(checking, link_after("Invite", {"Name": name}))
+    open_link(page, link_after("Invite", {"Name": name}))
     assert [(one.answers, one.removed) for one in project.admin.status().annotators] == [(1, False)]
     for _ in range(2):
-        checking.goto(page.url)
-        button(checking, "Label it myself").click()
-        expect(checking.locator("#task")).to_be_visible()
-        expect(checking.locator(".bar .end")).to_have_text("me")
-    checking.close()
+        page.goto(people)
+        button(page, "Label it myself").click()
+        expect(page.locator("#task")).to_be_visible()
+        expect(page.locator(".bar .end")).to_have_text("me")
+    page.goto(people)
 
     open_link(theirs, link_after("Invite", {"Name": "Model risk", "Auditor": True}))
     theirs.get_by_role("link", name=project.name).click()

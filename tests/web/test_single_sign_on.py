@@ -117,7 +117,7 @@ def test_groups_give_roles_in_projects_and_the_log_names_the_person(page, new_pa
     expect(page.get_by_role("alert")).to_contain_text("nobody@bank.example has no role here")
 
 
-def test_only_a_fresh_tokens_for_this_client_and_this_attempt_signs_in(bank, monkeypatch):
+def test_only_a_fresh_token_for_this_client_and_this_attempt_signs_in(bank, monkeypatch):
     provider = bank.provider
 
     def attempt(user="lead", token=lambda url: None, reply=lambda reply: reply):

@@ -100,19 +100,51 @@ def test_a_file_that_is_unclear_is_put_right_in_the_page(page, system, tmp_path)
         expect(page.locator("#imported")).to_have_text(outcome)
 
 
-def test_an_import_that_fails_is_tried_again_in_the_same_project(page, system, tmp_path):
-    (tmp_path / "twice.csv").write_text("id,text\n1,Bakery\n1,Florist\n")
+def test_what_goes_wrong_on_the_way_leaves_no_project_and_can_be_mended(page, system, tmp_path):
+    (tmp_path / "twice.csv").write_text(
+        "id,purpose,amount,payer,payee,branch\n"
+        "1,Food,-12.50,Holder,Lipa Market,North\n1,Wages,900.00,Dub Works,Holder,South\n"
+    )
+    (table := tmp_path / "words.csv").write_text("keyword,class\nlipa,Nothing\n")
     sign_in(page, system)
     page.goto(f"{system.url}/new")
     page.set_input_files("#file", tmp_path / "twice.csv")
-    expect(page.get_by_label("Project name")).to_have_value("twice")
+    page.get_by_label("Project name").fill("twice")
+    page.get_by_label("Type them").check()
+    page.locator("[name=class_text]").fill("Essen; Trinken\nLohn; Gehalt")
+    expect(page.locator("#class-preview span")).to_have_text(["Essen; Trinken", "Lohn; Gehalt"])
+    create, error = button(page, "Create and start"), page.locator("#start-error")
+    create.click()
+    expect(page.locator(".error", has_text="“Transaction id” set to “None”")).to_be_visible()
+    expect(error).to_be_visible()
+    assert "twice" not in [project.name for project in system.admin.projects()]
+
+    def text_after(change):
+        change()
+        expect(page.locator("#file-state")).to_contain_text("2 transactions")
+        return page.locator("#preview tbody td:nth-child(2)").all_inner_texts()
+
+    texts = text_after(lambda: page.locator("[data-option=id]").select_option("none"))
+    assert texts == ["Lipa Market Food", "Dub Works Wages"]
+    branch = page.locator("#text-columns").get_by_label("branch")
+    assert text_after(branch.check)[0].endswith("Lipa Market Food North")
+    assert text_after(branch.uncheck) == texts
+
+    page.get_by_label("A keyword table").check()
+    page.set_input_files("[name=rule_file]", table)
+    create.click()
+    expect(error).to_contain_text("Nothing")
+    table.write_text("keyword,class\nlipa,Essen; Trinken\n")
+    create.click()
+    expect(error).to_have_text("words.csv has changed since it was chosen. Choose it again.")
+
     page.get_by_label("A service").check()
+    page.get_by_label("Address").fill("rules.example")
+    create.click()
+    expect(error).to_have_text("“Address”: it must look like https://HOST:PORT.")
     page.get_by_label("Address").fill(f"{system.url}/rules")
     page.get_by_label("Authorization header").fill("Bearer made-up")
-    button(page, "Create and start").click()
-    expect(page.locator("#start-error")).to_contain_text("“Transaction id”")
-    page.locator("[data-option=id]").select_option("none")
-    button(page, "Import and start").click()
+    create.click()
     expect(page.locator("#imports")).to_contain_text("2 items")
     [rules] = system.admin.project("twice").get().rule_systems
     assert (rules.price, rules.spec["kind"], rules.spec["has_auth_secret"]) == (0.1, "http", True)
@@ -120,7 +152,9 @@ def test_an_import_that_fails_is_tried_again_in_the_same_project(page, system, t
 
 def test_a_link_works_once_and_leaves_the_address_bar(page, system):
     url = system.admin.sign_in_link(system.admin.own_key().id).url
+    page.goto(f"{system.url}/log")
     open_link(page, url)
+    assert page.url == f"{system.url}/log"
     assert page.evaluate("document.cookie") == ""
     page.goto(url)
     expect(page.get_by_role("alert")).to_contain_text("used already")

@@ -3,6 +3,7 @@
 import { apiOf, postFile, project as pageProject, runJob } from "./api.js";
 import { $, el, latestOnly, say } from "./dom.js";
 import { amount, count } from "./formats.js";
+import { describe, withoutFlags } from "./wording.js";
 
 const PREVIEW_ROWS = 5;
 const WHOSE = pageProject ? { project: pageProject } : {}; // A new project has no name yet.
@@ -15,6 +16,8 @@ export class FileStep {
   #upload = null;
   #fields = [...$("#reading").querySelectorAll("[data-option]")];
   #text = [];
+  /** The text's columns that the reader chooses by itself, in its order. */
+  #automaticText = [];
   /** Null until the user ticks or unticks one, so that a project's remembered ones apply. */
   #features = null;
   #columns = [];
@@ -38,7 +41,7 @@ export class FileStep {
       this.#choose(event.dataTransfer.files[0]);
     });
     $("#reading").addEventListener("change", ({ target }) => {
-      if (target.closest("#text-columns")) this.#text = ticked("#text-columns");
+      if (target.closest("#text-columns")) this.#chooseText(ticked("#text-columns"));
       if (target.closest("#feature-columns")) this.#features = ticked("#feature-columns");
       this.#inspect();
     });
@@ -59,18 +62,27 @@ export class FileStep {
       );
       return job.result.files[0];
     } catch (error) {
-      throw new Error(this.#inOurWords(error.message));
+      throw new Error(inOurWords(error));
     }
   }
 
   #choose(file) {
     if (!file) return;
     [this.file, this.#upload, this.#text, this.#features] = [file, null, [], null];
+    this.#automaticText = [];
     for (const field of this.#fields) field.value = "";
     $("#file-name").textContent = file.name;
     $("#drop").classList.add("chosen");
     $("#reading").hidden = true;
     this.#inspect();
+  }
+
+  /** The reader's own choice keeps its order, and is left to the reader if nothing changes it. */
+  #chooseText(names) {
+    const kept = this.#automaticText.filter((name) => names.includes(name));
+    const added = names.filter((name) => !kept.includes(name));
+    const isAutomatic = kept.length === this.#automaticText.length && !added.length;
+    this.#text = isAutomatic ? [] : [...kept, ...added];
   }
 
   #options() {
@@ -123,15 +135,16 @@ export class FileStep {
 
   #show({ summary = null, error, columns = summary?.columns ?? [] }) {
     this.summary = summary;
+    if (summary && !this.#text.length) this.#automaticText = summary.used.text;
     $("#reading").hidden = false;
     $("#preview").hidden = !summary;
     $("#file-state").classList.remove("loading");
-    $("#file-state").textContent = summary ? describe(summary) : "Not read yet";
+    $("#file-state").textContent = summary ? summarise(summary) : "Not read yet";
     this.#showColumns(columns, summary?.used);
     if (summary) this.#showFeatures(summary);
-    say($("#file-error"), error && this.#inOurWords(error.message));
+    say($("#file-error"), error && inOurWords(error));
     const notes = summary ? [...summary.notes, ...leftOut(summary)] : [];
-    const items = notes.map((note) => el("li", {}, this.#inOurWords(note, false)));
+    const items = notes.map((note) => el("li", {}, withoutFlags(note, $("#reading"))));
     $("#file-notes").replaceChildren(...items);
     $("#preview tbody").replaceChildren(...(summary?.rows ?? []).slice(0, PREVIEW_ROWS).map(row));
     if (summary) this.onRead(summary);
@@ -169,24 +182,20 @@ export class FileStep {
       box.checked = feature.includes(box.value);
     }
   }
+}
 
-  /** Messages name the command line's options; here the same settings are fields. */
-  #inOurWords(message, reveal = true) {
-    return message.replace(/--([a-z]+(?:-[a-z]+)?)/g, (flag, name) => {
-      if (name === "text") return "“Text columns”";
-      if (name === "feature") return "“Further columns to learn from”";
-      const field = $(`[data-option=${name.replace("-", "_")}]`);
-      if (field && reveal && $("#more-reading").contains(field)) $("#more-reading").open = true;
-      return field ? `“${field.labels[0].firstChild.textContent.trim()}”` : flag;
-    });
-  }
+/** Also unfolds the fields that the error speaks of. */
+function inOurWords(error) {
+  return describe(error, $("#reading"), (field) => {
+    if ($("#more-reading").contains(field)) $("#more-reading").open = true;
+  });
 }
 
 const chip = (value) => el("label", {}, el("input", { type: "checkbox", value }), value);
 const ticked = (group) => [...$(group).querySelectorAll(":checked")].map((box) => box.value);
 const valueOf = (field) => (field.matches("[data-list]") ? field.value.split(",") : field.value);
 
-function describe({ taken, left_out_total, format, encoding }) {
+function summarise({ taken, left_out_total, format, encoding }) {
   const left = left_out_total ? `, and ${count(left_out_total, "row")} left out` : "";
   const kind = [format, encoding].filter(Boolean).join(", ");
   return `${count(taken, "transaction")}${left} · ${kind}`;

@@ -1,6 +1,6 @@
 // The form that takes a new project from a file to its first tasks.
 
-import { apiOf, pagesOf, post, postFile } from "./api.js";
+import { apiOf, call, pagesOf, post, postFile } from "./api.js";
 import { $, el, latestOnly, onSubmit, say, showChosen } from "./dom.js";
 import { FileStep } from "./file-step.js";
 import { count, finePercent, money, share } from "./formats.js";
@@ -10,13 +10,12 @@ import { describe } from "./wording.js";
 const form = $("#start");
 const fields = form.elements;
 let suggestedName = "";
-let created = null;
 
 const file = new FileStep(({ columns }) => {
   const chosen = fields.rule_column.value;
   const options = columns.map((name) => new Option(name, name, false, name === chosen));
   fields.rule_column.replaceChildren(new Option("Choose a column", ""), ...options);
-  if (!created && fields.project.value === suggestedName) {
+  if (fields.project.value === suggestedName) {
     suggestedName = (stem(file.file).match(/[\p{L}\p{N}]+/gu) ?? []).join("-").slice(0, 60);
     fields.project.value = suggestedName;
   }
@@ -114,11 +113,14 @@ form.addEventListener("keydown", (event) => {
 
 onSubmit(form, async () => {
   await file.read();
-  created ??= await create();
-  // The project exists now: if the import fails, only the file is left to put right.
-  $("#settings").disabled = true;
-  $("#create").textContent = "Import and start";
-  await file.importInto(created.name);
-  await post(`${apiOf(created.name)}/start`);
-  location.assign(pagesOf(created.name));
+  const { name } = await create();
+  try {
+    await file.importInto(name);
+  } catch (error) {
+    // An empty project would block its name. If askless is down, that error is the one to show.
+    await call("DELETE", apiOf(name)).catch(() => {});
+    throw error;
+  }
+  await post(`${apiOf(name)}/start`);
+  location.assign(pagesOf(name));
 });
