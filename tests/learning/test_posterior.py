@@ -43,7 +43,7 @@ def refit(gram, targets, seen):
 def test_an_imagined_answer_moves_the_means_as_refitting_does(gram, targets):
     seen, candidates = list(range(SEEN)), torch.tensor([5, 40, 77], device=gram.device)
     lower = factor(gram[:SEEN, :SEEN], torch.full((SEEN,), NOISE).to(gram))
-    moves = influence(lower, gram[:, :SEEN], gram[:, candidates], candidates, NOISE)
+    moves = influence(lower, gram[:, :SEEN], gram[:, candidates], candidates, torch.tensor(NOISE))
     before = refit(gram, targets, seen)
     for candidate, move in zip(candidates.tolist(), moves, strict=True):
         imagined = before + move[:, None] * (targets[candidate] - before[candidate])

@@ -72,7 +72,7 @@ def factor(gram: Tensor, noise: Tensor) -> Tensor:
 
 
 def influence(
-    lower: Tensor, to_basis: Tensor, to_candidates: Tensor, candidates: Tensor, noise: float
+    lower: Tensor, to_basis: Tensor, to_candidates: Tensor, candidates: Tensor, noise: Tensor
 ) -> Tensor:
     """How far an answer about each candidate moves each row's mean, candidates x rows.
 

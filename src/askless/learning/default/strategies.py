@@ -86,12 +86,16 @@ def _influences(
     answered = kernel.points(model.basis.head(len(answers) + len(model.classes)), answers, reader)
     noise = pad(floats(answers["noise"]), (0, len(model.classes)), value=kernel.noise)
     lower = factor(kernel.between(answered, answered, lower=True), noise)
+    # Where the model does not read the wording, that part of an answer is noise.
+    rows = rows.with_columns(model.wording())
+    own_noise = kernel.noise + kernel.weights["wording"] * floats(rows["text"].is_null())
     features = features_for(pool, rows["group"])
     in_view = kernel.points(features, rows, reader)
     to_basis = kernel.between(in_view, answered)
     for part in candidates.split(_CANDIDATES_AT_ONCE):
         chosen = kernel.points(features[array(part)], rows[array(part)], reader)
-        yield part, influence(lower, to_basis, kernel.between(in_view, chosen), part, kernel.noise)
+        to_chosen = kernel.between(in_view, chosen)
+        yield part, influence(lower, to_basis, to_chosen, part, own_noise[part, None])
 
 
 def _disagreement(model: Fitted, beliefs: Tensor, own_influence: Tensor, seed: int) -> Tensor:
