@@ -61,6 +61,8 @@ def test_every_section_is_accessible_fits_a_phone_and_keeps_text_text(page, proj
         page.goto(project.system.url + path)
         assert page.evaluate("document.documentElement.scrollWidth") == 320, path
         assert not faults_of_access(page)
+    page.goto(f"{project.system.url}/docs")  # Too long for axe to be quick.
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 def test_versions_are_compared_pinned_and_rolled_back_and_the_records_show_it(page, project):
