@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
+from askless.files.inspection import inspect_file
+from askless.files.options import ReadOptions
 from tests.files.test_csv import SEEDED
 
 MOVES = [-12.5, 900, -40.2, -7.35]
@@ -274,3 +276,19 @@ def test_a_stray_byte_in_utf8_is_a_question_whose_answer_works(read):
     result = read(export, encoding="utf-8")
     assert result.items["text"].to_list() == ["Bäckerei Müller", "Café"]
     assert "not UTF-8" in result.summary.notes[0]
+
+
+def test_an_inspection_finds_one_id_on_two_different_rows(save):
+    inspect_file(save("id,text\n1,Bakery\n1,Bakery\n"), ReadOptions())
+    with pytest.raises(InvalidInputError, match=r"line 4.*line 2 has the same id"):
+        inspect_file(save("id,text\n1,Bakery\n2,Florist\n1,Butcher\n"), ReadOptions())
+
+
+def test_a_further_text_column_does_not_bring_the_holder_in(save):
+    file = save(
+        "date,payer,payee,purpose,amount,branch\n"
+        "2024-03-14,Holder,Lipa Market,Food,-12.50,North\n"
+        "2024-03-15,Dub Works,Holder,Wages,900.00,South\n"
+    )
+    seen = inspect_file(file, ReadOptions(text=["payer", "payee", "purpose", "branch"]))
+    assert [row.text for row in seen.rows] == ["Lipa Market Food North", "Dub Works Wages South"]

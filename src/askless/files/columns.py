@@ -10,7 +10,7 @@ from askless.files.profiles import Column
 from askless.files.roles import SINGLE_ROLES, Roles, Search
 from askless.files.sources import quoted
 from askless.files.tables import Table
-from askless.files.text_columns import find_text
+from askless.files.text_columns import find_text, pair_sides
 from askless.files.vocabulary import word_key
 
 _IBAN = re.compile(
@@ -46,6 +46,8 @@ def assign_roles(
     find_money(search)
     if with_text and not roles.text:
         find_text(search)
+    elif with_text:
+        pair_sides(search)
     _check_features(search)
     roles.account_number = options.account_number
     if options.account is None and not roles.account_number and "account" not in roles.single:

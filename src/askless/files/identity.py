@@ -18,6 +18,7 @@ from askless.domain.accounts import account_key
 _PART_ROWS = 1_000_000  # Keys are joined in parts, to bound the memory that it takes.
 _FEW_ROWS = 100_000
 _ID, _CONTENT, _ACCOUNT = pl.col("id"), pl.col("content"), pl.col("account")
+OTHER_CONTENT = "with other content; name a column of unique ids with --id, or use --id none"
 _FIELDS = ("text", "amount", "date")
 # A changed row has a known id. A doubtful one matches in content, but may be somebody else's.
 _KIND = pl.Enum(["known", "changed", "doubtful"])
@@ -41,6 +42,21 @@ def repeated_ids(hashes: pl.Series, items: pl.LazyFrame) -> pl.DataFrame:
         for (part,) in _parts(_ID, _keys(suspects, "row"))
     )
     return pl.concat(repeats).select("row", "first", "differs").sort("row")
+
+
+def repeat_keys(items: pl.DataFrame) -> pl.DataFrame:
+    """All that `first_clash` needs of a batch, which is little enough to keep for a file."""
+    with_id = items.lazy().filter(_ID.is_not_null()).with_columns(item="line")
+    return _keys(with_id, "line")
+
+
+def first_clash(keys: pl.DataFrame) -> tuple[int, int] | None:
+    """The first two lines that have one id and other contents."""
+    same = ["id", "account"]
+    clashes = keys.with_columns(first=pl.col("line").first().over(same)).filter(
+        _CONTENT.first().over(same) != _CONTENT
+    )
+    return clashes.select("first", "line").row(0) if clashes.height else None
 
 
 def worth_comparing(rows: pl.LazyFrame, stored: Sequence[pl.LazyFrame]) -> list[bool]:

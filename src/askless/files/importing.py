@@ -117,8 +117,7 @@ def _refuse_clashes(source: Source, staged: Staged) -> None:
     if (clashes := staged.repeats.filter("differs")).height:
         first, second = staged.lookup(pl.Series(clashes.row(0)[:2])).rows(named=True)
         raise source.error(
-            f"line {first['line']} has the id {quoted(first['id'])} too, with other content; "
-            "name a column of unique ids with --id, or use --id none",
+            f"line {first['line']} has the id {quoted(first['id'])} too, {identity.OTHER_CONTENT}",
             second["line"],
         )
 

@@ -90,7 +90,7 @@ def layout_of(columns: list[str], roles: Roles, options: ReadOptions) -> Layout:
     said = {name: value for name, value in stated(options).items() if name not in _FORGOTTEN}
     named = {role: roles.single.get(role, NO_COLUMN) for role in SINGLE_ROLES if role in said}
     used = roles.used()
-    listed = {"text": roles.text if options.text else [], "feature": list(roles.features)}
+    listed = {"text": used["text"] if options.text else [], "feature": list(roles.features)}
     return Layout(
         columns=columns,
         options=ReadOptions(**said | named | listed),

@@ -1,11 +1,14 @@
 """Which columns make the text: the counterparty, then the purpose, and never the holder."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 import polars as pl
 
+from askless.errors import InvalidInputError
 from askless.files import vocabulary
 from askless.files.money_columns import signed_amounts
 from askless.files.profiles import Column
@@ -33,6 +36,18 @@ def find_text(search: Search) -> None:
     if not roles.used()["text"]:
         raise search.unclear("it is unclear which column is the text; name it with --text")
     roles.spare = list(dict.fromkeys(c.name for c in spare if c.name not in roles.text))
+
+
+def pair_sides(search: Search) -> None:
+    """Where --text names both payer and payee, the sign still picks the counterparty."""
+    roles, like = search.roles, search.like
+    if len(roles.text) < 2 or (like and like.options.text == roles.text and not like.payer_payee):
+        return  # A project that joined the two goes on doing so.
+    unaided = replace(search, roles=replace(roles, text=[], notes=[]))
+    with suppress(InvalidInputError):
+        find_text(unaided)
+    if (pair := unaided.roles.payer_payee) and set(pair) <= set(roles.text):
+        roles.payer_payee, roles.text = pair, [name for name in roles.text if name not in pair]
 
 
 def _by_name(search: Search) -> tuple[list[Column], list[Column]]:
