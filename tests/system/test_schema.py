@@ -25,37 +25,45 @@ NEEDS_MORE = {
     *("import_files", "upload_batch", "read_keyword_table", "erase_account", "readmit_account"),
     *("read_class_list", "remove_webhook", "list_system_events"),
 }
+ANNOTATORS = "lease|send_answers|batch"
 ONLY_STORED = "create_project|change_project|add_webhook|add_rule_system|change_rule_system"
 
 
-def fuzz(system, key, project, folder, *selection, known=(), spared=None):
+def fuzz(system, key, project, folder, chosen, known=()):
     """Returns the operations that refused every request. `known` are values for some of them."""
+    # The fuzzer never hears of the other operations, so no setting of its own can let them in.
+    description = system.http().get("/openapi.json").json()
+    description["paths"] = {
+        path: {method: own for method, own in methods.items() if chosen(own["operationId"])}
+        for path, methods in description["paths"].items()
+    }
+    # Left out, `wait` is half a minute for a batch.
+    no_waiting = {"required": ["wait"], "examples": [{"count": 2, "wait": 0}]}
+    description["components"]["schemas"]["BatchRequest"] |= no_waiting
+    (folder / "openapi.json").write_text(json.dumps(description))
     settings = f'[parameters]\n"path.project" = "{project.name}"\n'
     settings += '"query.wait" = 0\n"body.wait" = 0\n'
-    if spared:  # Beside other settings for operations, the flags that exclude some are ignored.
-        settings += f'[[operations]]\ninclude-operation-id-regex = "{spared}"\nenabled = false\n'
     for operations, place, value in known:
         settings += f'[[operations]]\ninclude-operation-id-regex = "^({operations})$"\n'
         settings += f'parameters = {{ "{place}" = {json.dumps(value)} }}\n'
     (folder / "schemathesis.toml").write_text(settings)
     command = [
         Path(sys.executable).with_name("schemathesis"),
-        *("run", f"{system.url}/openapi.json", "--header", f"Authorization: Bearer {key}"),
+        *("run", "openapi.json", "--url", system.url, "--header", f"Authorization: Bearer {key}"),
         *("--checks", "not_a_server_error,response_schema_conformance"),
         *("--phases", "examples,fuzzing", "--max-examples", "15", "--seed", "1"),
-        *("--generation-database", "none", "--request-timeout", "90", *selection),
+        *("--generation-database", "none", "--request-timeout", "90"),
         *("--report-har-path", folder / "requests.har"),
     ]
     done = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6_000:]
-    return always_refused(
-        system, json.loads((folder / "requests.har").read_bytes())["log"]["entries"]
-    )
+    entries = json.loads((folder / "requests.har").read_bytes())["log"]["entries"]
+    return always_refused(description, entries)
 
 
-def always_refused(system, entries):
+def always_refused(description, entries):
     refused, taken = set(), set()
-    for path, methods in system.http().get("/openapi.json").json()["paths"].items():
+    for path, methods in description["paths"].items():
         pattern = re.sub(r"{\w+}", "[^/]+", path)
         for entry in entries:
             operation = methods.get(entry["request"]["method"].lower())
@@ -88,8 +96,8 @@ def test_an_admin_of_a_running_project(finished, tmp_path):
         ("reread_import", "path.id", admin.imports()[0].id),
         ("pin_model", "body.version", admin.models()[0].version),
     ]
-    spared = f"{SPARED}|lease|send_answers|batch"
-    refused = fuzz(system, key.key, finished, tmp_path, known=known, spared=spared)
+    spared = re.compile(f"{SPARED}|{ANNOTATORS}")
+    refused = fuzz(system, key.key, finished, tmp_path, lambda name: not spared.search(name), known)
     # Whether a version can be measured depends on the items that the fuzzing has just pushed.
     assert refused - {"measure_model"} <= NEEDS_MORE
 
@@ -99,13 +107,12 @@ def test_an_annotator(system, tmp_path):
     ann = project.annotator(max_open_leases=1_000)
     project.admin.start()
     project.tasks(ann, 1)
-    own = ("--include-tag-regex", "tasks|batches", "--include-operation-id-regex", "charges|statem")
-    assert fuzz(system, ann.key, project, tmp_path, *own) <= NEEDS_MORE
+    own = re.compile(f"{ANNOTATORS}|list_charges|get_statement").search
+    assert fuzz(system, ann.key, project, tmp_path, own) <= NEEDS_MORE
 
 
 def test_settings_of_a_project_that_never_starts(system, tmp_path):
     """A draft calls nobody, whatever addresses it is given."""
     rows = generate(20, seed=1).rename({"rule": "category"})
     draft = system.new_project(tmp_path, truth=rows, rule_systems=[{"name": "a", "spec": KEYWORDS}])
-    stored = ("--include-operation-id-regex", ONLY_STORED)
-    assert fuzz(system, system.key, draft, tmp_path, *stored) == set()
+    assert fuzz(system, system.key, draft, tmp_path, re.compile(ONLY_STORED).search) == set()
