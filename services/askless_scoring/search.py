@@ -29,15 +29,15 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
         raise ConflictError(NO_MODEL_YET)
     items = scan_items(storage, stored.manifest.imports)
     query = request.query.strip()
-    matches = pl.col("text").str.contains(f"(?i){pl.escape_regex(query)}") | (query == ITEM_ID)
-    page = (
-        items.filter(pl.col("item") >= request.start, matches)
-        .select("item", ITEM_ID, "text", "amount", "date", "group")
-        .head(request.limit + 1)
-        .collect()
-    )
-    found = page.head(request.limit)
-    reply = FoundItems(items=[], next=page["item"][-1] if len(page) > len(found) else None)
+    items = items.select("item", ITEM_ID, "text", "amount", "date", "group")
+    has_id = pl.col("id") == query
+    has_text = pl.col("text").str.contains(f"(?i){pl.escape_regex(query)}")
+    # The item with that very id leads the first page, beside its limit.
+    first = items.filter(has_id).head(0 if request.start else request.limit)
+    rest = items.filter(pl.col("item") >= request.start, has_text, ~has_id)
+    exact, page = pl.collect_all([first, rest.head(request.limit + 1)])
+    found = pl.concat([exact, page.head(request.limit)])
+    reply = FoundItems(items=[], next=page["item"][-1] if len(page) > request.limit else None)
     if found.is_empty():
         return reply
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, delete, func, insert, select
 
-from askless.api.access import Page, Period
+from askless.api.access import Period
 from askless_store.database import Db
 from askless_store.projects.tables import Project
 from askless_store.schema import OfProject
@@ -48,11 +48,6 @@ def insert_all(db: Db, table: type[OfProject], rows: list[dict[str, Any]]) -> No
 
 
 _insert_into = cache(insert)
-
-
-def page_of(db: Db, table: Any, page: Page, *where: ColumnElement[bool]) -> Sequence[Any]:
-    query = select(table).where(table.id > page.after, *within(table, page), *where)
-    return db.scalars(query.order_by(table.id).limit(page.limit)).all()
 
 
 def within(table: Any, period: Period) -> Iterator[ColumnElement[bool]]:

@@ -31,7 +31,7 @@ def prepare(work: Work) -> pb.JobOutput:
         classes = live_classes(manifest.project)
         space = method_named(options.method).build_space(new, classes, options)
         (work.out / SPACE_FOLDER).mkdir()
-        space.save(work.out / SPACE_FOLDER)
+        space.save(work.out / SPACE_FOLDER, with_encoder=True)
     groups.write_parquet(work.out / _GROUPS_FILE)
     return pb.JobOutput(count=groups.height)
 

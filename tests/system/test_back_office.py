@@ -203,3 +203,15 @@ def test_a_file_is_predicted_as_the_projects_own_were_read(system, tmp_path):
         ),
     )
     assert [summary.used["text"] for summary in summaries] == [["Info"], ["Info"]]
+
+
+def test_a_search_for_an_id_gives_that_item_first(system, tmp_path):
+    truth = generate(30, seed=1).with_columns(
+        id=pl.int_range(680, 710).cast(pl.String), text=pl.col("text") + " 701"
+    )
+    project = system.new_project(tmp_path, truth=truth)
+    project.admin.start()
+    project.settled()
+    first = project.admin.search("701")
+    ids = [item.id for item in first.items + project.admin.search("701", first.next).items]
+    assert ids == ["701", *(str(number) for number in range(680, 710) if number != 701)]

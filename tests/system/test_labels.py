@@ -155,3 +155,23 @@ def test_after_an_import_the_audit_comes_before_the_tasks_that_were_queued(syste
     project.work(ann)
     status = project.settled()
     assert (status.spent, status.audit_answers, status.notes) == (90, 20, [])
+
+
+def test_a_skipped_item_goes_to_a_colleague(system, tmp_path):
+    project = system.new_project(tmp_path, truth=generate(6, seed=1), buffer=0)
+    ann, bob = project.annotator(), project.annotator("bob")
+    project.admin.start()
+    (skipped,) = project.tasks(ann, 1)
+    ann.answer([NewAnswer(task=skipped.id, kind="skip")])
+    assert skipped.fields["id"] in project.work(bob)
+
+
+def test_predict_takes_the_downloaded_archive_and_export_can_suit_excel(finished, tmp_path):
+    http = finished.system.http()
+    job = http.post(f"{finished.path}/model-exports", json={}).json()["id"]
+    http.get(f"/v1/jobs/{job}?wait=60")
+    (tmp_path / "model.tar").write_bytes(http.get(f"/v1/jobs/{job}/file").content)
+    finished.system.cli("predict", "model.tar", finished.file, "-o", "out.csv", cwd=tmp_path)
+    assert pl.read_csv(tmp_path / "out.csv")["predicted_label"].count() == len(finished.truth)
+    finished.system.cli("export", finished.name, tmp_path / "out.csv", "--for-excel")
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8").startswith("\ufeff")

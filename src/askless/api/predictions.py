@@ -63,7 +63,9 @@ class PushedItems(Request):
 class Search(Request):
     model_config = example({"query": "freshway"})
 
-    query: str = Field("", max_length=200, description="Part of the text, or a whole id.")
+    query: str = Field(
+        "", max_length=200, description="Part of the text, or a whole id, which comes first."
+    )
     start: Id = 0
     limit: int = Field(20, ge=1, le=200)
 

@@ -49,10 +49,13 @@ def export(
     project: Project,
     out: Out,
     model_version: Annotated[int | None, Option(help="Default: the one that predicts.")] = None,
+    for_excel: Annotated[
+        bool, Option("--for-excel", help="Mark a CSV file as UTF-8, so that Excel shows accents.")
+    ] = False,
 ) -> None:
     """Write every imported row with its label, confidence and source."""
     with progress("Labelling and exporting"):
-        result = project_client(project).export(out, model_version)
+        result = project_client(project).export(out, model_version, for_excel=for_excel)
     sources = ", ".join(f"{source} {count:,}" for source, count in result.sources.items())
     say(
         f"Wrote {result.rows:,} rows to {out} with model version {result.model_version}: {sources}."
@@ -67,11 +70,12 @@ def predict(
     reading: "ReadOptions",
     model_only: Annotated[bool, Option("--model-only", help="Leave the rules out.")] = False,
 ) -> None:
-    """Label a file with a project's model, or with an exported one."""
+    """Label a file with a project's model, or with an exported folder or archive."""
     if out.resolve() == file.resolve():
         raise InvalidInputError("The output would overwrite the input: give it another name.")
+    tar_file = model.endswith(".tar") and Path(model).is_file()
     with progress("Predicting"):
-        if "/" in model or Path(model, "model.json").exists():
+        if "/" in model or Path(model, "model.json").exists() or tar_file:
             from askless import load_model
 
             loaded = load_model(model)

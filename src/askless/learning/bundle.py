@@ -1,6 +1,10 @@
 """A model folder: versioned, self-contained and free of pickles, for any method."""
 
+import atexit
 import json
+import shutil
+import tarfile
+import tempfile
 from pathlib import Path
 from typing import get_args
 
@@ -62,3 +66,15 @@ def _method_of(folder: Path) -> str:
             f"The model in {folder} was written by a newer askless. Upgrade to use it."
         )
     return str(manifest["method"])
+
+
+def unpacked(archive: Path) -> Path:
+    """A downloaded model as a folder, which lasts as long as the process does."""
+    folder = tempfile.mkdtemp(prefix="askless-model-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    try:
+        with tarfile.open(archive) as packed:
+            packed.extractall(folder, filter="data")
+    except tarfile.TarError:
+        raise InvalidInputError(f"{archive} is neither a model's folder nor its archive.") from None
+    return Path(folder)

@@ -23,7 +23,7 @@ from askless.files.options import Layout, ReadOptions, ReadSummary
 from askless.files.outputs import check_output
 from askless.files.transactions import read_transactions
 from askless.files.writing import with_labels, write_table
-from askless.learning.bundle import load_bundle, save_bundle
+from askless.learning.bundle import load_bundle, save_bundle, unpacked
 from askless.learning.columns import kinds_of, with_fields
 from askless.learning.conduct import Doubt, observe
 from askless.learning.labels import UNCLASSIFIABLE, decide
@@ -79,7 +79,9 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Classifier":
-        """Open a model folder. It needs no network."""
+        """Open a model folder, or the archive of one. It needs no network."""
+        if Path(folder).is_file():
+            folder = unpacked(Path(folder))
         model = load_bundle(Path(folder))
         try:
             saved = json.loads((Path(folder) / _PROJECT_FILE).read_bytes())

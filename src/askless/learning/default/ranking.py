@@ -14,7 +14,7 @@ from askless.learning.default.findings import class_findings, import_findings
 from askless.learning.default.fitting import fit
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import asked_items, look_at, progress
-from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
+from askless.learning.default.routing import LOOKUPS_FOR_A_TASK, NEGLIGIBLE_GAIN
 from askless.learning.default.strategies import value_candidates
 from askless.learning.default.tensors import array
 from askless.learning.method import Model, Pool
@@ -99,7 +99,8 @@ def _tasks(
     best: pl.DataFrame,
 ) -> pl.DataFrame:
     questions = best.select("item", "value", "belief", "shareable")
-    questions = pl.concat([questions, _second_opinions(pool, snapshot, crowd, groups)])
+    again = _second_opinions(pool, snapshot, crowd, groups), _skipped(pool, snapshot, crowd)
+    questions = pl.concat([questions, *again])
     tasks = people.assign(crowd, questions, snapshot)
     return tasks.join(pool.index.named(tasks["item"]), on="item", maintain_order="left")
 
@@ -114,6 +115,19 @@ def _second_opinions(
     worth = pl.col("doubt") * (pl.col("rows") / pl.col("answered") ** 2).clip(lower_bound=1)
     doubted = doubted.select("item", worth.alias("value"), "belief", "shareable")
     return doubted.sort("value", "item", descending=True).head(2 * snapshot.options.batch_size)
+
+
+def _skipped(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFrame:
+    """A skip leaves the item to someone else, who gets it once little else is left to ask."""
+    items = crowd.passed.filter(~pl.col("unclassifiable"))["item"]
+    classes = len(snapshot.classes)
+    unknown = np.full((len(items), classes), 1 / classes, np.float32)
+    return pool.index.named(items, "shareable").select(
+        "item",
+        pl.lit(10 * NEGLIGIBLE_GAIN).alias("value"),
+        pl.Series("belief", unknown, crowd.labels["belief"].dtype),
+        "shareable",
+    )
 
 
 def _lookups(

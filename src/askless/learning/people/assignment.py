@@ -57,13 +57,14 @@ def assign(crowd: Crowd, candidates: pl.DataFrame, snapshot: Snapshot) -> pl.Dat
     chosen = _best_for_the_money(shares, annotators, items, snapshot.options.seed)
     share = shares[np.arange(len(items)), chosen]
     again = np.isin(items, crowd.labels["item"].to_numpy())
+    asked_before = np.isin(items, snapshot.answers["item"].to_numpy())  # or skipped
     value = _with_fair_second_opinions(candidates["value"].to_numpy(), belief, again)
     offers = pl.DataFrame(
         {
             "item": items,
             "annotator": np.array([annotator.id for annotator in annotators])[chosen],
             "price": np.array([annotator.price for annotator in annotators])[chosen],
-            "purpose": np.where(again, "second_opinion", "learn"),
+            "purpose": np.where(asked_before, "second_opinion", "learn"),
             "share": share,
             "gain": share * value,
         },
@@ -112,6 +113,8 @@ def _may_answer(
     """Where the annotator may see the item, and has a worker who has not answered it."""
     own = snapshot.answers.filter(pl.col("annotator") == annotator.id)
     active = own.join(crowd.workers.drop_nulls("blocked"), on=WORKER, how="anti")
+    # Answers with no name, such as a batch's, are no sign of one more worker beside the named.
+    active = active.filter((pl.col("worker") != "") | (pl.col("worker") == "").all())
     exhausted = active.filter(
         pl.col("worker").n_unique().over("item") >= pl.col("worker").n_unique()
     )
