@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/askless demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile -q -rs
+	$(BIN)/pytest -n 3 --dist loadfile -q -rs
 
 install: $(VENV)/.installed
 

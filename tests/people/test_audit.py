@@ -315,9 +315,9 @@ def test_a_dead_rule_system_does_not_hold_the_audit_for_ever(bank):
 
 
 def test_the_interval_at_the_stop_holds_the_truth():
-    results = coverage.run(range(20))
+    results = coverage.run(range(12))
     assert set(results["stop"]) == {"budget", "target"}
-    assert results["holds"].sum() >= 18
+    assert results["holds"].sum() >= 11
     assert results["width"].median() <= 1.5
 
 

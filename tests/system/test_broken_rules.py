@@ -83,8 +83,10 @@ def test_a_file_is_labelled_without_it(project, rules, tmp_path):
     NEW.drop("label").write_csv(tmp_path / "new.csv")
     summary = project.admin.predict_file(tmp_path / "new.csv", tmp_path / "out.csv")
     assert any("'legacy' was left out" in note for note in summary.notes)
-    assert (pl.read_csv(tmp_path / "out.csv")["predicted_label"] == NEW["label"]).mean() > 0.75
     assert is_suspended(project)
+    alone = project.admin.predict(items(NEW), model_only=True)
+    labels = pl.read_csv(tmp_path / "out.csv")["predicted_label"]
+    assert labels.to_list() == [prediction.label for prediction in alone.predictions]
 
 
 def test_a_files_shifted_column_is_left_out_of_that_file_alone(system, tmp_path):
