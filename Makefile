@@ -6,8 +6,9 @@ BIN := $(VENV)/bin
 demo: install
 	$(BIN)/askless demo
 
+# One thread a worker, or they spin against each other. In file order, the slow cluster tests start first.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 3 --dist loadfile -q -rs
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q -rs
 
 install: $(VENV)/.installed
 
