@@ -79,6 +79,9 @@ class ProjectSettings(BaseModel):
         "", max_length=20_000, description="Shown to annotators with their tasks."
     )
     fields: Columns = Field([], description="Further columns that in-house annotators see.")
+    share_when: Columns = Field(
+        [], description="COL or COL=VALUE: these rows' payees are businesses, and may be shared."
+    )
     buffer: int | None = Field(
         None,
         ge=0,

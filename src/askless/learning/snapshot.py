@@ -18,7 +18,7 @@ ANSWERS = pl.Schema(
         "worker": pl.String,  # empty where the annotator named none
         "kind": pl.String,  # class, skip or cannot_tell
         "class_id": pl.Int64,  # null unless the kind is class
-        "purpose": pl.String,  # the task's, or "correction" for an expert's own correction
+        "purpose": pl.String,  # the task's, "correction" (an expert's own) or "feedback"
         "price": pl.Int64,
     }
 )
@@ -37,6 +37,8 @@ OPEN_LOOKUPS = pl.Schema({"item": pl.Int64, "rule_system": pl.Int64})
 
 IS_ANSWER = pl.col("kind") != "skip"
 IS_CORRECTION = pl.col("purpose") == "correction"
+# A customer's or a clerk's own correction. Its `worker` stands for the item's account.
+IS_FEEDBACK = pl.col("purpose") == "feedback"
 # Sorted by these and then by time, an item's last line is the one that stands.
 PRECEDENCE = (IS_ANSWER, IS_CORRECTION)
 
@@ -58,6 +60,7 @@ class RuleSystem:
     price: int
     covers_pool: bool = False  # its labels are a column of the pool, and need no lookup
     imported_labels: bool = False  # labels that came with the rows; new rows have none
+    external: bool = False  # outside the bank, and so asked about shareable items only
 
     @property
     def column(self) -> str:
@@ -73,6 +76,7 @@ class Snapshot:
     rule_systems: tuple[RuleSystem, ...]
     budget: int
     committed: int = 0  # spent, or reserved for open tasks and lookups
+    allowance: int | None = None  # what each month adds to the budget, if it renews
     round: int = 0
     imports: tuple[int, ...] = (0,)  # the first item of each import
     items: int = 0  # how many the pool has; the audit watches it for changes

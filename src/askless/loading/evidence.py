@@ -25,6 +25,7 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
         rule_systems=tuple(map(to_rule_system, project.rule_systems)),
         budget=project.budget,
         committed=stored.committed,
+        allowance=stored.allowance if stored.HasField("allowance") else None,
         round=stored.round,
         imports=tuple(row.first_item for row in stored.manifest.imports),
         items=sum(row.items for row in stored.manifest.imports),
@@ -40,7 +41,9 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
 
 
 def to_rule_system(rules: pb.RuleSystem) -> RuleSystem:
-    return RuleSystem(rules.id, rules.name, rules.price, rules.covers_pool, rules.imported_labels)
+    return RuleSystem(
+        rules.id, rules.name, rules.price, rules.covers_pool, rules.imported_labels, rules.external
+    )
 
 
 def _uncovered(rules: pb.RuleSystem, manifest: pb.Manifest) -> list[range]:

@@ -46,10 +46,12 @@ class Class(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     FORMER_NAMES_FIELD_NUMBER: _builtins.int
     MERGED_INTO_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     name: _builtins.str
     description: _builtins.str
     merged_into: _builtins.int
+    parent: _builtins.str
     @_builtins.property
     def former_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -60,10 +62,11 @@ class Class(_message.Message):
         description: _builtins.str = ...,
         former_names: _abc.Iterable[_builtins.str] | None = ...,
         merged_into: _builtins.int | None = ...,
+        parent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_merged_into", b"_merged_into", "merged_into", b"merged_into"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_merged_into", b"_merged_into", "description", b"description", "former_names", b"former_names", "id", b"id", "merged_into", b"merged_into", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_merged_into", b"_merged_into", "description", b"description", "former_names", b"former_names", "id", b"id", "merged_into", b"merged_into", "name", b"name", "parent", b"parent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__merged_into: _TypeAlias = _typing.Literal["merged_into"]  # noqa: Y015
     _WhichOneofArgType__merged_into: _TypeAlias = _typing.Literal["_merged_into", b"_merged_into"]  # noqa: Y015
@@ -84,6 +87,7 @@ class RuleSystem(_message.Message):
     IMPORTED_LABELS_FIELD_NUMBER: _builtins.int
     DOUBT_FIELD_NUMBER: _builtins.int
     SUSPENDED_FIELD_NUMBER: _builtins.int
+    EXTERNAL_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     name: _builtins.str
     price: _builtins.int
@@ -97,6 +101,8 @@ class RuleSystem(_message.Message):
     """from 0 to 1: the evidence that it no longer behaves as it was measured"""
     suspended: _builtins.bool
     """since its doubt reached 1, and until that is back at 0"""
+    external: _builtins.bool
+    """outside the bank, so it gets only what a vendor would"""
     def __init__(
         self,
         *,
@@ -109,10 +115,11 @@ class RuleSystem(_message.Message):
         imported_labels: _builtins.bool = ...,
         doubt: _builtins.float = ...,
         suspended: _builtins.bool = ...,
+        external: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers_pool", b"covers_pool", "doubt", b"doubt", "id", b"id", "imported_labels", b"imported_labels", "name", b"name", "price", b"price", "revision", b"revision", "spec", b"spec", "suspended", b"suspended"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers_pool", b"covers_pool", "doubt", b"doubt", "external", b"external", "id", b"id", "imported_labels", b"imported_labels", "name", b"name", "price", b"price", "revision", b"revision", "spec", b"spec", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -424,6 +431,7 @@ class Snapshot(_message.Message):
     OPEN_TASKS_FIELD_NUMBER: _builtins.int
     OPEN_LOOKUPS_FIELD_NUMBER: _builtins.int
     BATCH_SIZE_FIELD_NUMBER: _builtins.int
+    ALLOWANCE_FIELD_NUMBER: _builtins.int
     committed: _builtins.int
     round: _builtins.int
     sequence: _builtins.int
@@ -434,6 +442,8 @@ class Snapshot(_message.Message):
     open_tasks: _builtins.bytes
     open_lookups: _builtins.bytes
     batch_size: _builtins.int
+    allowance: _builtins.int
+    """what each month adds to the budget"""
     @_builtins.property
     def manifest(self) -> Global___Manifest: ...
     @_builtins.property
@@ -452,11 +462,14 @@ class Snapshot(_message.Message):
         open_tasks: _builtins.bytes = ...,
         open_lookups: _builtins.bytes = ...,
         batch_size: _builtins.int = ...,
+        allowance: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["manifest", b"manifest"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_allowance", b"_allowance", "allowance", b"allowance", "manifest", b"manifest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotators", b"annotators", "answers", b"answers", "batch_size", b"batch_size", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_allowance", b"_allowance", "allowance", b"allowance", "annotators", b"annotators", "answers", b"answers", "batch_size", b"batch_size", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__allowance: _TypeAlias = _typing.Literal["allowance"]  # noqa: Y015
+    _WhichOneofArgType__allowance: _TypeAlias = _typing.Literal["_allowance", b"_allowance"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__allowance) -> _WhichOneofReturnType__allowance | None: ...
 
 Global___Snapshot: _TypeAlias = Snapshot  # noqa: Y015
