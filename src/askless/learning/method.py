@@ -76,6 +76,18 @@ class Expectation:
     chance: NDArray[np.floating]  # that this label fits a row drawn at random
 
 
+@dataclass(frozen=True)
+class Grounds:
+    """What speaks for a label of each row. It holds no other row's text."""
+
+    # By `text`, `amount`, each of the model's `fields` and each rule system's column: its share
+    # of what speaks for the label. A row's shares add up to 1, or are all 0.
+    shares: dict[str, NDArray[np.float32]]
+    # Answers about the row's own group. None where the model has kept no count.
+    answers_for: NDArray[np.int64] | None = None
+    answers_against: NDArray[np.int64] | None = None
+
+
 class Model(Protocol):
     @property
     def classes(self) -> tuple[ClassInfo, ...]: ...
@@ -103,6 +115,16 @@ class Model(Protocol):
 
         `rows` have `group` and no rule column. `meant` (rows x classes) marks each label's classes.
         """
+
+    def gain_from(self, rows: pl.DataFrame, column: str) -> NDArray[np.float32]:
+        """By how much the source with this column would raise each label's chance of being right.
+
+        It is 0 where the source is not worth asking. `rows` are as for `predict`, with the
+        columns of the sources that have been asked already.
+        """
+
+    def grounds(self, rows: pl.DataFrame, meant: NDArray[np.bool_]) -> Grounds:
+        """`rows` are as for `predict`. `meant` (rows x classes) marks each label's classes."""
 
     def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
         """The labels that the method takes from evidence about the items themselves.

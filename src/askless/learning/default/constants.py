@@ -51,6 +51,7 @@ OWN_ROW = 0.2  # the asked row against others: a text seen n times will come aga
 HIDDEN_MINORITY = 0.05  # the impurity that any group of several rows may have, until it is asked
 TRIAL_LOOKUPS = 40  # of answered groups, to measure a priced source
 PAYS = 3  # times an answer's value for money, from which lookups go before people
+NEGLIGIBLE_GAIN = 1e-3  # in rows put right: nothing is bought or asked for less
 MOST_SKIPS = 3  # of a group, before it is left alone
 
 # Bounds on the work of a round.

@@ -69,8 +69,10 @@ class Table:
         return cls(keys, np.sum([terms.over(keys).T @ array(duals) for terms, duals in parts], 0))
 
     def at(self, rows: pl.DataFrame, weights: Mapping[str, float], reader: Reader) -> Tensor:
-        own = weighted_terms(rows, {name: weights[name] for name in OWN_FIELDS}, reader)
-        total = own.over(self.keys) @ self.values
+        """The part of the function that these fields make up."""
+        total = np.zeros((len(rows), self.values.shape[1]), np.float32)
+        if own := {name: weights[name] for name in OWN_FIELDS if name in weights}:
+            total += weighted_terms(rows, own, reader).over(self.keys) @ self.values
         for name in (name for name in weights if name not in OWN_FIELDS):
             distinct = rows[name].fill_null("").unique()
             terms = weighted_terms(distinct.to_frame(), {name: weights[name]}, reader)

@@ -23,6 +23,7 @@ from askless.domain.frames import places_of
 from askless.domain.groups import describe_groups, with_groups
 from askless.learning import people
 from askless.learning.default.calibration import Calibrator
+from askless.learning.default.constants import NEGLIGIBLE_GAIN
 from askless.learning.default.covariance import Kernel
 from askless.learning.default.evidence import ABSTAINED, Memory, position_of
 from askless.learning.default.fields import OWN_FIELDS, Table, magnitudes
@@ -31,7 +32,7 @@ from askless.learning.default.saving import write_parts
 from askless.learning.default.sources import Sources, sizes, vote_mean
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
-from askless.learning.method import SOURCE, Beliefs, Expectation, Pool
+from askless.learning.method import SOURCE, Beliefs, Expectation, Grounds, Pool
 from askless.learning.snapshot import Snapshot
 
 _GROUPS_AT_ONCE = 8192
@@ -69,16 +70,42 @@ class Fitted:
     def beliefs(
         self, rows: pl.DataFrame, pool: Pool | None = None
     ) -> tuple[NDArray[np.uint32], Iterator[Beliefs]]:
-        absent = dict.fromkeys(self.fields, pl.String) | {"amount": pl.Float64}
-        rows = rows.with_columns(
-            pl.lit(None, kind).alias(name) for name, kind in absent.items() if name not in rows
-        )
-        if "group" not in rows:
-            rows = with_groups(rows, named=True)
-        given = [column for column in self.sources if column in rows]
-        kinds, kind_of_row = self._kinds(rows, given)
-        runs = self.scores(kinds, rows, pool)
+        given = any(column in rows for column in self.sources)
+        kind_of_row, runs = self._runs(rows, pool)
         return kind_of_row, (self._believe(part, scores, given) for part, scores in runs)
+
+    def gain_from(self, rows: pl.DataFrame, column: str) -> NDArray[np.float32]:
+        if column not in self.sources:
+            return np.zeros(len(rows), np.float32)
+        kind_of_row, runs = self._runs(rows.drop(column, strict=False))
+        gains = torch.cat([self._gain(*run, column) for run in runs])
+        return array(gains * (gains > NEGLIGIBLE_GAIN))[kind_of_row]
+
+    def grounds(self, rows: pl.DataFrame, meant: NDArray[np.bool_]) -> Grounds:
+        """A part of the score speaks for a label as far as it lifts it above the mean class."""
+        kind_of_row, runs = self._runs(rows)
+        kinds, scores = zip(*runs, strict=True)
+        rows, rest = pl.concat(kinds)[kind_of_row], torch.cat(scores)[indices(kind_of_row), :-1]
+        parts = {
+            name: self.table.at(rows, {name: self.kernel.weights[name]}, self.space.reader)[:, :-1]
+            for name in ("amount", *self.fields)
+        }
+        parts = {"text": rest - sum(parts.values()), **parts}
+        for column, source in self.sources.items():
+            votes = self.calibrator.vote_weight * vote_mean({column: source}, rows, rest.shape[1])
+            name = column if column.startswith("rule_") else "text"
+            parts[name] = parts.get(name, 0) + votes
+        contrast = floats(meant / meant.sum(1, keepdims=True).clip(1) - 1 / meant.shape[1])
+        lifts = torch.stack([(part * contrast).sum(1) for part in parts.values()]).clamp(min=0)
+        shares = dict(zip(parts, array(lifts / lifts.sum(0).clamp(min=1e-9)), strict=True))
+        if self.answers is None:
+            return Grounds(shares)
+        pairs = rows.select("group").with_row_index().join(self.answers, on="group")
+        row = pairs["index"].to_numpy()
+        agrees = meant[row, pairs["belief"].arr.arg_max().to_numpy()]
+        return Grounds(
+            shares, *(np.bincount(row[w], minlength=len(rows)) for w in (agrees, ~agrees))
+        )
 
     def scores(
         self, kinds: pl.DataFrame, rows: pl.DataFrame, pool: Pool | None
@@ -158,19 +185,40 @@ class Fitted:
         """The exact text is read only where evidence differs within the group, to save work."""
         return pl.when(self.memory.contested()).then("text").alias("text")
 
-    def _kinds(
-        self, rows: pl.DataFrame, given: list[str]
-    ) -> tuple[pl.DataFrame, NDArray[np.uint32]]:
-        """The rows that the model can tell apart, and which of them each row is."""
+    def _runs(
+        self, rows: pl.DataFrame, pool: Pool | None = None
+    ) -> tuple[NDArray[np.uint32], Iterator[tuple[pl.DataFrame, Tensor]]]:
+        """Each row's kind, and the `scores` of the kinds: the rows that the model tells apart."""
+        absent = dict.fromkeys(self.fields, pl.String) | {"amount": pl.Float64}
+        rows = rows.with_columns(
+            pl.lit(None, kind).alias(name) for name, kind in absent.items() if name not in rows
+        )
+        if "group" not in rows:
+            rows = with_groups(rows, named=True)
+        given = [column for column in self.sources if column in rows]
         keys = rows.select(
             "group", self.wording(), magnitudes(pl.col("amount")), *self.fields, *given
         )
         hashes = keys.hash_rows()
         firsts = hashes.arg_unique()
         kinds = keys[firsts].with_columns(position_of(pl.col(c), self.classes) for c in given)
-        return kinds, places_of(hashes, hashes[firsts]).to_numpy()
+        return places_of(hashes, hashes[firsts]).to_numpy(), self.scores(kinds, rows, pool)
 
-    def _believe(self, rows: pl.DataFrame, scores: Tensor, given: list[str]) -> Beliefs:
+    def _gain(self, rows: pl.DataFrame, scores: Tensor, column: str) -> Tensor:
+        """sum_l P(the source says l) (max_c p(c | l) - p(today's label | l)).
+
+        A source repeats itself, so it adds nothing where its label is remembered.
+        """
+        before = self.probabilities(rows, scores, self.sources)
+        chances = self.sources[column].chances(before, sizes(rows))
+        label, gain = before.argmax(1, keepdim=True), before.new_zeros(len(rows))
+        for vote in range(len(self.classes)):
+            told = rows.with_columns(pl.col(column).fill_null(vote))
+            after = self.probabilities(told, scores, self.sources)
+            gain += chances[:, vote] * (after.amax(1) - after.gather(1, label)[:, 0])
+        return gain
+
+    def _believe(self, rows: pl.DataFrame, scores: Tensor, given: bool) -> Beliefs:
         """The model alone counts the labels that it remembers as its own knowledge."""
         told = array(self.probabilities(rows, scores, self.sources))
         unsure = array(self.unclear(rows, scores))

@@ -14,7 +14,7 @@ from askless.learning.default.findings import class_findings, import_findings
 from askless.learning.default.fitting import fit
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import asked_items, look_at, progress
-from askless.learning.default.routing import LOOKUPS_FOR_A_TASK, NEGLIGIBLE_GAIN
+from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
 from askless.learning.default.strategies import value_candidates
 from askless.learning.default.tensors import array
 from askless.learning.method import Model, Pool
@@ -124,7 +124,7 @@ def _skipped(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFram
     unknown = np.full((len(items), classes), 1 / classes, np.float32)
     return pool.index.named(items, "shareable").select(
         "item",
-        pl.lit(10 * NEGLIGIBLE_GAIN).alias("value"),
+        pl.lit(10 * constants.NEGLIGIBLE_GAIN).alias("value"),
         pl.Series("belief", unknown, crowd.labels["belief"].dtype),
         "shareable",
     )

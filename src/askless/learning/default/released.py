@@ -128,11 +128,11 @@ def _with_sources(
     new = groups.select(pl.col(old.columns), "group", rows=1)
     rows = pl.concat([new, new.with_columns(pl.col(old.columns).reverse())])
     labels = old.priors(rows, left_out.repeat(2, 1))
-    classes, size = len(model.classes), sizes(rows)
+    classes, size, one = len(model.classes), sizes(rows), scores.new_ones(())
 
     def converted(fitted: Parameters) -> Fitted:
         sources = {
-            column: Source(fitted["shared"] + fitted[column], size.new_ones(()), accuracy)
+            column: Source(fitted["shared"] + fitted[column], one, accuracy, one)
             for column, accuracy in zip(old.columns, old.tensors["skill"], strict=True)
         }
         calibrator = replace(model.calibrator, vote_weight=fitted["log_weight"].exp())

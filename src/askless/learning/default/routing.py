@@ -5,10 +5,10 @@ import math
 import polars as pl
 
 from askless.domain.findings import ClassFinding, Findings, ImportFinding
+from askless.learning.default.constants import NEGLIGIBLE_GAIN
 from askless.learning.plan import Plan, PlannedLookup, PlannedTask, Ranking, StopReason
 from askless.learning.snapshot import Snapshot
 
-NEGLIGIBLE_GAIN = 1e-3  # in rows put right
 LOOKUPS_FOR_A_TASK = 10
 
 

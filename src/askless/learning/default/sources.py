@@ -26,9 +26,16 @@ class Source:
     by_label: Tensor  # for each class: logit r, for a group of one row
     by_size: Tensor
     accuracy: Tensor  # on the answered groups
+    credence: Tensor  # the probability that its labels have to do with the rows at all
 
     def log_odds(self, votes: Tensor, sizes: Tensor) -> Tensor:
         return self.by_label[votes] + self.by_size * sizes
+
+    def chances(self, beliefs: Tensor, sizes: Tensor) -> Tensor:
+        """Rows x labels: the chance of each label, about a row whose class has these beliefs."""
+        right = (self.by_label + self.by_size * sizes[:, None]).sigmoid()
+        wrong = beliefs * (1 - right) / max(beliefs.shape[1] - 1, 1)
+        return beliefs * right + wrong.sum(1, keepdim=True) - wrong
 
 
 Sources = dict[str, Source]  # by the column that holds its labels, as positions among the classes
@@ -56,9 +63,8 @@ def vote_mean(sources: Sources, rows: pl.DataFrame, classes: int) -> Tensor:
     for column, source in sources.items():
         votes = votes_of(rows, column)
         log_ratio = (source.log_odds(votes, size) + math.log(max(classes - 1, 1))).clamp(min=0)
-        logits = logits.scatter_add(
-            1, votes.clamp(min=0)[:, None], (log_ratio * (votes >= 0))[:, None]
-        )
+        evidence = source.credence * log_ratio * (votes >= 0)
+        logits = logits.scatter_add(1, votes.clamp(min=0)[:, None], evidence[:, None])
     posterior = logits.softmax(1)
     return posterior - posterior.amin(1, keepdim=True)
 
@@ -75,13 +81,21 @@ def fit_source(column: str, answers: pl.DataFrame, targets: Tensor, groups: pl.D
     once = floats(answers.select(1 / pl.len().over("group")).to_series())
     weights = once * (votes >= 0) * targets.sum(1)
     accuracy = (right @ weights + 1) / (weights.sum() + 1)
+    credence = _credence(right, (targets.sum(0) + 1)[votes] / (targets.sum() + classes), weights)
 
     def source(fitted: Parameters) -> Source:
         by_label = fitted["intercept"] + fitted["overuse"] * overuse + fitted["by_class"]
-        return Source(by_label, fitted["size"], accuracy)
+        return Source(by_label, fitted["size"], accuracy, credence)
 
     def loss(parameters: Parameters) -> Tensor:
         log_odds = source(parameters).log_odds(votes, size)
         return binary_cross_entropy_with_logits(log_odds, right, weights, reduction="sum")
 
     return source(most_probable(loss, RELIABILITY_PRIOR, {"by_class": classes}))
+
+
+def _credence(right: Tensor, by_chance: Tensor, weights: Tensor) -> Tensor:
+    """Weigh "it knows the class of some fifths of the rows" against "it is right by chance"."""
+    knows = right.new_tensor([0.2, 0.4, 0.6, 0.8])[:, None]
+    log_ratios = ((1 - knows) + knows * right / by_chance).log() @ weights
+    return (log_ratios.logsumexp(0) + math.log(len(knows))).sigmoid()
