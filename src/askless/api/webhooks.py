@@ -1,6 +1,6 @@
 """Subscriptions to a project's news."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, HttpUrl, field_validator
 
@@ -8,16 +8,15 @@ from askless.api.base import Reply, Request, example
 from askless.errors import InvalidInputError
 from askless.runtime.tls import make_tls_context
 
-EventType = Literal["tasks.ready", "model.published", "project.stopped"]
+EventType = Literal["tasks.ready", "model.published", "project.stopped", "quality.dropped"]
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 
 
 class NewWebhook(Request):
     model_config = example({"url": "https://bank.example/hooks", "events": ["project.stopped"]})
 
     url: HttpUrl
-    events: list[EventType] = Field(
-        ["tasks.ready", "model.published", "project.stopped"], min_length=1, max_length=3
-    )
+    events: list[EventType] = Field(list(EVENT_TYPES), min_length=1, max_length=len(EVENT_TYPES))
     ca_certificate: str | None = Field(
         None, min_length=1, description="Your own authority, in PEM form; it alone is then trusted."
     )

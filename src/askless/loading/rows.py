@@ -16,6 +16,7 @@ from askless.files.row_files import ITEMS_FILE, ORIGINAL_FILE, scan_item_files, 
 from askless.files.tables import ITEM_COLUMN
 from askless.learning.columns import with_fields
 from askless.runtime.storage import Storage
+from askless.sources.replies import ANSWERS
 from askless.sources.rows import rule_rows
 from askless.v1 import store_pb2 as pb
 
@@ -148,3 +149,12 @@ def codes_to_messages(codes: Iterable[str | None]) -> list[pb.Code]:
 
 def codes_from_messages(codes: Iterable[pb.Code]) -> pl.Series:
     return pl.Series("code", [code.code or None for code in codes], pl.String)
+
+
+def answers_to_messages(answers: pl.DataFrame) -> list[pb.Code]:
+    return [pb.Code(code=code, unanswered=reason) for code, reason in answers.iter_rows()]
+
+
+def answers_from_messages(codes: Iterable[pb.Code]) -> pl.DataFrame:
+    rows = [(code.code or None, code.unanswered or None) for code in codes]
+    return pl.DataFrame(rows, ANSWERS, orient="row")

@@ -5,16 +5,6 @@ from typing import Self
 
 import polars as pl
 
-from askless.errors import UnavailableError
-
-
-class RuleSystemDownError(UnavailableError):
-    """The rule system gave no usable answer. The message holds no transaction text or secret."""
-
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-
 
 class RuleCaller(ABC):
     """An open rule system, which threads may share."""

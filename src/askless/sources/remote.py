@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.runtime.endpoints import seconds_to_wait
-from askless.sources.caller import RuleCaller, RuleSystemDownError, original_column
+from askless.sources.caller import RuleCaller, original_column
+from askless.sources.replies import RuleSystemDownError
 from askless.sources.specs import RemoteRules
 
 MAX_RESPONSE_BYTES = 8 * 2**20

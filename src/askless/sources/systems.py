@@ -5,11 +5,12 @@ from hashlib import blake2b
 
 import polars as pl
 
-from askless.sources.caller import RuleCaller, RuleSystemDownError, original_column
+from askless.sources.caller import RuleCaller, original_column
 from askless.sources.local import ColumnCaller, KeywordCaller
 from askless.sources.over_grpc import GrpcCaller
 from askless.sources.over_http import HttpCaller, http_fields
 from askless.sources.remote import extra_fields, item_fields
+from askless.sources.replies import RuleSystemDownError
 from askless.sources.specs import ColumnRules, HttpRules, KeywordRules, RuleSpec
 
 __all__ = ["RuleCaller", "RuleSystemDownError", "cache_keys", "open_rule_system"]

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61skless/v1/lookups.proto\x12\naskless.v1\"\xc6\x01\n\x03Row\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x13\n\x06\x61mount\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04\x64\x61te\x18\x04 \x01(\tH\x02\x88\x01\x01\x12-\n\x07\x63olumns\x18\x05 \x03(\x0b\x32\x1c.askless.v1.Row.ColumnsEntry\x1a.\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x05\n\x03_idB\t\n\x07_amountB\x07\n\x05_date\"\"\n\x04\x43ode\x12\x11\n\x04\x63ode\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_code\"\x95\x01\n\x0bLookupBatch\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\r\n\x05items\x18\x04 \x03(\x03\x12\x1f\n\x05\x63odes\x18\x05 \x03(\x0b\x32\x10.askless.v1.Code\x12\x12\n\ncache_keys\x18\x06 \x03(\t\x12\x0f\n\x07waiting\x18\x07 \x03(\x03\"\xa6\x01\n\x0b\x43\x61\x63hedCodes\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x31\n\x05\x63odes\x18\x03 \x03(\x0b\x32\".askless.v1.CachedCodes.CodesEntry\x1a>\n\nCodesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.askless.v1.Code:\x02\x38\x01\"?\n\tCacheKeys\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x0c\n\x04keys\x18\x03 \x03(\t\"Q\n\x07\x43onduct\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x0e\n\x06\x63hange\x18\x04 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61skless/v1/lookups.proto\x12\naskless.v1\"\xc6\x01\n\x03Row\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x13\n\x06\x61mount\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04\x64\x61te\x18\x04 \x01(\tH\x02\x88\x01\x01\x12-\n\x07\x63olumns\x18\x05 \x03(\x0b\x32\x1c.askless.v1.Row.ColumnsEntry\x1a.\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x05\n\x03_idB\t\n\x07_amountB\x07\n\x05_date\"6\n\x04\x43ode\x12\x11\n\x04\x63ode\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\nunanswered\x18\x02 \x01(\tB\x07\n\x05_code\"\xb9\x01\n\x0bLookupBatch\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\r\n\x05items\x18\x04 \x03(\x03\x12\x1f\n\x05\x63odes\x18\x05 \x03(\x0b\x32\x10.askless.v1.Code\x12\x12\n\ncache_keys\x18\x06 \x03(\t\x12\x0f\n\x07waiting\x18\x07 \x03(\x03\x12\"\n\x06tokens\x18\x08 \x01(\x0b\x32\x12.askless.v1.Tokens\"\'\n\x06Tokens\x12\r\n\x05input\x18\x01 \x01(\x03\x12\x0e\n\x06output\x18\x02 \x01(\x03\"\x9c\x01\n\tDeparture\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\r\n\x05\x62\x61tch\x18\x04 \x01(\t\x12#\n\x04rows\x18\x05 \x03(\x0b\x32\x15.askless.v1.Departing\x12\x0f\n\x07sharing\x18\x06 \x01(\t\x12\x12\n\nshare_when\x18\x07 \x03(\t\"U\n\tDeparting\x12\x11\n\x04item\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0e\n\x06\x66ields\x18\x03 \x03(\t\x12\x10\n\x08\x65xamples\x18\x04 \x03(\x03\x42\x07\n\x05_item\"(\n\tClearance\x12\x0c\n\x04rows\x18\x01 \x01(\x03\x12\r\n\x05month\x18\x02 \x01(\t\"\xf4\x01\n\x0bLiveLookups\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x31\n\x05\x63odes\x18\x03 \x03(\x0b\x32\".askless.v1.LiveLookups.CodesEntry\x12\"\n\x06tokens\x18\x04 \x01(\x0b\x32\x12.askless.v1.Tokens\x12(\n\tclearance\x18\x05 \x01(\x0b\x32\x15.askless.v1.Clearance\x1a>\n\nCodesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.askless.v1.Code:\x02\x38\x01\"\xa6\x01\n\x0b\x43\x61\x63hedCodes\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x31\n\x05\x63odes\x18\x03 \x03(\x0b\x32\".askless.v1.CachedCodes.CodesEntry\x1a>\n\nCodesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.askless.v1.Code:\x02\x38\x01\"?\n\tCacheKeys\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x0c\n\x04keys\x18\x03 \x03(\t\"Q\n\x07\x43onduct\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x0e\n\x06\x63hange\x18\x04 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,6 +33,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ROW_COLUMNSENTRY']._loaded_options = None
   _globals['_ROW_COLUMNSENTRY']._serialized_options = b'8\001'
+  _globals['_LIVELOOKUPS_CODESENTRY']._loaded_options = None
+  _globals['_LIVELOOKUPS_CODESENTRY']._serialized_options = b'8\001'
   _globals['_CACHEDCODES_CODESENTRY']._loaded_options = None
   _globals['_CACHEDCODES_CODESENTRY']._serialized_options = b'8\001'
   _globals['_ROW']._serialized_start=41
@@ -40,15 +42,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ROW_COLUMNSENTRY']._serialized_start=166
   _globals['_ROW_COLUMNSENTRY']._serialized_end=212
   _globals['_CODE']._serialized_start=241
-  _globals['_CODE']._serialized_end=275
-  _globals['_LOOKUPBATCH']._serialized_start=278
-  _globals['_LOOKUPBATCH']._serialized_end=427
-  _globals['_CACHEDCODES']._serialized_start=430
-  _globals['_CACHEDCODES']._serialized_end=596
-  _globals['_CACHEDCODES_CODESENTRY']._serialized_start=534
-  _globals['_CACHEDCODES_CODESENTRY']._serialized_end=596
-  _globals['_CACHEKEYS']._serialized_start=598
-  _globals['_CACHEKEYS']._serialized_end=661
-  _globals['_CONDUCT']._serialized_start=663
-  _globals['_CONDUCT']._serialized_end=744
+  _globals['_CODE']._serialized_end=295
+  _globals['_LOOKUPBATCH']._serialized_start=298
+  _globals['_LOOKUPBATCH']._serialized_end=483
+  _globals['_TOKENS']._serialized_start=485
+  _globals['_TOKENS']._serialized_end=524
+  _globals['_DEPARTURE']._serialized_start=527
+  _globals['_DEPARTURE']._serialized_end=683
+  _globals['_DEPARTING']._serialized_start=685
+  _globals['_DEPARTING']._serialized_end=770
+  _globals['_CLEARANCE']._serialized_start=772
+  _globals['_CLEARANCE']._serialized_end=812
+  _globals['_LIVELOOKUPS']._serialized_start=815
+  _globals['_LIVELOOKUPS']._serialized_end=1059
+  _globals['_LIVELOOKUPS_CODESENTRY']._serialized_start=997
+  _globals['_LIVELOOKUPS_CODESENTRY']._serialized_end=1059
+  _globals['_CACHEDCODES']._serialized_start=1062
+  _globals['_CACHEDCODES']._serialized_end=1228
+  _globals['_CACHEDCODES_CODESENTRY']._serialized_start=997
+  _globals['_CACHEDCODES_CODESENTRY']._serialized_end=1059
+  _globals['_CACHEKEYS']._serialized_start=1230
+  _globals['_CACHEKEYS']._serialized_end=1293
+  _globals['_CONDUCT']._serialized_start=1295
+  _globals['_CONDUCT']._serialized_end=1376
 # @@protoc_insertion_point(module_scope)

@@ -25,17 +25,17 @@ _sym_db = _symbol_database.Default()
 from askless.v1 import lookups_pb2 as askless_dot_v1_dot_lookups__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61skless/v1/rules.proto\x12\naskless.v1\x1a\x18\x61skless/v1/lookups.proto\"y\n\rLookUpRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x1d\n\x04rows\x18\x04 \x03(\x0b\x32\x0f.askless.v1.Row\x12\x11\n\tsuspended\x18\x05 \x01(\x08\"A\n\tRuleCodes\x12\x13\n\x0brule_system\x18\x01 \x01(\x03\x12\x1f\n\x05\x63odes\x18\x02 \x03(\x0b\x32\x10.askless.v1.Code2C\n\x05Rules\x12:\n\x06LookUp\x12\x19.askless.v1.LookUpRequest\x1a\x15.askless.v1.RuleCodesb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61skless/v1/rules.proto\x12\naskless.v1\x1a\x18\x61skless/v1/lookups.proto\"\x9a\x01\n\rLookUpRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x13\n\x0brule_system\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x1d\n\x04rows\x18\x04 \x03(\x0b\x32\x0f.askless.v1.Row\x12\x11\n\tsuspended\x18\x05 \x01(\x08\x12\x0e\n\x06layout\x18\x06 \x01(\t\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\"A\n\tRuleCodes\x12\x13\n\x0brule_system\x18\x01 \x01(\x03\x12\x1f\n\x05\x63odes\x18\x02 \x03(\x0b\x32\x10.askless.v1.Code2C\n\x05Rules\x12:\n\x06LookUp\x12\x19.askless.v1.LookUpRequest\x1a\x15.askless.v1.RuleCodesb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'askless.v1.rules_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LOOKUPREQUEST']._serialized_start=64
-  _globals['_LOOKUPREQUEST']._serialized_end=185
-  _globals['_RULECODES']._serialized_start=187
-  _globals['_RULECODES']._serialized_end=252
-  _globals['_RULES']._serialized_start=254
-  _globals['_RULES']._serialized_end=321
+  _globals['_LOOKUPREQUEST']._serialized_start=65
+  _globals['_LOOKUPREQUEST']._serialized_end=219
+  _globals['_RULECODES']._serialized_start=221
+  _globals['_RULECODES']._serialized_end=286
+  _globals['_RULES']._serialized_start=288
+  _globals['_RULES']._serialized_end=355
 # @@protoc_insertion_point(module_scope)

@@ -28,11 +28,19 @@ class LookUpRequest(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     SUSPENDED_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     rule_system: _builtins.int
     revision: _builtins.int
     suspended: _builtins.bool
     """the rule system is, so an earlier reply of its own must not be replayed"""
+    layout: _builtins.str
+    """A document: the Layout of the rows' file, which tells a payee from a purpose. Empty for rows
+    that came through the API. A language model's rows must hold all of their columns.
+    """
+    seconds: _builtins.float
+    """no call to the source begins after so long; 0 sets no limit"""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_lookups_pb2.Row]: ...
     def __init__(
@@ -43,10 +51,12 @@ class LookUpRequest(_message.Message):
         revision: _builtins.int = ...,
         rows: _abc.Iterable[_lookups_pb2.Row] | None = ...,
         suspended: _builtins.bool = ...,
+        layout: _builtins.str = ...,
+        seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "revision", b"revision", "rows", b"rows", "rule_system", b"rule_system", "suspended", b"suspended"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layout", b"layout", "project", b"project", "revision", b"revision", "rows", b"rows", "rule_system", b"rule_system", "seconds", b"seconds", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

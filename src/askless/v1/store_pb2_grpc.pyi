@@ -45,10 +45,15 @@ from askless.v1.jobs_pb2 import SubmitJobRequest as SubmitJobRequest
 from askless.v1.jobs_pb2 import Upload as Upload
 from askless.v1.lookups_pb2 import CacheKeys as CacheKeys
 from askless.v1.lookups_pb2 import CachedCodes as CachedCodes
+from askless.v1.lookups_pb2 import Clearance as Clearance
 from askless.v1.lookups_pb2 import Code as Code
 from askless.v1.lookups_pb2 import Conduct as Conduct
+from askless.v1.lookups_pb2 import Departing as Departing
+from askless.v1.lookups_pb2 import Departure as Departure
+from askless.v1.lookups_pb2 import LiveLookups as LiveLookups
 from askless.v1.lookups_pb2 import LookupBatch as LookupBatch
 from askless.v1.lookups_pb2 import Row as Row
+from askless.v1.lookups_pb2 import Tokens as Tokens
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
