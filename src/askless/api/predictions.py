@@ -28,6 +28,8 @@ class PredictRequest(Request):
     items: list[Item] = Field(min_length=1, max_length=MAX_BATCH)
     model_only: bool = False
     alternatives: int = Field(2, ge=0, le=20)
+    model_version: Id | None = Field(None, description="Left out: the one that predicts.")
+    explain: bool = False
 
 
 class Alternative(Reply):
