@@ -80,6 +80,9 @@ def paper_tables(
     strategy: Annotated[list[str] | None, Option(help="Default: random and entropy.")] = None,
     transfer: Annotated[bool | None, Option(help="Default: both.", show_default=False)] = None,
     base_vectors: BaseVectors = None,
+    score_every: Annotated[
+        int, Option(min=1, help="Batches between the points of a curve. More is quicker.")
+    ] = 1,
 ) -> None:
     """Write the published method's two tables and its plots for a task."""
     from askless.cli.new_project import new_rule_systems
@@ -110,6 +113,7 @@ def paper_tables(
         samplings=strategy and tuple(strategy),
         transfer=None if transfer is None else (transfer,),
         base_vectors=base_vectors and str(base_vectors),
+        score_every=score_every,
     )
     with progress("Running") as update:
         tables = write_paper_tables(

@@ -1,4 +1,4 @@
-"""One run of the paper's experiment, as a curve with a point for each batch."""
+"""One run of the paper's experiment, as a curve of accuracy and cost."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,14 +47,20 @@ class PaperTask:
                 )
 
 
-def run_curve(task: PaperTask, pool: Pool, options: LearningOptions) -> pl.DataFrame:
-    """Run to the last batch, with no limit on money. `pool` is built from the task's text."""
+def run_curve(
+    task: PaperTask, pool: Pool, options: LearningOptions, score_every: int = 1
+) -> pl.DataFrame:
+    """Run to the last batch, with no limit on money. `pool` is built from the task's text.
+
+    The curve has a point for every `score_every`-th batch, and for the last.
+    """
     points = []
 
     def record(campaign: Campaign) -> None:
         rows = Progress.of(campaign.snapshot).chosen
         batch_is_whole = campaign.plan.stop or Progress.of(campaign.plan).chosen > rows
-        if rows and batch_is_whole:
+        batch = (rows - options.paper.first_rows) // options.batch_size
+        if rows and batch_is_whole and (campaign.plan.stop or batch % score_every == 0):
             spent = to_units(campaign.snapshot.committed)
             points.append((rows, _accuracy(campaign, task), _paper_cost(campaign.snapshot), spent))
 

@@ -34,6 +34,7 @@ class Grid:
     batches: int = _PUBLISHED.paper.batches
     batch_size: int = _PUBLISHED.batch_size
     base_vectors: str | None = None
+    score_every: int = 1  # batches between the points of a curve; it changes no run
 
     def runs(self) -> list[LearningOptions]:
         """Runs that share their word vectors are neighbours."""
@@ -91,7 +92,7 @@ def run_grid(
     task: PaperTask, grid: Grid, cache: Path, on_progress: Callable[[int, int], None]
 ) -> pl.DataFrame:
     """Every run's curve, with its cell and `seed`."""
-    runs, fingerprint = grid.runs(), _fingerprint(task)
+    runs, fingerprint = grid.runs(), f"{_fingerprint(task)} {grid.score_every}"
     if "rule" not in task.pool and set(grid.scenarios) != {"full-human"}:
         raise InvalidInputError("The scenarios hybrid and full-wsa need a rule system.")
     paths = {options: cache / _file_name(options, fingerprint) for options in runs}
@@ -107,7 +108,7 @@ def run_grid(
         for options in sharing:
             pool = pool or build_pool(task.pool.select("text"), task.classes, options)
             unfinished = paths[options].with_suffix(".partial")
-            run_curve(task, pool, options).write_csv(unfinished)
+            run_curve(task, pool, options, grid.score_every).write_csv(unfinished)
             unfinished.replace(paths[options])
             done += 1
             on_progress(done, len(runs))

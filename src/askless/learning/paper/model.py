@@ -1,8 +1,8 @@
 """The classifier and the annotator model, which estimates whether the rule system is right."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -37,12 +37,22 @@ _NETWORKS = ("classifier", "annotator_model")
 
 @dataclass(frozen=True, eq=False)
 class PaperModel:
+    """A network is trained when it is first used: random sampling needs no classifier."""
+
     classes: tuple[ClassInfo, ...]
     rule_column: str | None
-    classifier: Network | None  # none until there is a label to learn from
-    annotator_model: Network | None
+    make_classifier: Callable[[], Network | None]  # none until there is a label to learn from
+    make_annotator_model: Callable[[], Network | None] = lambda: None
 
     fields = ()  # the published method reads the text alone
+
+    @cached_property
+    def classifier(self) -> Network | None:
+        return self.make_classifier()
+
+    @cached_property
+    def annotator_model(self) -> Network | None:
+        return self.make_annotator_model()
 
     def classify(self, texts: pl.Series) -> NDArray[np.float32]:
         """The classifier's probabilities, texts x classes."""
@@ -145,15 +155,14 @@ def fit(pool: Pool, snapshot: Snapshot) -> PaperModel:
     space, seed = cast(WordVectors, pool.space), snapshot.options.seed
 
     labels = _places(rows["label"], snapshot.classes)
-    classifier = _network(rows["text"], labels, len(snapshot.classes), space, seed)
-    annotator_model = None
+    networks = [partial(_network, rows["text"], labels, len(snapshot.classes), space, seed)]
     if snapshot.options.paper.scenario == "hybrid":
         compared = rows.filter("looked_up")
         agreed = compared["rule"].eq_missing(compared["label"]).cast(pl.Int64).to_numpy()
-        annotator_model = _network(compared["text"], agreed, 2, space, seed)
+        networks.append(partial(_network, compared["text"], agreed, 2, space, seed))
     system = rule_system_of(snapshot)
     rule_column = system.column if system else None
-    return PaperModel(snapshot.classes, rule_column, classifier, annotator_model)
+    return PaperModel(snapshot.classes, rule_column, *networks)
 
 
 def load_model(folder: Path, space: FeatureSpace) -> PaperModel:
@@ -170,7 +179,8 @@ def load_model(folder: Path, space: FeatureSpace) -> PaperModel:
         return Network(pl.Series(facts["vocabularies"][name], dtype=pl.String), weights)
 
     classes = tuple(ClassInfo(**info) for info in facts["classes"])
-    return PaperModel(classes, facts["rule_column"], *map(network, _NETWORKS))
+    classifier, annotator_model = map(network, _NETWORKS)
+    return PaperModel(classes, facts["rule_column"], lambda: classifier, lambda: annotator_model)
 
 
 def _places(class_ids: pl.Series, classes: tuple[ClassInfo, ...]) -> NDArray[np.int64]:
