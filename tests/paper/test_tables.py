@@ -64,6 +64,17 @@ def test_only_the_missing_runs_are_run(task, tmp_path):
     assert progress(replace(task, test=task.test[1:]), ONE_CELL) == [0, 1, 2]
 
 
+@pytest.mark.usefixtures("short_training")
+def test_scoring_less_often_changes_no_run(task, tmp_path):
+    grid = replace(ONE_CELL, seeds=1, batches=3)
+    every, fewer = (
+        run_grid(task, replace(grid, score_every=step), tmp_path, lambda *_: None)
+        for step in (1, 2)
+    )
+    assert fewer["rows"].to_list() == [20, 40, 50]
+    assert fewer.equals(every[[0, 2, 3]])
+
+
 @pytest.mark.parametrize(
     ("changes", "problem"),
     [

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from askless.domain.classes import ClassInfo
 from askless.learning.device import device
-from askless.learning.method import SOURCE, Beliefs, Expectation, FeatureSpace, Pool
+from askless.learning.method import SOURCE, Beliefs, Expectation, FeatureSpace, Grounds, Pool
 from askless.learning.paper import stored
 from askless.learning.paper.network import Network, train
 from askless.learning.paper.progress import (
@@ -83,6 +83,19 @@ class PaperModel:
         fit = (self.classify(rows["text"]) * meant).sum(1)
         prior = self.classify(pl.Series([""]))[0]
         return Expectation(fit, trust * judged, meant @ np.maximum(prior, 1 / len(prior)))
+
+    def gain_from(self, rows: pl.DataFrame, column: str) -> NDArray[np.float32]:
+        """A trusted rule label is taken, whatever the classifier thinks."""
+        trust = self.trust(rows["text"])
+        return trust * ((trust >= ACCEPT_FROM) & (column == self.rule_column))
+
+    def grounds(self, rows: pl.DataFrame, meant: NDArray[np.bool_]) -> Grounds:
+        if self.rule_column is None:
+            return Grounds({"text": np.ones(len(rows), np.float32)})
+        votes = self._votes(rows)
+        agrees = (votes >= 0) & meant[np.arange(len(rows)), votes]
+        by_rule = self.gain_from(rows, self.rule_column) * agrees
+        return Grounds({"text": 1 - by_rule, self.rule_column: by_rule})
 
     def settled(self, rows: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
         """People's answers, and the rule labels that the cycle accepted."""
