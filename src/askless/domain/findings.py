@@ -1,5 +1,7 @@
 """What a round found out, as the status and the report show it."""
 
+from datetime import date
+
 from pydantic import BaseModel, Field
 
 CONFUSED_FROM = 0.05  # the share of a class's rows that one other class is expected to hold
@@ -10,6 +12,27 @@ class Interval(BaseModel):
 
     low: float
     high: float
+
+
+class MoneyAccuracy(BaseModel):
+    """The share of the money, whatever its sign, that is in rightly labelled rows."""
+
+    accuracy: Interval
+    currency: str | None = Field(description="Only its rows count. Null if the files name none.")
+    rows: int = Field(description="Those with an amount in that currency.")
+    audit_answers: int
+
+
+class PeriodAccuracy(BaseModel):
+    """The share of right labels among the newest rows."""
+
+    accuracy: Interval
+    start: date | None = Field(description="Null without dates: it is then the latest import.")
+    end: date | None
+    rows: int
+    audit_answers: int
+    earlier: Interval | None = Field(description="The same for all the other rows.")
+    fallen: bool = Field(description="The audit shows the period to be worse than those.")
 
 
 class RuleAccuracy(BaseModel):
@@ -41,6 +64,9 @@ class ImportFinding(BaseModel):
 
 class Findings(BaseModel):
     accuracy: Interval | None = Field(None, description="Of the delivered labels, by the audit.")
+    by_money: MoneyAccuracy | None = None
+    newest: PeriodAccuracy | None = None
+    parent_accuracy: Interval | None = Field(None, description="Of the classes' upper level.")
     rule_accuracy: list[RuleAccuracy] = []
     audit_answers: int = 0
     measured_against: list[str] = Field([], description="Whose answers the audit holds.")
