@@ -19,6 +19,11 @@ class Import(OfProject):
     has_accounts: Mapped[bool]
     layout: Mapped[str] = mapped_column(default="")  # how it was read
     removed: Mapped[bool] = mapped_column(default=False)  # kept for the rows that others hold too
+    answers: Mapped[int] = mapped_column(default=0)  # how many trusted labels it gives
+    sequence: Mapped[int] = mapped_column(default=0)  # they are numbered from after this
+    origin: Mapped[int | None]  # the project whose answered rows these are copies of
+    pushes: Mapped[int] = mapped_column(default=0)  # how many were packed into it
+    place: Mapped[int | None]  # a pack stands where its first push stood, whose id this is
 
 
 class Upload(Row):

@@ -1,5 +1,7 @@
 """Classes have stable ids. Their old names keep working, and a merge is an alias."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import func, select
 
 from askless.api import projects as api
@@ -16,6 +18,11 @@ from askless_store.registry import reads, writes
 from askless_store.rounds.phases import Change, note
 
 MAX_CLASSES = 1_000
+
+
+def insert_classes(db: Db, project: Project, classes: Sequence[api.NewClass]) -> None:
+    for new in classes:
+        insert_class(db, project, new)
 
 
 def insert_class(db: Db, project: Project, new: api.NewClass) -> Class:
