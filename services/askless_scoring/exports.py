@@ -60,3 +60,6 @@ def export_rule_errors(work: Work) -> pb.JobOutput:
 
 def _snapshot(work: Work) -> pb.Snapshot:
     return work.store.GetSnapshot(pb.SnapshotRequest(project=work.job.project, all_features=True))
+
+
+HANDLERS = {"export": export_labels, "rule_errors": export_rule_errors}

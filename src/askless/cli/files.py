@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import AsJson, Project, project_client, with_models
+from askless.cli.flags import AsJson, Project, is_saved_model, project_client, with_models
 from askless.cli.output import progress, say, say_read, table
 from askless.domain.money import money
 from askless.errors import InvalidInputError
@@ -73,9 +73,8 @@ def predict(
     """Label a file with a project's model, or with an exported folder or archive."""
     if out.resolve() == file.resolve():
         raise InvalidInputError("The output would overwrite the input: give it another name.")
-    tar_file = model.endswith(".tar") and Path(model).is_file()
     with progress("Predicting"):
-        if "/" in model or Path(model, "model.json").exists() or tar_file:
+        if is_saved_model(model):
             from askless import load_model
 
             loaded = load_model(model)

@@ -1,6 +1,7 @@
 """Options that several commands share, and options that follow from a model's fields."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 from typer import Argument, Option, Typer
@@ -28,6 +29,12 @@ def client() -> "Client":
 
 def project_client(name: str) -> "ProjectClient":
     return client().project(name)
+
+
+def is_saved_model(name: str) -> bool:
+    """Whether a PROJECT|MODEL_DIR argument names an exported folder or archive."""
+    is_archive = name.endswith(".tar") and Path(name).is_file()
+    return "/" in name or Path(name, "model.json").exists() or is_archive
 
 
 def set_only(**values: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from askless.files.sheets import add_sheet, workbook
 __all__ = ["LABEL_COLUMNS", "add_sheet", "restored", "with_labels", "workbook", "write_table"]
 
 LABEL_COLUMNS = ("predicted_label", "confidence", "source")
+PARENT_COLUMNS = ("predicted_parent", "parent_confidence")  # only where classes have parents
 
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 # A sign and then only a figure, perhaps with its currency; or a dash that stands for nothing.
@@ -50,13 +51,15 @@ def with_labels(
     """Append the label columns, row by row; an input's own `source` becomes `input_source`."""
     rows = original.lazy()
     taken = {*rows.collect_schema().names()}
+    given = labels.lazy().collect_schema()
+    added = [*LABEL_COLUMNS, *(name for name in PARENT_COLUMNS if name in given)]
     renamed = {}
-    for column in taken.intersection(LABEL_COLUMNS):
+    for column in taken.intersection(added):
         name = column
         while name in taken:
             name = f"input_{name}"
         renamed[column] = name
-    return pl.concat([rows.rename(renamed), labels.lazy().select(LABEL_COLUMNS)], how="horizontal")
+    return pl.concat([rows.rename(renamed), labels.lazy().select(added)], how="horizontal")
 
 
 def restored(cells: pl.Series) -> pl.Series:

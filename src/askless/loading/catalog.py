@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterable
 
-from askless.domain.classes import ClassInfo, ClassNames, class_key
+from askless.domain.classes import ClassInfo, ClassNames
 from askless.errors import InvalidInputError
 from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec
 from askless.v1 import store_pb2 as pb
@@ -13,8 +13,11 @@ NO_MODEL_YET = "The project has no model yet: start it, and let a round finish."
 
 
 def live_classes(project: pb.Catalog) -> tuple[ClassInfo, ...]:
-    live = (row for row in project.classes if not row.merged_into)
-    return tuple(ClassInfo(row.id, row.name, row.description) for row in live)
+    return tuple(_class_info(row) for row in project.classes if not row.merged_into)
+
+
+def _class_info(row: pb.Class) -> ClassInfo:
+    return ClassInfo(row.id, row.name, row.description, row.parent or None)
 
 
 def current_ids(project: pb.Catalog) -> dict[int, int]:
@@ -23,16 +26,8 @@ def current_ids(project: pb.Catalog) -> dict[int, int]:
 
 
 def class_names(project: pb.Catalog) -> ClassNames:
-    current = current_ids(project)
-    own = {row.id: row.name for row in project.classes}
-    return ClassNames(
-        by_id={class_id: own[kept] for class_id, kept in current.items()},
-        ids={
-            class_key(name): current[row.id]
-            for row in project.classes
-            for name in (row.name, *row.former_names)
-        },
-    )
+    former = ((name, row.id) for row in project.classes for name in row.former_names)
+    return ClassNames.of(map(_class_info, project.classes), current_ids(project), former)
 
 
 def code_spec(rules: pb.RuleSystem) -> RuleSpec:
