@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from askless.domain.classes import ClassNames, parents_of
+from askless.domain.frames import named
 from askless.learning.item_index import with_values
 from askless.learning.method import FIELD_COLUMNS, SOURCE, Beliefs, Model, Pool
 from askless.learning.snapshot import Snapshot
@@ -26,17 +28,27 @@ def decide(
     labels: Sequence[int] | Sequence[str],
     pool: Pool | None = None,
     alternatives: int = 0,
+    *,
+    parents: Sequence[str] = (),
+    with_chances: bool = False,
 ) -> pl.DataFrame:
     """Each row's `label` (null if it is unclassifiable), `confidence` and `source`.
 
     `labels` has what each of the model's classes is now called: merged classes share a label, and
     their probabilities add up. If asked for, the next best are in `label_1`, `confidence_1` and
     so on, which are null once the labels run out.
+
+    Given each class's parent, `parent_confidence` is the probability of all the classes under the
+    label's parent. `chances` has that of each distinct label, in the order of `labels`.
     """
     distinct = pl.Series(labels).unique(maintain_order=True)
     merge = np.equal.outer(labels, distinct.to_list()).astype(np.float32)
+    own_parents = np.array(parents, dtype=object)[merge.argmax(0)] if parents else None
     kind_of_row, runs = model.beliefs(rows, pool)
-    kinds = pl.concat(_decide(beliefs, merge, distinct, alternatives) for beliefs in runs)
+    kinds = pl.concat(
+        _decide(beliefs, merge, distinct, own_parents, alternatives, with_chances)
+        for beliefs in runs
+    )
     return kinds.rechunk()[kind_of_row]
 
 
@@ -52,12 +64,29 @@ def label_items(
     rows = pool.index.rows.select("item", "group", *columns)
     rows = with_lookups(rows if items is None else pool.index.named(items, *columns), snapshot)
     ids = [snapshot.merged.get(info.id, info.id) for info in model.classes]
-    labels = decide(model, rows, ids, pool, alternatives).rename({"label": "class_id"})
-    labels = labels.insert_column(0, rows["item"])
+    parent_of = parents_of(snapshot.classes)
+    parents = [parent_of[class_id] for class_id in ids if parent_of]
+    labels = decide(model, rows, ids, pool, alternatives, parents=parents)
+    labels = labels.rename({"label": "class_id"}).insert_column(0, rows["item"])
     settled = model.settled(rows, snapshot)
     # A rule's label that the item has anyway decides nothing.
     anyway = labels.join(settled.filter(source="rule"), on=["item", "class_id"], how="semi")
     return with_values(labels, settled.join(anyway, on="item", how="anti"))
+
+
+def delivered(labels: pl.DataFrame, names: ClassNames) -> pl.DataFrame:
+    """The columns that a user gets, for labels with a `class_id`, `confidence` and `source`."""
+    columns = {
+        "predicted_label": named("class_id", names.by_id, otherwise=UNCLASSIFIABLE),
+        "confidence": _rounded(pl.col("confidence")),
+        "source": pl.col("source"),
+    }
+    if names.parents:
+        # A person's label brings its own parent, which is as sure as the label.
+        own = pl.when(pl.col("source") == "person").then("confidence")
+        columns["predicted_parent"] = named("class_id", names.parents, otherwise=UNCLASSIFIABLE)
+        columns["parent_confidence"] = _rounded(own.otherwise("parent_confidence"))
+    return labels.select(**columns)
 
 
 def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
@@ -72,8 +101,17 @@ def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
     return items
 
 
+def _rounded(confidence: pl.Expr) -> pl.Expr:
+    return confidence.cast(pl.Float64).round(4)
+
+
 def _decide(
-    beliefs: Beliefs, merge: NDArray[np.float32], labels: pl.Series, alternatives: int
+    beliefs: Beliefs,
+    merge: NDArray[np.float32],
+    labels: pl.Series,
+    parents: NDArray[np.object_] | None,
+    alternatives: int,
+    with_chances: bool,
 ) -> pl.DataFrame:
     """`merge` is classes x labels. Outcome 0 is "unclassifiable", and the labels follow."""
     outcomes = pl.concat([labels.clear(1), labels])
@@ -87,12 +125,23 @@ def _decide(
     by_rule = (votes == best[:, None]).any(1) & (without_rules.argmax(1) != best)
     columns = {
         "label": outcomes.gather(best),
-        "confidence": pl.Series(chances[kinds, best], dtype=pl.Float64).clip(upper_bound=_SUREST),
+        "confidence": _confidence(chances[kinds, best]),
         "source": pl.Series(["model", "rule"], dtype=SOURCE).gather(by_rule.astype(np.uint32)),
     }
+    if parents is not None:
+        parent = np.append(-1, np.unique(parents, return_inverse=True)[1])
+        columns["parent_confidence"] = _confidence(
+            (chances * (parent == parent[best, None])).sum(1)
+        )
+    if with_chances:
+        columns["chances"] = pl.Series(chances[:, 1:].copy())
     for rank in range(1, alternatives + 1):
         chances[:, 0] = chances[kinds, best] = -1
         best = chances.argmax(1)
         columns[f"label_{rank}"] = outcomes.gather(best)
         columns[f"confidence_{rank}"] = pl.Series(chances[kinds, best].clip(0), dtype=pl.Float64)
     return pl.DataFrame(columns)
+
+
+def _confidence(chances: NDArray[np.float32]) -> pl.Series:
+    return pl.Series(chances.astype(np.float64).clip(max=_SUREST))

@@ -11,7 +11,7 @@ from askless.learning.item_index import ItemIndex
 from askless.learning.method import FeatureSpace, Model, Pool, method_named
 from askless.loading.catalog import class_names, code_spec
 from askless.loading.evidence import to_rule_system
-from askless.loading.rows import CODES_FILE, SHARING_FILE, with_stored_fields
+from askless.loading.rows import CODES_FILE, SHARING_FILE, scan_currencies, with_stored_fields
 from askless.runtime.storage import Storage
 from askless.sources.codes import to_class_ids
 from askless.v1 import store_pb2 as pb
@@ -87,13 +87,15 @@ def _load_items(storage: Storage, manifest: pb.Manifest) -> ItemIndex:
 
 
 def _read_items(storage: Storage, manifest: pb.Manifest) -> pl.DataFrame:
-    items = with_stored_fields(storage, list(manifest.imports), ("item", "group", "text", "amount"))
+    columns = ("item", "group", "text", "amount", "date")
+    items = with_stored_fields(storage, list(manifest.imports), columns)
+    currency = scan_currencies(storage, manifest.imports).cast(pl.Categorical).collect()["currency"]
     labels = [_rule_column(storage, manifest.project, covered) for covered in manifest.coverage]
     shareable: pl.Series | bool = False
     if manifest.sharing_folder:
         file = storage.read(manifest.sharing_folder) / SHARING_FILE
         shareable = pl.read_parquet(file, glob=False).to_series()
-    return items.with_columns(*labels, shareable=shareable).rechunk()
+    return items.with_columns(currency, *labels, shareable=shareable).rechunk()
 
 
 def _rule_column(storage: Storage, project: pb.Catalog, covered: pb.Coverage) -> pl.Series:
