@@ -85,3 +85,19 @@ def test_grounds_name_what_decided(model):
     rows = with_codes(transactions(400, merchants=3000))
     shares = grounds(World(rows).taught(200), rows[200:]).shares
     assert shares["code:mcc"].mean() > 0.5 > 10 * shares["code:branch"].mean()
+
+
+def test_familiarity_tells_answered_looked_up_and_unseen_groups_apart(world, model):
+    groups = with_groups(world.rows)["group"]
+    found = model.familiarity(groups)
+    assert found["known"].to_list() == groups.is_in(groups[:600].implode()).to_list()
+    assert found["answers"].to_list() == [(groups[:150] == group).sum() for group in groups]
+
+
+def test_amounts_with_one_key_get_the_same_beliefs(model):
+    amounts = [None, float("nan"), 0.0, float("inf"), *np.sinh(np.linspace(-12, 12, 300)).tolist()]
+    beliefs = model.predict(pl.DataFrame({"text": "zzqq vvkk", "amount": amounts}))
+    first = {}
+    for amount, belief in zip(amounts, beliefs, strict=True):
+        assert belief == pytest.approx(first.setdefault(model.amount_key(amount), belief), abs=1e-6)
+    assert len(first) < 60

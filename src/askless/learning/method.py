@@ -1,6 +1,6 @@
 """What the cycle needs from a learning method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -83,7 +83,7 @@ class Grounds:
     # By `text`, `amount`, each of the model's `fields` and each rule system's column: its share
     # of what speaks for the label. A row's shares add up to 1, or are all 0.
     shares: dict[str, NDArray[np.float32]]
-    # Answers about the row's own group. None where the model has kept no count.
+    # Answers about the row's own group. None where the method keeps no count.
     answers_for: NDArray[np.int64] | None = None
     answers_against: NDArray[np.int64] | None = None
 
@@ -122,6 +122,12 @@ class Model(Protocol):
         It is 0 where the source is not worth asking. `rows` are as for `predict`, with the
         columns of the sources that have been asked already.
         """
+
+    def familiarity(self, groups: pl.Series) -> pl.DataFrame:
+        """For each group, whether an answer or a source made it `known`, and its `answers`."""
+
+    def amount_key(self, amount: float | None) -> Hashable:
+        """Amounts with one key get the same beliefs."""
 
     def grounds(self, rows: pl.DataFrame, meant: NDArray[np.bool_]) -> Grounds:
         """`rows` are as for `predict`. `meant` (rows x classes) marks each label's classes."""

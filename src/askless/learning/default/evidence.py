@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from askless.domain.classes import ClassInfo
 from askless.domain.frames import places_of
@@ -24,21 +27,44 @@ class Memory:
     `groups` has `rows`, `unclear` (the share of its answers that cannot tell; null without any),
     `contested` (its evidence differs from text to text), and each source's commonest label.
     `exceptions` has the `exact` texts whose commonest label is another than their group's.
+    `tallies` has how many `answers` gave each `group` each `vote`.
     """
 
     groups: pl.DataFrame
     exceptions: pl.DataFrame
+    tallies: pl.DataFrame
 
     def recall(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add the columns of `groups`. A row without a label takes its text's, or its group's."""
-        wanted = pl.col("group").is_in(rows["group"].implode())
-        if len(exceptions := self.exceptions.filter(wanted)):
-            rows = rows.with_columns(exact_texts(rows["text"]))
-            rows = _filled(rows, exceptions, EXCEPTIONS.names()).drop("exact")
-        return _filled(rows, self.groups.filter(wanted), ["group"])
+        facts = self.about(rows["group"]).drop("group")
+        if len(self.exceptions) and facts["contested"].any():
+            keys = rows.select("group", exact_texts(rows["text"]))
+            by_text = keys.join(self.exceptions, keys.columns, "left", maintain_order="left")
+            rows = _filled(rows, by_text.drop(keys.columns))
+        return _filled(rows, facts)
 
-    def contested(self) -> pl.Expr:
-        return pl.col("group").is_in(self.groups.filter("contested")["group"].implode())
+    def about(self, groups: pl.Series) -> pl.DataFrame:
+        """A line of `groups` for each of these, all null for one that is unknown."""
+        keys, lines = self._by_id
+        places = np.searchsorted(keys[:-1], wanted := groups.to_numpy())
+        return lines[np.where(keys[places] == wanted, places, len(keys) - 1)]
+
+    def contested(self, groups: pl.Series) -> pl.Series:
+        return self.about(groups)["contested"].fill_null(False)
+
+    @cached_property
+    def _by_id(self) -> tuple[NDArray[np.uint64], pl.DataFrame]:
+        """The groups in the order of their ids, with their `answers`, and then a line of nulls."""
+        answers = self.tallies.group_by("group").agg(pl.sum("answers"))
+        lines = self.groups.join(answers, "group", "left").sort("group")
+        lines = pl.concat([lines, lines.clear(1)], rechunk=True)
+        return lines["group"].fill_null(0).to_numpy(), lines
+
+
+def tally(answers: pl.DataFrame) -> pl.DataFrame:
+    """`Memory.tallies`, from a `group` and a `belief` for each answer."""
+    votes = answers.group_by("group", vote=pl.col("belief").arr.arg_max())
+    return votes.len("answers").sort("group", "vote")
 
 
 def position_of(class_id: pl.Expr, classes: Sequence[ClassInfo]) -> pl.Expr:
@@ -128,8 +154,10 @@ def _exceptions(index: ItemIndex, column: str, classes: Sequence[ClassInfo]) -> 
     return found.unique(EXCEPTIONS.names(), keep="last")
 
 
-def _filled(rows: pl.DataFrame, facts: pl.DataFrame, on: list[str]) -> pl.DataFrame:
-    joined = rows.join(facts, on=on, how="left", maintain_order="left")
-    both = [column for column in facts.columns if column in rows and column not in on]
-    filled = joined.with_columns(pl.coalesce(column, f"{column}_right") for column in both)
-    return filled.drop(f"{column}_right" for column in both)
+def _filled(rows: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
+    """Add the facts, line for line. What the rows have already stands."""
+    own = {cells.name: cells for cells in rows}
+    for cells in facts:
+        given = own.get(cells.name)
+        own[cells.name] = cells if given is None else given.zip_with(given.is_not_null(), cells)
+    return pl.DataFrame(own)

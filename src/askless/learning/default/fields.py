@@ -9,6 +9,7 @@
 A missing value has no terms. These kernels are linear, so a fitted function is a table of terms.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -134,6 +135,11 @@ def magnitudes(amounts: pl.Expr) -> pl.Expr:
     """log(1 + |amount|), in half steps."""
     steps = 2 * amounts.cast(pl.Float64).abs().log1p().clip(0, 30)
     return steps.fill_nan(None).floor().cast(pl.UInt8).alias("magnitude")
+
+
+def magnitude(amount: float) -> int:
+    """`magnitudes`, for one amount and in a hundredth of the time."""
+    return int(2 * min(math.log1p(abs(amount)), 30))
 
 
 def _words(rows: pl.DataFrame) -> Terms:

@@ -133,7 +133,8 @@ def _gather(
     contested = pl.col("contested").fill_null(False)
     contested |= pl.col("group").is_in(exceptions["group"].implode())
     known = groups.filter(pl.any_horizontal(pl.col("unclear", *columns).is_not_null()))
-    memory = Memory(known.with_columns(contested), exceptions)
+    tallies = evidence.tally(answers.filter(~pl.col("cannot_tell")))
+    memory = Memory(known.with_columns(contested), exceptions, tallies)
     return memory.recall(exact), memory, columns
 
 

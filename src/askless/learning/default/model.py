@@ -5,7 +5,9 @@
 A score has an output for each class, and a last one for "cannot tell".
 """
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -26,12 +28,13 @@ from askless.learning.default.calibration import Calibrator
 from askless.learning.default.constants import NEGLIGIBLE_GAIN
 from askless.learning.default.covariance import Kernel
 from askless.learning.default.evidence import ABSTAINED, Memory, position_of
-from askless.learning.default.fields import OWN_FIELDS, Table, magnitudes
+from askless.learning.default.fields import OWN_FIELDS, Table, magnitude, magnitudes
 from askless.learning.default.kernel import Expansion, Features
 from askless.learning.default.saving import write_parts
 from askless.learning.default.sources import Sources, sizes, vote_mean
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, indices
+from askless.learning.group_cache import GroupCache
 from askless.learning.method import SOURCE, Beliefs, Expectation, Grounds, Pool
 from askless.learning.snapshot import Snapshot
 
@@ -98,14 +101,19 @@ class Fitted:
         contrast = floats(meant / meant.sum(1, keepdims=True).clip(1) - 1 / meant.shape[1])
         lifts = torch.stack([(part * contrast).sum(1) for part in parts.values()]).clamp(min=0)
         shares = dict(zip(parts, array(lifts / lifts.sum(0).clamp(min=1e-9)), strict=True))
-        if self.answers is None:
-            return Grounds(shares)
-        pairs = rows.select("group").with_row_index().join(self.answers, on="group")
-        row = pairs["index"].to_numpy()
-        agrees = meant[row, pairs["belief"].arr.arg_max().to_numpy()]
-        return Grounds(
-            shares, *(np.bincount(row[w], minlength=len(rows)) for w in (agrees, ~agrees))
-        )
+        pairs = rows.select("group").with_row_index().join(self.memory.tallies, on="group")
+        row, vote, answers = pairs["index", "vote", "answers"].to_numpy().T
+        counts = np.zeros((2, len(rows)), np.int64)
+        np.add.at(counts, (1 - meant[row, vote], row), answers)
+        return Grounds(shares, *counts)
+
+    def familiarity(self, groups: pl.Series) -> pl.DataFrame:
+        facts = self.memory.about(groups)
+        known = pl.col("group").is_not_null()
+        return facts.select(known=known, answers=pl.col("answers").fill_null(0))
+
+    def amount_key(self, amount: float | None) -> Hashable:
+        return None if amount is None or math.isnan(amount) else (amount < 0, magnitude(amount))
 
     def scores(
         self, kinds: pl.DataFrame, rows: pl.DataFrame, pool: Pool | None
@@ -181,9 +189,9 @@ class Fitted:
         names = (name for name in self.__dataclass_fields__ if name != "space")
         write_parts(folder, {name: getattr(self, name) for name in names})
 
-    def wording(self) -> pl.Expr:
+    def wording(self, rows: pl.DataFrame) -> pl.Expr:
         """The exact text is read only where evidence differs within the group, to save work."""
-        return pl.when(self.memory.contested()).then("text").alias("text")
+        return pl.when(self.memory.contested(rows["group"])).then("text").alias("text")
 
     def _runs(
         self, rows: pl.DataFrame, pool: Pool | None = None
@@ -197,7 +205,7 @@ class Fitted:
             rows = with_groups(rows, named=True)
         given = [column for column in self.sources if column in rows]
         keys = rows.select(
-            "group", self.wording(), magnitudes(pl.col("amount")), *self.fields, *given
+            "group", self.wording(rows), magnitudes(pl.col("amount")), *self.fields, *given
         )
         hashes = keys.hash_rows()
         firsts = hashes.arg_unique()
@@ -232,12 +240,16 @@ class Fitted:
     def _by_text(
         self, expansion: Expansion, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None
     ) -> Tensor:
-        values = self.duals.new_empty(len(groups), expansion.outputs)
-        for features in self._features(groups.to_frame().with_row_index("place"), rows, pool):
-            values[indices(features["place"])] = expansion.at(
-                Features.of(features, self.kernel.mix)
-            )
-        return values
+        """Outside a pool a group has to be encoded, and so its values are kept."""
+
+        def compute(groups: pl.Series) -> NDArray[np.float32]:
+            values = np.empty((len(groups), expansion.outputs), np.float32)
+            for features in self._features(groups.to_frame().with_row_index("place"), rows, pool):
+                points = Features.of(features, self.kernel.mix)
+                values[features["place"].to_numpy()] = array(expansion.at(points))
+            return values
+
+        return floats(compute(groups) if pool else self._kept[expansion].get(groups, compute))
 
     def _features(
         self, wanted: pl.DataFrame, rows: pl.DataFrame, pool: Pool | None
@@ -254,6 +266,10 @@ class Fitted:
             firsts = rows.join(wanted, on="group").unique("group").sort("place")
             for part in firsts.iter_slices(_GROUPS_AT_ONCE):
                 yield self.space.encode(describe_groups(part)).with_columns(part["place"])
+
+    @cached_property
+    def _kept(self) -> dict[Expansion, GroupCache]:
+        return defaultdict(GroupCache)
 
     @cached_property
     def _expansion(self) -> Expansion:

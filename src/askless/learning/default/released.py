@@ -22,7 +22,7 @@ from askless.learning.default.calibration import Calibrator, log_loss
 from askless.learning.default.constants import Normal
 from askless.learning.default.covariance import Kernel
 from askless.learning.default.estimation import Parameters, most_probable
-from askless.learning.default.evidence import EXCEPTIONS, Memory
+from askless.learning.default.evidence import EXCEPTIONS, Memory, tally
 from askless.learning.default.fields import HALF, OWN_FIELDS, Table, Terms, one_term, shortened
 from askless.learning.default.kernel import Expansion, Features, Mix
 from askless.learning.default.model import Fitted
@@ -102,7 +102,7 @@ def convert(folder: Path, space: Space) -> Fitted:
         kernel=Kernel(Mix(**facts["mix"]), dict.fromkeys(OWN_FIELDS, 1.0), noise),
         sources={},
         calibrator=replace(unit, log_scale=(_KNEE * sharpness.sum() / gain).log()),
-        memory=Memory(known, EXCEPTIONS.to_frame()),
+        memory=Memory(known, EXCEPTIONS.to_frame(), tally(old.answers)),
         basis=frames["basis"],
         duals=added(tensors["duals"]),
         centres=frames["basis"].height,

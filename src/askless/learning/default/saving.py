@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ def write_parts(folder: Path, parts: Mapping[str, Any]) -> None:
             frames.append(part)
             return {"frame": f"frame-{len(frames) - 1}.parquet"}
         if is_dataclass(part):
-            return vars(part)
+            return {field.name: getattr(part, field.name) for field in fields(part)}
         arrays[name := str(len(arrays))] = np.array(
             array(part) if isinstance(part, Tensor) else part, order="C"
         )

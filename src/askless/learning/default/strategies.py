@@ -87,7 +87,7 @@ def _influences(
     noise = pad(floats(answers["noise"]), (0, len(model.classes)), value=kernel.noise)
     lower = factor(kernel.between(answered, answered, lower=True), noise)
     # Where the model does not read the wording, that part of an answer is noise.
-    rows = rows.with_columns(model.wording())
+    rows = rows.with_columns(model.wording(rows))
     own_noise = kernel.noise + kernel.weights["wording"] * floats(rows["text"].is_null())
     features = features_for(pool, rows["group"])
     in_view = kernel.points(features, rows, reader)
