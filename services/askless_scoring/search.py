@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from askless.api.predictions import FoundItem, FoundItems, Search
+from askless.api.search import FoundItem, FoundItems, Search
 from askless.domain.frames import named
 from askless.errors import ConflictError
 from askless.learning.classifier import Classifier

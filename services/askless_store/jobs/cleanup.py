@@ -51,7 +51,8 @@ def lasting_folders(db: Db) -> set[str]:
         if job.state != JobState.DONE:
             params = params_of(job)
             folders += [params.input_folder, params.space_folder]
-            folders += [params.model.folder, params.model.space_folder]
+            for model in (params.model, *params.models):
+                folders += [model.folder, model.space_folder]
             folders += [upload.folder for upload in params.uploads if job.state != JobState.FAILED]
     return {top_folder(folder) for folder in folders if folder}
 

@@ -40,7 +40,10 @@ def submit_job(db: Db, request: pb.SubmitJobRequest) -> api.Job:
         )
         if model is None:
             raise ConflictError(NO_MODEL_YET)
-        params.model.CopyFrom(model_message(model, rule_systems_of(db, project)))
+        rule_systems = rule_systems_of(db, project)
+        params.model.CopyFrom(model_message(model, rule_systems))
+        for wanted in params.models:
+            wanted.CopyFrom(model_message(find_model(db, project, wanted.version), rule_systems))
     lane = "files" if request.kind == "import" else None
     job = queue.enqueue(db, project, request.kind, params, lane=lane, owner=request.caller.key)
     if project and request.kind != "inspect":

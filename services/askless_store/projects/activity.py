@@ -8,7 +8,7 @@ from askless.api.status import describe_stop
 from askless.domain.states import JobState, ProjectState
 from askless.runtime.jobs.queues import QUEUE_OF
 from askless_store.database import Db
-from askless_store.jobs.queue import REQUESTED_KINDS, is_due, params_of, pending_job
+from askless_store.jobs.queue import REQUESTED_KINDS, SIDE_KINDS, is_due, params_of, pending_job
 from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.projects.queries import has_items
@@ -34,6 +34,7 @@ _WORK = {
     "rank": "Ranking the items",
     "route": "Choosing what to buy",
     "measure": "Measuring the labels",
+    "watch": "Comparing the new rows with the old",
     "lookup": "Asking the rule system",
     "erase": "Erasing an account",
     "purge": "Deleting erased files",
@@ -53,7 +54,7 @@ def describe_activity(db: Db, project: Project) -> str:
         return "Not started yet." if has_items(db, project) else "Waiting for items to be imported."
     if project.state == ProjectState.PAUSED:
         return "Paused: nothing is bought until it is started again."
-    if job := pending_job(db, project, Job.kind.in_(_WORK.keys() - {"webhook"})):
+    if job := pending_job(db, project, Job.kind.in_(_WORK.keys() - set(SIDE_KINDS))):
         return f"{_WORK[job.kind]}{' failed' if job.state == 'failed' else ''}."
     if not has_items(db, project):
         return _NO_ITEMS
@@ -100,7 +101,7 @@ def find_problems(db: Db, project: Project) -> list[str]:
         error = str(job.error).rstrip(".")
         if job.state != JobState.FAILED:
             problems.append(f"{work} is being retried: {error}.")
-        elif job.kind == "webhook":
+        elif job.kind in SIDE_KINDS:
             problems.append(f"{work} failed: {error}.")
         else:
             problems.append(f"{work} failed: {error}. Starting the project again retries it.")

@@ -41,6 +41,8 @@ def catalog_of(db: Db, project: Project) -> pb.Catalog:
         name=project.name,
         budget=project.budget,
         options=project.settings.options.model_dump_json(),
+        guidelines=project.settings.guidelines,
+        share_when=project.settings.share_when,
         classes=class_list(db, project).rows,
         rule_systems=map(rule_system_message, rule_systems),
         model=model_message(model, rule_systems) if model else None,

@@ -29,13 +29,6 @@ _PREPARING = Job.kind.in_(PREPARING_KINDS)
 @reads
 def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Snapshot:
     _require_prepared(db, project, all_features=request.all_features)
-    superseded = select(Answer.supersedes).filter_by(project_id=project.id)
-    answers = (
-        select(*(getattr(Answer, name) for name in tables.ANSWERS))
-        .filter_by(project_id=project.id)
-        .where(Answer.kind != "undo")
-        .where(Answer.sequence.not_in(superseded.where(Answer.supersedes.is_not(None))))
-    )
     current = (Lookup.rule_system_id == RuleSystem.id) & (Lookup.epoch == RuleSystem.epoch)
     lookups = select(Lookup.sequence, Lookup.item, RuleSystem.number, Lookup.code).where(
         Lookup.project_id == project.id, current
@@ -50,13 +43,25 @@ def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Sn
         sequence=project.sequence,
         memo=project.planning.memo,
         batch_size=project.planning.batch_size,
-        answers=_table(db, answers, tables.ANSWERS),
+        answers=answers_table(db, project),
         lookups=_table(db, lookups.where(~LOOKUP_IS_OPEN), STORED_LOOKUPS),
         open_lookups=_table(db, open_lookups.where(LOOKUP_IS_OPEN), tables.OPEN_LOOKUPS),
         open_tasks=_table(
             db, open_tasks.where(Task.project_id == project.id, tasks.IS_OPEN), tables.OPEN_TASKS
         ),
     )
+
+
+def answers_table(db: Db, project: Project) -> bytes:
+    """The answers in force."""
+    superseded = select(Answer.supersedes).filter_by(project_id=project.id)
+    answers = (
+        select(*(getattr(Answer, name) for name in tables.ANSWERS))
+        .filter_by(project_id=project.id)
+        .where(Answer.kind != "undo")
+        .where(Answer.sequence.not_in(superseded.where(Answer.supersedes.is_not(None))))
+    )
+    return _table(db, answers, tables.ANSWERS)
 
 
 def _require_prepared(db: Db, project: Project, *, all_features: bool) -> None:

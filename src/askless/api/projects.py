@@ -46,7 +46,9 @@ class NewRuleSystem(Request):
 
     name: Label
     spec: RuleSpec
-    price: Price | None = Field(None, description="Left out: 0.1 if it is remote, or else free.")
+    price: Price | None = Field(
+        None, description="Left out: 0.01 for a language model, 0.1 if it is remote, or else free."
+    )
 
 
 class RuleSystemChange(Request):
@@ -54,6 +56,9 @@ class RuleSystemChange(Request):
 
     spec: RuleSpec | None = None
     version: Label | None = Field(None, description="A new version voids the old lookups.")
+    monthly_cap: int | None = Field(
+        None, ge=0, le=10**9, description="Priced lookups for predictions in a month."
+    )
     price: Price | None = None
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from askless.api.base import Reply
 from askless.api.people import Annotator
 from askless.api.projects import ModelVersion, RuleSystem
-from askless.domain.findings import Interval
+from askless.domain.findings import Interval, MoneyAccuracy, PeriodAccuracy
 from askless.domain.states import ProjectState
 
 
@@ -38,6 +38,10 @@ class RuleSystemStatus(RuleSystem):
     lookups: int
     spent: float
     live_lookups: int = Field(0, description="Made for predictions, outside the budget.")
+    live_lookups_this_month: int = 0
+    monthly_cap: int | None = Field(None, description="Of those lookups; null if they are free.")
+    input_tokens: int = Field(0, description="What a language model reported, in all.")
+    output_tokens: int = 0
     unknown_codes: dict[str, int] = Field({}, description="They count as abstentions until mapped.")
     suspended: bool = Field(
         False, description="It has stopped behaving as measured, and is left out."
@@ -110,6 +114,9 @@ class Status(Reply):
     reserved: float = Field(0, description="Promised to open tasks and lookups.")
 
     accuracy: Interval | None = Field(None, description="Of the delivered labels, by the audit.")
+    by_money: MoneyAccuracy | None = None
+    newest: PeriodAccuracy | None = Field(None, description="The newest period, by the audit.")
+    parent_accuracy: Interval | None = Field(None, description="Of the classes' upper level.")
     accuracy_version: int | None = Field(None, description="The model version that it measures.")
     latest: LatestVersion | None = Field(None, description="Set while another version is pinned.")
     measuring: bool = Field(False, description="The version that predicts is being measured.")
@@ -122,6 +129,7 @@ class Status(Reply):
     groups: int = 0
     encoded_groups: int = 0
     shareable: float | None = Field(None, description="The share of items that a vendor may see.")
+    shareable_tasks: float | None = Field(None, description="A forecast of the same for the tasks.")
     round: int = 0
     queued_tasks: int = 0
     leased_tasks: int = 0

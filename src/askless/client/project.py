@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from askless.api import access, files, people, predictions, projects, webhooks
+from askless.api import access, evaluation, files, people, predictions, projects, search, webhooks
 from askless.api.status import ImportStatus, Status
 from askless.client.transport import OnBytes, OnDelay, Transport
 from askless.errors import NotFoundError
@@ -98,25 +98,59 @@ class ProjectClient:
         return self._fetch(files.RuleErrors, "/rule-errors", request, out)
 
     def predict(
-        self, items: Sequence[predictions.Item], *, model_only: bool = False
+        self,
+        items: Sequence[predictions.Item],
+        *,
+        model_only: bool = False,
+        alternatives: int = 2,
+        model_version: int | None = None,
+        explain: bool = False,
     ) -> predictions.Predictions:
-        request = predictions.PredictRequest(items=list(items), model_only=model_only)
+        request = predictions.PredictRequest(
+            items=list(items),
+            model_only=model_only,
+            alternatives=alternatives,
+            model_version=model_version,
+            explain=explain,
+        )
         return self._call(predictions.Predictions, "POST", "/predictions", request)
 
     def predict_file(
-        self, path: Path, out: Path, options: ReadOptions = _NO_OPTIONS, *, model_only: bool = False
+        self,
+        path: Path,
+        out: Path,
+        options: ReadOptions = _NO_OPTIONS,
+        *,
+        model_only: bool = False,
+        model_version: int | None = None,
     ) -> ReadSummary:
         request = files.FilePredictionRequest(
             format=check_output(out),
             upload=self._transport.upload(path, self.name).id,
             options=options,
             model_only=model_only,
+            model_version=model_version,
         )
         return self._fetch(ReadSummary, "/file-predictions", request, out)
 
-    def search(self, query: str, start: int = 0, limit: int = 20) -> predictions.FoundItems:
-        search = predictions.Search(query=query, start=start, limit=limit)
-        return self._call(predictions.FoundItems, "POST", "/items/search", search)
+    def evaluate(
+        self,
+        path: Path | None = None,
+        options: ReadOptions = _NO_OPTIONS,
+        *,
+        versions: Sequence[int] = (),
+        model_only: bool = False,
+    ) -> evaluation.Evaluation:
+        """Score versions on a labelled file, or else on the audit; by default the one in use."""
+        upload = self._transport.upload(path, self.name).id if path else None
+        request = evaluation.EvaluationRequest(
+            upload=upload, options=options, versions=list(versions), model_only=model_only
+        )
+        return self._fetch(evaluation.Evaluation, "/evaluations", request, None)
+
+    def search(self, query: str, start: int = 0, limit: int = 20) -> search.FoundItems:
+        request = search.Search(query=query, start=start, limit=limit)
+        return self._call(search.FoundItems, "POST", "/items/search", request)
 
     def correct(self, item: int, label: str, replaces: str | None = None) -> None:
         path = f"{self._path}/items/{item}/label"

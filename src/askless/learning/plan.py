@@ -7,7 +7,7 @@ import polars as pl
 
 from askless.domain.findings import Findings
 
-Purpose = Literal["learn", "random", "second_opinion", "anchor", "audit"]
+Purpose = Literal["learn", "random", "second_opinion", "anchor", "audit", "review"]
 StopReason = Literal["budget", "pool_used_up", "no_gain", "target", "last_batch"]
 
 # Named tables, so that scoring can hand a ranking to routing as Parquet files.

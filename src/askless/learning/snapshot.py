@@ -77,6 +77,8 @@ class Snapshot:
     budget: int
     committed: int = 0  # spent, or reserved for open tasks and lookups
     allowance: int | None = None  # what each month adds to the budget, if it renews
+    new_from: int = 0  # money goes to the accuracy of the items from this one on
+    reviews: tuple[int, ...] = ()  # items that an admin sent to review, and that still wait
     round: int = 0
     imports: tuple[int, ...] = (0,)  # the first item of each import
     items: int = 0  # how many the pool has; the audit watches it for changes

@@ -26,6 +26,8 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
         budget=project.budget,
         committed=stored.committed,
         allowance=stored.allowance if stored.HasField("allowance") else None,
+        new_from=stored.new_from,
+        reviews=tuple(stored.reviews),
         round=stored.round,
         imports=tuple(row.first_item for row in stored.manifest.imports),
         items=sum(row.items for row in stored.manifest.imports),

@@ -199,10 +199,13 @@ class Catalog(_message.Message):
     CLASSES_FIELD_NUMBER: _builtins.int
     RULE_SYSTEMS_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    GUIDELINES_FIELD_NUMBER: _builtins.int
+    SHARE_WHEN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     budget: _builtins.int
     options: _builtins.str
     """a document: LearningOptions"""
+    guidelines: _builtins.str
     @_builtins.property
     def classes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Class]:
         """merged ones too"""
@@ -213,6 +216,8 @@ class Catalog(_message.Message):
     def model(self) -> Global___ModelVersion:
         """the pinned one, or else the latest"""
 
+    @_builtins.property
+    def share_when(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -222,10 +227,12 @@ class Catalog(_message.Message):
         classes: _abc.Iterable[Global___Class] | None = ...,
         rule_systems: _abc.Iterable[Global___RuleSystem] | None = ...,
         model: Global___ModelVersion | None = ...,
+        guidelines: _builtins.str = ...,
+        share_when: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_model", b"_model", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model", b"_model", "budget", b"budget", "classes", b"classes", "model", b"model", "name", b"name", "options", b"options", "rule_systems", b"rule_systems"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model", b"_model", "budget", b"budget", "classes", b"classes", "guidelines", b"guidelines", "model", b"model", "name", b"name", "options", b"options", "rule_systems", b"rule_systems", "share_when", b"share_when"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
@@ -432,6 +439,8 @@ class Snapshot(_message.Message):
     OPEN_LOOKUPS_FIELD_NUMBER: _builtins.int
     BATCH_SIZE_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
+    NEW_FROM_FIELD_NUMBER: _builtins.int
+    REVIEWS_FIELD_NUMBER: _builtins.int
     committed: _builtins.int
     round: _builtins.int
     sequence: _builtins.int
@@ -444,10 +453,13 @@ class Snapshot(_message.Message):
     batch_size: _builtins.int
     allowance: _builtins.int
     """what each month adds to the budget"""
+    new_from: _builtins.int
     @_builtins.property
     def manifest(self) -> Global___Manifest: ...
     @_builtins.property
     def annotators(self) -> _containers.RepeatedCompositeFieldContainer[Global___Annotator]: ...
+    @_builtins.property
+    def reviews(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -463,10 +475,12 @@ class Snapshot(_message.Message):
         open_lookups: _builtins.bytes = ...,
         batch_size: _builtins.int = ...,
         allowance: _builtins.int | None = ...,
+        new_from: _builtins.int = ...,
+        reviews: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_allowance", b"_allowance", "allowance", b"allowance", "manifest", b"manifest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_allowance", b"_allowance", "allowance", b"allowance", "annotators", b"annotators", "answers", b"answers", "batch_size", b"batch_size", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_allowance", b"_allowance", "allowance", b"allowance", "annotators", b"annotators", "answers", b"answers", "batch_size", b"batch_size", "committed", b"committed", "lookups", b"lookups", "manifest", b"manifest", "memo", b"memo", "new_from", b"new_from", "open_lookups", b"open_lookups", "open_tasks", b"open_tasks", "reviews", b"reviews", "round", b"round", "sequence", b"sequence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__allowance: _TypeAlias = _typing.Literal["allowance"]  # noqa: Y015
     _WhichOneofArgType__allowance: _TypeAlias = _typing.Literal["_allowance", b"_allowance"]  # noqa: Y015

@@ -73,6 +73,7 @@ class JobParams(_message.Message):
     BODY_FIELD_NUMBER: _builtins.int
     IMPORT_ID_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
     read_options: _builtins.str
     """a document: ReadOptions"""
     start: _builtins.int
@@ -96,6 +97,10 @@ class JobParams(_message.Message):
     def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """the further columns that vendors are to see"""
 
+    @_builtins.property
+    def models(self) -> _containers.RepeatedCompositeFieldContainer[_catalog_pb2.ModelVersion]:
+        """to evaluate side by side"""
+
     def __init__(
         self,
         *,
@@ -114,10 +119,11 @@ class JobParams(_message.Message):
         body: _builtins.str = ...,
         import_id: _builtins.int = ...,
         fields: _abc.Iterable[_builtins.str] | None = ...,
+        models: _abc.Iterable[_catalog_pb2.ModelVersion] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body", b"body", "fields", b"fields", "format", b"format", "import_id", b"import_id", "input_folder", b"input_folder", "model", b"model", "model_only", b"model_only", "read_options", b"read_options", "rule_system", b"rule_system", "space_folder", b"space_folder", "start", b"start", "stop", b"stop", "uploads", b"uploads", "webhook", b"webhook"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body", b"body", "fields", b"fields", "format", b"format", "import_id", b"import_id", "input_folder", b"input_folder", "model", b"model", "model_only", b"model_only", "models", b"models", "read_options", b"read_options", "rule_system", b"rule_system", "space_folder", b"space_folder", "start", b"start", "stop", b"stop", "uploads", b"uploads", "webhook", b"webhook"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

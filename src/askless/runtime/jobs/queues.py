@@ -27,6 +27,8 @@ QUEUE_OF = {
     "bundle": "exports",
     "rule_errors": "exports",
     "measure": "exports",
+    "evaluate": "exports",
+    "watch": "exports",
     "route": "routing",
     "cover": "rules",
     "lookup": "rules",
