@@ -22,6 +22,7 @@ from askless_store.projects.queries import lock_project, lock_project_by_id, pro
 from askless_store.projects.tables import Project
 from askless_store.queries import shown
 from askless_store.registry import OUTPUTS, reads, writes
+from askless_store.reuse import reuse_result
 
 _LONGEST_BACKOFF = 10
 _WEBHOOK_LONGEST_BACKOFF = 3_600
@@ -46,6 +47,8 @@ def submit_job(db: Db, request: pb.SubmitJobRequest) -> api.Job:
             wanted.CopyFrom(model_message(find_model(db, project, wanted.version), rule_systems))
     lane = "files" if request.kind == "import" else None
     job = queue.enqueue(db, project, request.kind, params, lane=lane, owner=request.caller.key)
+    if project and request.kind == "rule_errors":
+        reuse_result(db, project, job)
     if project and request.kind != "inspect":
         log_event(db, project, f"{request.kind}.requested", job=job.token)
     return shown_job(job, project)

@@ -16,10 +16,10 @@ from askless_store.rounds.phases import Change, move
 
 MAX_CRASHES = 5
 PREPARING_KINDS = ("prepare", "encode", "cover", "share")
-MODEL_KINDS = ("export", "predict", "bundle", "rule_errors", "evaluate")
-REQUESTED_KINDS = ("inspect", "import", "remove", "reread", *MODEL_KINDS)
+MODEL_KINDS = ("export", "predict", "bundle", "rule_errors", "rule_fixes", "evaluate", "review")
+REQUESTED_KINDS = ("inspect", "import", "remove", "reread", "answers", "carry", *MODEL_KINDS)
 # When one of these fails, the project goes on. Any other kind holds it up until `start`.
-SIDE_KINDS = (*REQUESTED_KINDS, "webhook", "watch")
+SIDE_KINDS = (*REQUESTED_KINDS, "webhook", "watch", "compact")
 IS_LIVE = Job.state.in_((JobState.QUEUED, JobState.RUNNING))
 
 _Earlier = aliased(Job)

@@ -34,6 +34,7 @@ _WORK = {
     "rank": "Ranking the items",
     "route": "Choosing what to buy",
     "measure": "Measuring the labels",
+    "compact": "Packing pushed items",
     "watch": "Comparing the new rows with the old",
     "lookup": "Asking the rule system",
     "erase": "Erasing an account",

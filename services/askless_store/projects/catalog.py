@@ -6,6 +6,7 @@ from askless.errors import NotFoundError
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.erasure.tables import ErasedAccount
+from askless_store.imports.queries import imports_of
 from askless_store.imports.tables import Import
 from askless_store.lookups.queries import rule_system_message, rule_systems_of
 from askless_store.models.operations import model_message, serving_model
@@ -57,7 +58,7 @@ def manifest_of(db: Db, project: Project) -> pb.Manifest:
     )
     return pb.Manifest(
         project=catalog_of(db, project),
-        imports=map(_import_message, rows_of(db, Import, project)),
+        imports=map(_import_message, imports_of(db, project)),
         space_folder=project.preparation.space_folder or "",
         feature_folders=[row.folder for row in artifacts if row.rule_system_id is None],
         coverage=[

@@ -21,7 +21,7 @@ from askless_store.lookups.queries import rule_systems_of, shown_rule_system
 from askless_store.lookups.rule_systems import insert_rule_system
 from askless_store.models.operations import serving_model, shown_model
 from askless_store.projects.class_list import class_list
-from askless_store.projects.classes import insert_class
+from askless_store.projects.classes import insert_classes
 from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import shown
@@ -48,8 +48,7 @@ def create_project(db: Db, call: pb.Call, new: api.NewProject) -> api.CreatedPro
         db.flush()
     except IntegrityError:
         raise ConflictError(f"There is already a project {new.name!r}.") from None
-    for new_class in new.classes:
-        insert_class(db, project, new_class)
+    insert_classes(db, project, new.classes)
     for rules in new.rule_systems:
         insert_rule_system(db, project, rules)
     log_event(db, project, "project.created", budget=format_money(project.budget))

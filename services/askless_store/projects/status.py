@@ -13,7 +13,7 @@ from askless.loading.catalog import code_spec
 from askless.report.findings import with_findings
 from askless.sources.codes import unknown_codes
 from askless_store.database import Db
-from askless_store.imports.tables import Import
+from askless_store.imports.queries import imports_of
 from askless_store.jobs.queue import IS_LIVE, SIDE_KINDS
 from askless_store.jobs.tables import Job
 from askless_store.ledger.operations import Purchases, purchases_of
@@ -39,7 +39,7 @@ _UNKNOWN_CODES_SHOWN = 20
 @reads
 def get_status(db: Db, project: Project) -> api.Status:
     files, model = project.preparation, serving_model(db, project)
-    imports, annotators = rows_of(db, Import, project), rows_of(db, Annotator, project)
+    imports, annotators = imports_of(db, project), rows_of(db, Annotator, project)
     items, queued = sum(row.items for row in imports), tasks.count_free(db, project)
     jobs, purchases = _jobs(db, project), purchases_of(db, project)
     shares = items and files.sharing_items == project.next_item

@@ -62,3 +62,4 @@ class Class(Base):
     description: Mapped[str]
     former_names: Mapped[list[str]] = mapped_column(default=list)
     merged_into: Mapped[int | None]  # always a class that is not itself merged
+    parent: Mapped[str | None]

@@ -1,7 +1,5 @@
 """A consistent view of a project's evidence, for the jobs to work from."""
 
-import io
-
 import polars as pl
 from sqlalchemy import Executable, select
 
@@ -11,6 +9,7 @@ from askless.learning import snapshot as tables
 from askless.loading.evidence import STORED_LOOKUPS
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
+from askless_store.imports.answers import imported_answers
 from askless_store.jobs.queue import PREPARING_KINDS, pending_job
 from askless_store.jobs.tables import Job
 from askless_store.lookups.tables import LOOKUP_IS_OPEN, Lookup, RuleSystem
@@ -37,7 +36,7 @@ def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Sn
     open_tasks = select(*(getattr(Task, name) for name in tables.OPEN_TASKS))
     return pb.Snapshot(
         manifest=manifest_of(db, project),
-        annotators=map(_annotator, rows_of(db, Annotator, project)),
+        annotators=map(annotator_message, rows_of(db, Annotator, project)),
         committed=project.spent + project.reserved,
         round=project.planning.round,
         sequence=project.sequence,
@@ -53,15 +52,13 @@ def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Sn
 
 
 def answers_table(db: Db, project: Project) -> bytes:
-    """The answers in force."""
-    superseded = select(Answer.supersedes).filter_by(project_id=project.id)
-    answers = (
-        select(*(getattr(Answer, name) for name in tables.ANSWERS))
-        .filter_by(project_id=project.id)
-        .where(Answer.kind != "undo")
-        .where(Answer.sequence.not_in(superseded.where(Answer.supersedes.is_not(None))))
-    )
-    return _table(db, answers, tables.ANSWERS)
+    return _serialised(answers_in_force(db, project))
+
+
+def answers_in_force(db: Db, project: Project) -> pl.DataFrame:
+    given = select(*(getattr(Answer, name) for name in tables.ANSWERS))
+    own = _frame(db, given.where(tasks.in_force(project)), tables.ANSWERS)
+    return pl.concat([own, imported_answers(db, project)]).sort("sequence")
 
 
 def _require_prepared(db: Db, project: Project, *, all_features: bool) -> None:
@@ -79,13 +76,18 @@ def _require_prepared(db: Db, project: Project, *, all_features: bool) -> None:
 
 
 def _table(db: Db, query: Executable, schema: pl.Schema) -> bytes:
-    rows = [tuple(row) for row in db.execute(query)]
-    buffer = io.BytesIO()
-    pl.DataFrame(rows, schema=schema, orient="row").sort(schema.names()[:2]).write_ipc(buffer)
-    return buffer.getvalue()
+    return _serialised(_frame(db, query, schema).sort(schema.names()[:2]))
 
 
-def _annotator(row: Annotator) -> pb.Annotator:
+def _frame(db: Db, query: Executable, schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame([tuple(row) for row in db.execute(query)], schema=schema, orient="row")
+
+
+def _serialised(table: pl.DataFrame) -> bytes:
+    return table.write_ipc(None, compression="lz4").getvalue()
+
+
+def annotator_message(row: Annotator) -> pb.Annotator:
     return pb.Annotator(
         id=row.number,
         name=row.name,

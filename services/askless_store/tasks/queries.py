@@ -26,7 +26,7 @@ from askless_store.ledger import budget
 from askless_store.projects.tables import Project
 from askless_store.queries import NO_FLUSH, rows_of
 from askless_store.rounds.phases import Change, note
-from askless_store.tasks.tables import Annotator, Lease, Task
+from askless_store.tasks.tables import Annotator, Answer, Lease, Task
 
 IS_OPEN = Task.open == true()
 # Every item has these. A file's further columns may hold anything, such as a name.
@@ -43,6 +43,13 @@ IS_HELD = and_(Task.state == TaskState.LEASED, Task.holder == ANNOTATOR, Task.fr
 def is_free(now: float | ColumnElement[Any]) -> ColumnElement[bool]:
     """Open and held by nobody. A lease ends by time alone."""
     return and_(IS_OPEN, Task.free_at <= now)
+
+
+def in_force(project: Project) -> ColumnElement[bool]:
+    """The project's answers that nothing has superseded."""
+    own = Answer.project_id == project.id
+    superseded = select(Answer.supersedes).where(own, Answer.supersedes.is_not(None))
+    return and_(own, Answer.kind != "undo", Answer.sequence.not_in(superseded.correlate(None)))
 
 
 def suits(annotator: Annotator) -> ColumnElement[bool]:

@@ -13,6 +13,7 @@ from askless.domain.states import ProjectState
 from askless.sources.specs import RuleSpec
 
 Description = Annotated[str, Field(max_length=2_000)]
+ParentName = Annotated[str, Field(max_length=200)]
 
 
 class NewClass(Request):
@@ -20,6 +21,9 @@ class NewClass(Request):
 
     name: Label
     description: Description = ""
+    parent: ParentName | None = Field(
+        None, description="Left out: what a name like `Food > Groceries` says. Empty: none."
+    )
 
 
 class ClassChange(Request):
@@ -27,6 +31,7 @@ class ClassChange(Request):
 
     name: Label | None = None
     description: Description | None = None
+    parent: ParentName | None = Field(None, description="Empty: none.")
 
 
 class ClassMerge(Request):
@@ -39,6 +44,7 @@ class Class(Reply):
     id: int
     name: str
     description: str
+    parent: str | None = None
 
 
 class NewRuleSystem(Request):

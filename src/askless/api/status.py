@@ -74,6 +74,8 @@ class ImportStatus(Reply):
     )
     created_at: datetime
     columns: list[str] = []
+    answers: int = Field(0, description="How many trusted labels it gives.")
+    pushes: int = Field(0, description="How many pushes were packed into it.")
     unfamiliar: float | None = Field(None, description="The share of it unlike anything labelled.")
 
 

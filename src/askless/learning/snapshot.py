@@ -37,6 +37,8 @@ OPEN_LOOKUPS = pl.Schema({"item": pl.Int64, "rule_system": pl.Int64})
 
 IS_ANSWER = pl.col("kind") != "skip"
 IS_CORRECTION = pl.col("purpose") == "correction"
+IMPORTED = "imported"  # the worker of a trusted label that came in a file
+IS_IMPORTED = IS_CORRECTION & (pl.col("worker") == IMPORTED)
 # A customer's or a clerk's own correction. Its `worker` stands for the item's account.
 IS_FEEDBACK = pl.col("purpose") == "feedback"
 # Sorted by these and then by time, an item's last line is the one that stands.

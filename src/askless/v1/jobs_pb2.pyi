@@ -74,6 +74,9 @@ class JobParams(_message.Message):
     IMPORT_ID_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
+    IMPORTS_FIELD_NUMBER: _builtins.int
+    BLOCKS_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     read_options: _builtins.str
     """a document: ReadOptions"""
     start: _builtins.int
@@ -89,6 +92,8 @@ class JobParams(_message.Message):
     webhook: _builtins.int
     body: _builtins.str
     import_id: _builtins.int
+    origin: _builtins.str
+    """the project to copy from"""
     @_builtins.property
     def uploads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Upload]: ...
     @_builtins.property
@@ -100,6 +105,14 @@ class JobParams(_message.Message):
     @_builtins.property
     def models(self) -> _containers.RepeatedCompositeFieldContainer[_catalog_pb2.ModelVersion]:
         """to evaluate side by side"""
+
+    @_builtins.property
+    def imports(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """the pushes to pack"""
+
+    @_builtins.property
+    def blocks(self) -> _containers.RepeatedCompositeFieldContainer[_catalog_pb2.Coverage]:
+        """small files to join; rule system 0 stands for the features"""
 
     def __init__(
         self,
@@ -120,10 +133,13 @@ class JobParams(_message.Message):
         import_id: _builtins.int = ...,
         fields: _abc.Iterable[_builtins.str] | None = ...,
         models: _abc.Iterable[_catalog_pb2.ModelVersion] | None = ...,
+        imports: _abc.Iterable[_builtins.int] | None = ...,
+        blocks: _abc.Iterable[_catalog_pb2.Coverage] | None = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body", b"body", "fields", b"fields", "format", b"format", "import_id", b"import_id", "input_folder", b"input_folder", "model", b"model", "model_only", b"model_only", "models", b"models", "read_options", b"read_options", "rule_system", b"rule_system", "space_folder", b"space_folder", "start", b"start", "stop", b"stop", "uploads", b"uploads", "webhook", b"webhook"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "blocks", b"blocks", "body", b"body", "fields", b"fields", "format", b"format", "import_id", b"import_id", "imports", b"imports", "input_folder", b"input_folder", "model", b"model", "model_only", b"model_only", "models", b"models", "origin", b"origin", "read_options", b"read_options", "rule_system", b"rule_system", "space_folder", b"space_folder", "start", b"start", "stop", b"stop", "uploads", b"uploads", "webhook", b"webhook"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -318,6 +334,8 @@ class StagedImport(_message.Message):
     REPLACES_FIELD_NUMBER: _builtins.int
     LAYOUT_FIELD_NUMBER: _builtins.int
     HELD_ERASED_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    PUSHES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     subfolder: _builtins.str
     first_item: _builtins.int
@@ -331,6 +349,10 @@ class StagedImport(_message.Message):
     """a document: Layout; empty in a rewriting that read nothing anew"""
     held_erased: _builtins.bool
     """the file had rows of an erased account, so its name must not be kept"""
+    answers: _builtins.int
+    """its trusted labels"""
+    pushes: _builtins.int
+    """packed into it"""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -347,10 +369,12 @@ class StagedImport(_message.Message):
         replaces: _builtins.int = ...,
         layout: _builtins.str = ...,
         held_erased: _builtins.bool = ...,
+        answers: _builtins.int = ...,
+        pushes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "digest", b"digest", "first_item", b"first_item", "has_accounts", b"has_accounts", "has_labels", b"has_labels", "held_erased", b"held_erased", "items", b"items", "layout", b"layout", "name", b"name", "replaces", b"replaces", "subfolder", b"subfolder"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "columns", b"columns", "digest", b"digest", "first_item", b"first_item", "has_accounts", b"has_accounts", "has_labels", b"has_labels", "held_erased", b"held_erased", "items", b"items", "layout", b"layout", "name", b"name", "pushes", b"pushes", "replaces", b"replaces", "subfolder", b"subfolder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -504,6 +528,7 @@ class JobOutput(_message.Message):
     PROPOSAL_FIELD_NUMBER: _builtins.int
     ERASED_ITEMS_FIELD_NUMBER: _builtins.int
     ERASED_UPLOADS_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
     RECEIVER_GONE_FIELD_NUMBER: _builtins.int
     result: _builtins.str
     """a document"""
@@ -526,6 +551,10 @@ class JobOutput(_message.Message):
 
     @_builtins.property
     def erased_uploads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """to send to review"""
+
     def __init__(
         self,
         *,
@@ -538,11 +567,12 @@ class JobOutput(_message.Message):
         proposal: Global___Proposal | None = ...,
         erased_items: _abc.Iterable[_builtins.int] | None = ...,
         erased_uploads: _abc.Iterable[_builtins.str] | None = ...,
+        items: _abc.Iterable[_builtins.int] | None = ...,
         receiver_gone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "file", b"file", "model", b"model", "proposal", b"proposal", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "code_counts", b"code_counts", "count", b"count", "erased_items", b"erased_items", "erased_uploads", b"erased_uploads", "file", b"file", "imports", b"imports", "model", b"model", "proposal", b"proposal", "receiver_gone", b"receiver_gone", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_file", b"_file", "_result", b"_result", "code_counts", b"code_counts", "count", b"count", "erased_items", b"erased_items", "erased_uploads", b"erased_uploads", "file", b"file", "imports", b"imports", "items", b"items", "model", b"model", "proposal", b"proposal", "receiver_gone", b"receiver_gone", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__file: _TypeAlias = _typing.Literal["file"]  # noqa: Y015
     _WhichOneofArgType__file: _TypeAlias = _typing.Literal["_file", b"_file"]  # noqa: Y015
