@@ -85,10 +85,12 @@ def paper_tables(
     ] = 1,
 ) -> None:
     """Write the published method's two tables and its plots for a task."""
+    from askless.campaign.local_project import open_rules, rows_of
     from askless.cli.new_project import new_rule_systems
     from askless.domain.classes import ClassNames
     from askless.files.lists import read_classes
-    from askless.simulation.inputs import open_rules, read_labelled, read_pool
+    from askless.loading.catalog import require_columns
+    from askless.simulation.inputs import read_labelled
     from askless.simulation.paper_runs import PaperTask
     from askless.simulation.paper_tables import Grid, write_paper_tables
 
@@ -97,12 +99,13 @@ def paper_tables(
     known = tuple(read_classes(classes))
     names = ClassNames.of(known)
     opened = open_rules(new_rule_systems(rules or [], []), names)
-    read = read_pool(pool, reading, names, opened)
-    unseen = read_labelled(test, reading, names, ())
-    said = [one.class_ids(read.rows, names).alias("rule") for one in opened]
+    read, truth = read_labelled(pool, reading, names)
+    require_columns((name for one in opened for name in one.spec.columns), read.summary.columns)
+    unseen, unseen_truth = read_labelled(test, reading, names, is_test=True)
+    said = [one.class_ids(rows_of(read, opened), names).alias("rule") for one in opened]
     task = PaperTask(
-        read.rows.select("text", *said, label=read.truth),
-        unseen.rows.select("text", label=unseen.truth),
+        read.items.select("text", *said, label=truth),
+        unseen.items.select("text", label=unseen_truth),
         known,
     )
     grid = set_only(

@@ -16,7 +16,7 @@ from askless.errors import InvalidInputError
 from askless.learning.hashing import hash_items
 from askless.learning.plan import PlannedTask
 from askless.learning.snapshot import Annotator
-from askless.simulation.campaign import Campaign
+from askless.simulation.campaign import Run
 
 SPEC_HELP = (
     "A simulated annotator, NAME:PRICE[:WORKERS]. WORKERS is `expert`, or a list of accuracies "
@@ -70,12 +70,10 @@ class SimulatedPeople:
         self._blocked: set[tuple[int, str | None]] = set()
         self._answered: set[tuple[int, str, int]] = set()
 
-    def watch(self, campaign: Campaign) -> None:
+    def watch(self, run: Run) -> None:
         """Like the store, keep tasks from workers who are blocked or have answered the item."""
-        self._blocked = {
-            (w.annotator, w.worker) for w in campaign.plan.findings.workers if w.blocked
-        }
-        self._answered = set(campaign.snapshot.answers.select("annotator", "worker", "item").rows())
+        self._blocked = {(w.annotator, w.worker) for w in run.plan.findings.workers if w.blocked}
+        self._answered = set(run.snapshot.answers.select("annotator", "worker", "item").rows())
 
     def answer(self, task: PlannedTask) -> tuple[str, str, int | None]:
         workers = self._workers[task.annotator]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from askless.campaign.rounds import LookUp
 from askless.domain.classes import ClassInfo
 from askless.domain.money import MAX_AMOUNT, UNIT, to_units
 from askless.domain.project_settings import LearningOptions
@@ -13,7 +14,7 @@ from askless.errors import InvalidInputError
 from askless.learning.method import Pool
 from askless.learning.paper.progress import Progress
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
-from askless.simulation.campaign import Answer, Campaign, LookUp, run_campaign
+from askless.simulation.campaign import Answer, Run, run_campaign
 
 PERSON = Annotator(0, "simulated person", price=UNIT, expert=True)
 RULES = RuleSystem(0, "rules", price=UNIT // 10)
@@ -56,13 +57,13 @@ def run_curve(
     """
     points = []
 
-    def record(campaign: Campaign) -> None:
-        rows = Progress.of(campaign.snapshot).chosen
-        batch_is_whole = campaign.plan.stop or Progress.of(campaign.plan).chosen > rows
+    def record(run: Run) -> None:
+        rows = Progress.of(run.snapshot).chosen
+        batch_is_whole = run.plan.stop or Progress.of(run.plan).chosen > rows
         batch = (rows - options.paper.first_rows) // options.batch_size
-        if rows and batch_is_whole and (campaign.plan.stop or batch % score_every == 0):
-            spent = to_units(campaign.snapshot.committed)
-            points.append((rows, _accuracy(campaign, task), _paper_cost(campaign.snapshot), spent))
+        if rows and batch_is_whole and (run.plan.stop or batch % score_every == 0):
+            spent = to_units(run.snapshot.committed)
+            points.append((rows, _accuracy(run, task), _paper_cost(run.snapshot), spent))
 
     rule_systems = (RULES,) if "rule" in task.pool else ()
     start = Snapshot(options, tuple(task.classes), (PERSON,), rule_systems, MAX_AMOUNT * UNIT)
@@ -78,9 +79,9 @@ def simulated_sources(rows: pl.DataFrame) -> tuple[Answer, LookUp]:
     )
 
 
-def _accuracy(campaign: Campaign, task: PaperTask) -> float:
-    ids = np.array([info.id for info in campaign.model.classes])
-    best = campaign.model.predict(task.test.select("text")).argmax(axis=1)
+def _accuracy(run: Run, task: PaperTask) -> float:
+    ids = np.array([info.id for info in run.model.classes])
+    best = run.model.predict(task.test.select("text")).argmax(axis=1)
     return float((ids[best] == task.test["label"].to_numpy()).mean())
 
 

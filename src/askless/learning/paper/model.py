@@ -1,6 +1,6 @@
 """The classifier and the annotator model, which estimates whether the rule system is right."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -88,6 +88,15 @@ class PaperModel:
         """A trusted rule label is taken, whatever the classifier thinks."""
         trust = self.trust(rows["text"])
         return trust * ((trust >= ACCEPT_FROM) & (column == self.rule_column))
+
+    def familiarity(self, groups: pl.Series) -> pl.DataFrame:
+        """The networks remember no merchant, and so call none unseen."""
+        return groups.to_frame().select(
+            known=pl.repeat(True, pl.len()), answers=pl.repeat(0, pl.len(), dtype=pl.UInt32)
+        )
+
+    def amount_key(self, amount: float | None) -> Hashable:
+        return None
 
     def grounds(self, rows: pl.DataFrame, meant: NDArray[np.bool_]) -> Grounds:
         if self.rule_column is None:

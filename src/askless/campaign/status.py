@@ -1,35 +1,37 @@
-"""A finished simulation as a project's status, for the same report."""
+"""A campaign in one process as a project's status, for the same report."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from askless.api import status as api
 from askless.api.people import NewAnnotator
 from askless.api.projects import NewProject
+from askless.campaign import rounds
 from askless.domain.findings import Interval
 from askless.domain.money import to_units
 from askless.domain.states import ProjectState
 from askless.learning.method import Pool
 from askless.report.findings import with_findings
-from askless.simulation.campaign import Campaign
+
+# For each round, what was spent before it and the interval that it found.
+History = list[tuple[int, Interval | None]]
 
 
 def status_of(
     project: NewProject,
     file_name: str,
     pool: Pool,
-    campaign: Campaign,
-    history: Sequence[tuple[int, Interval | None]],
+    latest: rounds.Round,
+    history: History,
 ) -> api.Status:
-    """`history` has, for each round, what was spent before it and the interval that it found."""
-    snapshot, now, items = campaign.snapshot, datetime.now(UTC), pool.index.rows.height
+    stop, ledger = latest.plan.stop, rounds.charges(latest.snapshot)
+    snapshot, now, items = latest.snapshot, datetime.now(UTC), pool.index.rows.height
     status = api.Status(
         project=project.name,
-        state=ProjectState.FINISHED,
-        stop_reason=campaign.plan.stop,
-        activity=api.describe_stop(campaign.plan.stop),
+        state=ProjectState.FINISHED if stop else ProjectState.PAUSED,
+        stop_reason=stop,
+        activity=api.describe_stop(stop) if stop else "Waiting for answers.",
         budget=project.budget,
-        spent=to_units(snapshot.committed),
+        spent=to_units(rounds.spent(snapshot)),
         target_accuracy=project.options.target_accuracy,
         items=items,
         groups=pool.features.height,
@@ -43,15 +45,15 @@ def status_of(
         )
 
     def bought(name: str, noun: str, price: int, **whose: int) -> api.Purchase:
-        count = campaign.ledger.filter(**whose).height
+        charges = ledger.filter(**whose)
         line = api.Purchase(
             source=name,
             noun=noun,
             price=to_units(price),
-            count=count,
-            total=to_units(price * count),
+            count=len(charges),
+            total=to_units(int(charges["price"].sum())),
         )
-        status.purchases += [line] if count else []
+        status.purchases += [line] if line.count else []
         return line
 
     for person in snapshot.annotators:
@@ -72,4 +74,4 @@ def status_of(
         )
     names = {info.id: info.name for info in snapshot.classes}
     people = [person.id for person in snapshot.annotators]
-    return with_findings(status, campaign.plan.findings, names, people, [0])
+    return with_findings(status, latest.plan.findings, names, people, [0])
