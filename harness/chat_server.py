@@ -72,7 +72,7 @@ class ChatServer(RuleServer):
 
 def completion(reply, finish_reason="stop", messages=()):
     """A reply's body. A word counts as a token."""
-    used = sum(len(message.split()) for message in messages), len((reply or "").split())
+    read, written = sum(len(message.split()) for message in messages), len((reply or "").split())
     message = {"role": "assistant", "content": reply}
     return {
         "id": "chatcmpl-1",
@@ -81,8 +81,8 @@ def completion(reply, finish_reason="stop", messages=()):
         "model": "replay",
         "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
         "usage": {
-            "prompt_tokens": used[0],
-            "completion_tokens": used[1],
-            "total_tokens": sum(used),
+            "prompt_tokens": read,
+            "completion_tokens": written,
+            "total_tokens": read + written,
         },
     }

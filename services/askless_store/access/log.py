@@ -1,4 +1,4 @@
-"""The log of changes, and the record of what was shown to whom."""
+"""The log of changes."""
 
 import json
 from typing import Any
@@ -11,9 +11,8 @@ from askless_store.access.tables import Event
 from askless_store.database import Db
 from askless_store.projects.queries import find_project
 from askless_store.projects.tables import Project
-from askless_store.queries import rows_of, shown
+from askless_store.queries import shown
 from askless_store.registry import reads
-from askless_store.tasks.tables import Annotator, Lease
 
 
 def log_event(db: Db, project: Project | None, action: str, **detail: Any) -> None:
@@ -32,14 +31,3 @@ def list_events(db: Db, call: pb.Call, page: api.Page) -> api.Events:
     project_id = find_project(db, call.project).id if call.project else None
     rows = page_of(db, Event, page, Event.project_id == project_id)
     return api.Events(events=[shown(api.Event, row, detail=json.loads(row.detail)) for row in rows])
-
-
-@reads
-def list_disclosures(db: Db, project: Project, page: api.Page) -> api.Disclosures:
-    names = {row.number: row.name for row in rows_of(db, Annotator, project)}
-    return api.Disclosures(
-        disclosures=[
-            shown(api.Disclosure, row, annotator=names[row.annotator], task=row.token)
-            for row in page_of(db, Lease, page, Lease.project_id == project.id)
-        ]
-    )

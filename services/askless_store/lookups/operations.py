@@ -1,13 +1,13 @@
 """Lookups are reserved before they are sent, and charged once."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 from sqlalchemy import ColumnElement, delete, select, update
 
 from askless.domain.states import ProjectState
 from askless.errors import InvalidInputError
 from askless.learning.conduct import Doubt
+from askless.sources.replies import Unanswered
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
@@ -15,12 +15,18 @@ from askless_store.jobs.queue import ensure
 from askless_store.jobs.tables import Job
 from askless_store.ledger import budget
 from askless_store.ledger.tables import Charge
-from askless_store.lookups.queries import count_codes, find_rule_system, rule_system_message
+from askless_store.lookups.cache import code_text, remember
+from askless_store.lookups.queries import (
+    count_codes,
+    count_tokens,
+    find_rule_system,
+    rule_system_message,
+)
 from askless_store.lookups.tables import LOOKUP_IS_OPEN, CachedCode, Lookup, RuleSystem
 from askless_store.projects.tables import Project
 from askless_store.queries import delete_of, insert_all, rows_of
 from askless_store.registry import applies, reads, writes
-from askless_store.rounds.phases import Change, Phase, note
+from askless_store.rounds.phases import Change, note
 
 
 @reads
@@ -47,37 +53,35 @@ def record_lookups(db: Db, project: Project, request: pb.LookupBatch) -> None:
     batch = rows_of(db, Lookup, project, LOOKUP_IS_OPEN, Lookup.batch == request.key)
     if not batch:
         return
-    codes = dict(zip(request.items, map(_text, request.codes), strict=True))
+    codes = dict(zip(request.items, request.codes, strict=True))
     if any(row.item not in codes for row in batch):
         raise InvalidInputError("A batch of lookups must be recorded whole.")
-    for row in batch:
+    # An outage may have begun halfway through a language model's batch.
+    ended = [row for row in batch if codes[row.item].unanswered != Unanswered.LATE]
+    for row in ended:
         project.sequence += 1
-        row.sequence, row.code = project.sequence, codes[row.item]
-        budget.spend(project, row.price)
+        row.sequence, row.code = project.sequence, code_text(codes[row.item])
+        row.unanswered = codes[row.item].unanswered or None
+        (budget.release if row.unanswered else budget.spend)(project, row.price)
     source = {"project_id": project.id, "source": rules.name, "rule_system": rules.number}
     charges = [
         source | {"item": row.item, "item_id": row.item_id, "label": row.code, "price": row.price}
-        for row in batch
+        for row in ended
+        if not row.unanswered
     ]
     insert_all(db, Charge, charges)
-    if project.planning.phase != Phase.ERASING:
-        _remember(db, rules, dict(zip(request.cache_keys, request.codes, strict=False)))
-    count_codes(rules, Counter(code for code in codes.values() if code))
-    note(project, Change.EVIDENCE)
-
-
-@reads
-def get_cached_codes(db: Db, project: Project, request: pb.CacheKeys) -> pb.CachedCodes:
-    rules = find_rule_system(db, project, request.rule_system)
-    cached = _cached(db, rules, list(request.keys))
-    return pb.CachedCodes(codes={key: pb.Code(code=code) for key, code in cached.items()})
+    remember(db, project, rules, dict(zip(request.cache_keys, request.codes, strict=False)))
+    count_codes(rules, Counter(row.code for row in ended if row.code))
+    count_tokens(rules, request.tokens)
+    if ended:
+        note(project, Change.EVIDENCE)
 
 
 @writes
 def record_live_lookups(db: Db, project: Project, request: pb.CachedCodes) -> None:
     rules = find_rule_system(db, project, request.rule_system)
     rules.live_lookups += len(request.codes)
-    _remember(db, rules, request.codes)
+    remember(db, project, rules, request.codes)
     count_codes(rules, Counter(code.code for code in request.codes.values() if code.code))
 
 
@@ -93,26 +97,6 @@ def record_conduct(db: Db, project: Project, request: pb.Conduct) -> pb.RuleSyst
             action = "suspended" if rules.suspended else "reinstated"
             log_event(db, project, f"rule_system.{action}", name=rules.name)
     return rule_system_message(rules)
-
-
-def _text(code: pb.Code) -> str | None:
-    return code.code if code.HasField("code") else None
-
-
-def _cached(db: Db, rules: RuleSystem, keys: list[str]) -> dict[str, str | None]:
-    query = select(CachedCode.key, CachedCode.code).filter_by(rule_system_id=rules.id)
-    return {row.key: row.code for row in db.execute(query.where(CachedCode.key.in_(keys)))}
-
-
-def _remember(db: Db, rules: RuleSystem, codes: Mapping[str, pb.Code]) -> None:
-    if rules.suspended:  # Its recovery must be seen at once.
-        return
-    known = _cached(db, rules, list(codes))
-    db.add_all(
-        CachedCode(rule_system_id=rules.id, key=key, code=_text(code))
-        for key, code in codes.items()
-        if key not in known
-    )
 
 
 def send_lookups(db: Db, project: Project) -> None:

@@ -46,6 +46,17 @@ def count_codes(rules: RuleSystem, counts: dict[str, int]) -> None:
     rules.code_counts = dict(total.most_common(MAX_CODES))
 
 
+def count_tokens(rules: RuleSystem, tokens: pb.Tokens) -> None:
+    rules.input_tokens += tokens.input
+    rules.output_tokens += tokens.output
+
+
+def is_restricted(rules: RuleSystem) -> bool:
+    """From the spec without secrets, which is loaded with the row."""
+    spec = json.loads(rules.public_spec) if rules.is_remote else {}
+    return spec.get("in_house") is False and not spec["show_all_texts"]
+
+
 def shown_rule_system(row: RuleSystem) -> api.RuleSystem:
     spec = json.loads(row.public_spec)
     return api.RuleSystem(id=row.number, name=row.name, price=to_units(row.price), spec=spec)
@@ -62,6 +73,7 @@ def rule_system_message(row: RuleSystem, *, with_secrets: bool = False) -> pb.Ru
         imported_labels=row.imported_labels,
         doubt=row.doubt,
         suspended=row.suspended,
+        external=is_restricted(row),
     )
 
 

@@ -31,10 +31,10 @@ from askless_store.projects.tables import Project
 from askless_store.queries import count_of, rows_of
 from askless_store.registry import reads, writes
 from askless_store.rounds.phases import Change, note
+from askless_store.rounds.sharing import share_again
 
 MAX_RULE_SYSTEMS = 10
-# A change to any other setting, such as the address, leaves old lookups standing.
-_DECIDES_ANSWERS = {"kind", "version", "column", "keywords"}
+_LOGGED = ("version", "monthly_cap", "model", "in_house", "show_all_texts")
 
 
 def insert_rule_system(db: Db, project: Project, new: api.NewRuleSystem) -> RuleSystem:
@@ -59,6 +59,8 @@ def insert_rule_system(db: Db, project: Project, new: api.NewRuleSystem) -> Rule
 @writes
 def add_rule_system(db: Db, project: Project, new: api.NewRuleSystem) -> api.RuleSystem:
     rules = insert_rule_system(db, project, new)
+    if new.spec.is_restricted:
+        share_again(db, project)
     _replan(db, project, rules, "rule_system.added")
     return shown_rule_system(rules)
 
@@ -81,15 +83,23 @@ def change_rule_system(
         spec = _checked(db, project, change.spec)
     if change.version is not None:
         spec = spec.model_copy(update={"version": change.version})
+    if change.monthly_cap is not None:
+        if not spec.is_remote:
+            raise InvalidInputError(f"{rules.name!r} needs no call, and so has no monthly cap.")
+        spec = spec.model_copy(update={"monthly_cap": change.monthly_cap})
     if change.price is not None:
         rules.price = to_millionths(change.price)
     set_spec(rules, spec)
     rules.revision += 1
     cancel(db, project, Job.lane == f"lookup:{rules.number}")
-    if spec.model_dump(include=_DECIDES_ANSWERS) != old.model_dump(include=_DECIDES_ANSWERS):
+    deciding = spec.decides_answers
+    is_new = spec.model_dump(include=deciding) != old.model_dump(include=deciding)
+    if is_new:
         _forget_answers(db, project, rules)
+    if spec.is_restricted != old.is_restricted:
+        share_again(db, project)
     send_lookups(db, project)
-    _replan(db, project, rules, "rule_system.changed")
+    _replan(db, project, rules, "rule_system.changed", new_version=is_new)
     return shown_rule_system(rules)
 
 
@@ -117,10 +127,9 @@ def _forget_answers(db: Db, project: Project, rules: RuleSystem) -> None:
     rules.epoch, rules.doubt, rules.suspended = rules.epoch + 1, 0, False
 
 
-def _replan(db: Db, project: Project, rules: RuleSystem, action: str) -> None:
+def _replan(db: Db, project: Project, rules: RuleSystem, action: str, **detail: object) -> None:
     cancel_round(db, project)
     note(project, Change.FILES_OUTDATED)
-    version = json.loads(rules.public_spec)["version"]
-    log_event(
-        db, project, action, name=rules.name, version=version, price=format_money(rules.price)
-    )
+    spec = json.loads(rules.public_spec)
+    detail |= {name: spec[name] for name in _LOGGED if name in spec}
+    log_event(db, project, action, name=rules.name, price=format_money(rules.price), **detail)

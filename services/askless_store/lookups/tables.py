@@ -23,6 +23,10 @@ class RuleSystem(OfProject):
     covered_items: Mapped[int] = mapped_column(default=0)
     code_counts: Mapped[dict[str, int]] = mapped_column(default=dict, deferred=True)
     live_lookups: Mapped[int] = mapped_column(default=0)
+    month: Mapped[str] = mapped_column(default="")  # such as 2027-01
+    lookups_in_month: Mapped[int] = mapped_column(default=0)  # for predictions, against the cap
+    input_tokens: Mapped[int] = mapped_column(default=0)
+    output_tokens: Mapped[int] = mapped_column(default=0)
     doubt: Mapped[float] = mapped_column(default=0)
     suspended: Mapped[bool] = mapped_column(default=False)
 
@@ -48,6 +52,7 @@ class Lookup(OfProject):
     batch: Mapped[str]  # the idempotency key
     sequence: Mapped[int | None]
     code: Mapped[str | None]
+    unanswered: Mapped[str | None]  # why it ended free of charge, and without a code
 
 
 LOOKUP_IS_OPEN = Lookup.sequence.is_(None)

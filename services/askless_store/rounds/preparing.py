@@ -9,12 +9,11 @@ from askless_store.lookups.queries import count_codes, find_rule_system, rule_sy
 from askless_store.lookups.tables import RuleSystem
 from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
-from askless_store.queries import delete_of, rows_of
+from askless_store.queries import delete_of
 from askless_store.registry import applies
 from askless_store.rounds.phases import Change, note
+from askless_store.rounds.sharing import prepare_sharing
 from askless_store.rounds.tables import Artifact
-from askless_store.tasks import queries as tasks
-from askless_store.tasks.tables import Annotator
 
 # A feature space describes the texts that it was built on. Past this growth it is built again.
 _SPACE_OUTGROWN = 10
@@ -29,24 +28,12 @@ def prepare(db: Db, project: Project) -> bool:
     """Start what is missing of the files that a round reads; true once they are there."""
     if not has_items(db, project):
         return False
-    shared = _share(db, project)
+    shared = prepare_sharing(db, project)
     if project.state == ProjectState.DRAFT:
         return False
     featured = _prepare_features(db, project)
     covered = [_cover(db, project, rules) for rules in rule_systems_of(db, project)]
     return shared and featured and all(covered)
-
-
-def _share(db: Db, project: Project) -> bool:
-    files = project.preparation
-    vendors = [row for row in rows_of(db, Annotator, project) if row.active and row.restricted]
-    fields = {name for vendor in vendors for name in vendor.fields} - set(tasks.OWN_FIELDS)
-    known = files.sharing_items == project.next_item and fields <= set(files.sharing_fields)
-    if known or not vendors:
-        return True
-    params = pb.JobParams(stop=project.next_item, fields=sorted(fields))
-    ensure(db, project, "share", params, "share")
-    return False
 
 
 def _prepare_features(db: Db, project: Project) -> bool:
@@ -116,11 +103,3 @@ def _covered(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     db.add(Artifact(project_id=project.id, rule_system_id=rules.id, folder=job.folder))
     rules.covered_items = params.stop
     count_codes(rules, dict(output.code_counts))
-
-
-@applies("share")
-def _shared(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
-    cancel_round(db, project)
-    files = project.preparation
-    files.sharing_folder, files.sharing_items = job.folder, params_of(job).stop
-    files.sharing_fields, files.shareable_items = list(params_of(job).fields), output.count

@@ -21,6 +21,7 @@ class Preparation(PartOfProject):
     sharing_items: Mapped[int] = mapped_column(default=0)  # how many items that folder covers
     sharing_fields: Mapped[list[str]] = mapped_column(default=list)  # and which further columns
     shareable_items: Mapped[int] = mapped_column(default=0)
+    shareable_tasks: Mapped[float | None]  # a forecast of their share of the tasks
 
 
 class Artifact(OfProject):

@@ -20,7 +20,9 @@ from askless_store.tasks import queries as tasks
 from askless_store.tasks.queries import find_annotator
 from askless_store.tasks.tables import Annotator, Task
 
-ADMIN = "(admin)"  # No annotator can be given this name.
+# No annotator can be given these names.
+ADMIN = "(admin)"
+FEEDBACK = "(feedback)"
 
 
 @writes
@@ -59,7 +61,8 @@ def ever_named(db: Db, project: Project, name: str) -> Annotator | None:
 
 @reads
 def list_annotators(db: Db, project: Project) -> api.Annotators:
-    rows = rows_of(db, Annotator, project, Annotator.name != ADMIN, ~Annotator.removed)
+    is_added = Annotator.name.not_in((ADMIN, FEEDBACK))
+    rows = rows_of(db, Annotator, project, is_added, ~Annotator.removed)
     return api.Annotators(annotators=list(map(shown_annotator, rows)))
 
 
@@ -106,9 +109,19 @@ def shown_annotator(row: Annotator) -> api.Annotator:
 
 
 def admin_annotator(db: Db, project: Project) -> Annotator:
-    """Stands for admins' corrections: an expert who is never given a task."""
-    return ever_named(db, project, ADMIN) or _insert(
-        db, project, name=ADMIN, price=0, expert=True, active=False, max_open_leases=0
+    """Stands for admins' corrections."""
+    return _built_in(db, project, ADMIN, expert=True)
+
+
+def feedback_annotator(db: Db, project: Project) -> Annotator:
+    """Stands for customers' and clerks' own corrections."""
+    return _built_in(db, project, FEEDBACK, expert=False)
+
+
+def _built_in(db: Db, project: Project, name: str, *, expert: bool) -> Annotator:
+    """It is never given a task."""
+    return ever_named(db, project, name) or _insert(
+        db, project, name=name, price=0, expert=expert, active=False, max_open_leases=0
     )
 
 
@@ -121,9 +134,11 @@ def _insert(db: Db, project: Project, **columns: object) -> Annotator:
 
 
 def _require_accounts(db: Db, project: Project) -> None:
-    if row_of(db, Import, project, Import.has_accounts.expression) is None:
+    has_accounts = row_of(db, Import, project, Import.has_accounts.expression) is not None
+    if not (has_accounts or project.settings.share_when):
         raise InvalidInputError(
             "A vendor gets only texts that many account holders share, but no imported item has "
-            "an account. Import with --account COLUMN first, or state with --show-all-texts "
-            "that every text may be shown."
+            "an account. Import with --account COLUMN first, declare the rows whose payee is a "
+            "business with `askless configure --share-when`, or state with --show-all-texts that "
+            "every text may be shown."
         )

@@ -13,6 +13,7 @@ from askless.domain.states import ProjectState, TaskState
 from askless.errors import ConflictError, ForbiddenError
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
+from askless_store.disclosures.operations import log_leases
 from askless_store.projects.activity import why_waiting
 from askless_store.projects.class_list import class_list
 from askless_store.projects.queries import lock_project
@@ -82,6 +83,7 @@ def _lease(db: Db, call: pb.Call, request: api.LeaseRequest, *, gather: bool) ->
     )
     held = [(_hand_out(project, annotator, task, request, key, now), task) for task in chosen]
     insert_all(db, Lease, [row for row, _ in held])
+    log_leases(db, annotator, [row for row, _ in held])
     return _working(db, project, annotator, held)
 
 
@@ -213,7 +215,8 @@ def _hand_out(
     task.lease = f"t{secrets.token_hex(12)}"  # The letter keeps a spreadsheet from seeing a number.
     task.free_at = now + (request.lease_seconds or project.settings.lease_seconds)
     shared = () if annotator.external else (*tasks.OWN_FIELDS, *project.settings.fields)
-    wanted = dict.fromkeys((*shared, *annotator.fields))
+    code = ("mcc",) if annotator.restricted and task.payee else ()
+    wanted = dict.fromkeys((*shared, *code, *annotator.fields))
     return {
         "project_id": project.id,
         "created_at": now,
@@ -224,7 +227,6 @@ def _hand_out(
         "worker": request.worker or "",
         "idempotency_key": key or None,
         "count": request.count,
-        "masked": annotator.external,
         "fields": [name for name in wanted if _may_see(annotator, task, name)],
     }
 
@@ -262,7 +264,8 @@ def _working(db: Db, project: Project, annotator: Annotator, held: Sequence[Show
             continue
         own = json.loads(task.fields)
         seen = {n: own[n] for n in row["fields"] if n in own and _may_see(annotator, task, n)}
+        text = task.payee if annotator.restricted and task.payee else task.text
         leases.tasks.append(
-            api.Task(id=row["token"], text=task.text, fields=seen, expires_at=task.free_at)
+            api.Task(id=row["token"], text=text, fields=seen, expires_at=task.free_at)
         )
     return pb.Leased(leases=leases.model_dump_json(), external=annotator.external)

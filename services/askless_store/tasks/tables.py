@@ -33,7 +33,7 @@ class Annotator(OfProject):
 
     @property
     def restricted(self) -> bool:
-        """Sees only texts that many account holders share."""
+        """Sees only what `privacy.policy` lets leave."""
         return self.external and not self.show_all_texts
 
     def is_blocked(self, worker: str) -> bool:
@@ -63,6 +63,7 @@ class Task(OfProject):
     needs_expert: Mapped[bool]
     for_external: Mapped[bool]
     shareable: Mapped[bool]
+    payee: Mapped[str | None]  # of a row that is declared a business's: all that a vendor sees
     shared_fields: Mapped[list[str]] = mapped_column(default=list)
 
     state: Mapped[TaskState] = mapped_column(Choice(TaskState), default=TaskState.QUEUED)
@@ -82,8 +83,6 @@ class Task(OfProject):
 
 
 class Lease(OfProject):
-    """Also the record of what was shown to whom."""
-
     __tablename__ = "leases"
     __table_args__ = (
         Index(None, "project_id", "annotator", "idempotency_key"),
@@ -97,7 +96,6 @@ class Lease(OfProject):
     worker: Mapped[str]
     idempotency_key: Mapped[str | None]
     count: Mapped[int]  # how many tasks the request asked for
-    masked: Mapped[bool]
     fields: Mapped[list[str]]
 
 

@@ -10,6 +10,7 @@ class Webhook(OfProject):
     __tablename__ = "webhooks"
     __table_args__ = (Index(None, "project_id"), NO_ID_REUSE)
 
+    annotator: Mapped[int | None]  # whose own it is; None for an admin's
     url: Mapped[str]
     events: Mapped[list[str]]
     secret: Mapped[str]

@@ -110,10 +110,14 @@ class Events(Reply):
 class Disclosure(Reply):
     id: int
     created_at: datetime
-    annotator: str
+    kind: Literal["task", "lookup", "example", "prediction"] = Field(
+        description="A task went to an annotator, and the others to an outside language model."
+    )
+    annotator: str = Field(description="Who got it: an annotator, or a language model.")
     worker: str
-    task: str
-    item: int | None = Field(description="Null after an erasure.")
+    task: str = Field(description="The task's id, or the key of a round's batch of lookups.")
+    item: int | None = Field(description="Null for a prediction, and after an erasure.")
+    item_id: str | None = Field(description="A predicted row's id, until the next erasure.")
     masked: bool
     fields: list[str]
 

@@ -21,6 +21,7 @@ from askless.sources.rows import rule_rows
 from askless.v1 import store_pb2 as pb
 
 SHARING_FILE = "sharing.parquet"
+COMMON_TEXTS_FILE = "common_texts.parquet"
 SHARED_FIELD = "field: "  # Starts the name of a further column's flags in that file.
 CODES_FILE = "codes.parquet"
 
@@ -84,12 +85,12 @@ def amounts_of(storage: Storage, imports: Iterable[pb.Import]) -> set[str]:
 
 def find_items(storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]) -> pl.LazyFrame:
     """A few items, in order of number. Only the parts of the files that hold them are read."""
-    return scan_items(storage, _holders(manifest, numbers)).filter(_is_among("item", numbers))
+    return scan_items(storage, holders_of(manifest, numbers)).filter(_is_among("item", numbers))
 
 
 def find_original(storage: Storage, manifest: pb.Manifest, numbers: Sequence[int]) -> pl.LazyFrame:
     """The files' own columns, row for row beside `find_items`."""
-    rows = scan_original(storage, _holders(manifest, numbers))
+    rows = scan_original(storage, holders_of(manifest, numbers))
     return rows.filter(_is_among(ITEM_COLUMN, numbers)).drop(ITEM_COLUMN)
 
 
@@ -97,7 +98,7 @@ def only_columns(original: pl.LazyFrame, columns: Sequence[str]) -> pl.LazyFrame
     return original.select(pl.selectors.by_name(columns, require_all=False))
 
 
-def _holders(manifest: pb.Manifest, numbers: Sequence[int]) -> list[pb.Import]:
+def holders_of(manifest: pb.Manifest, numbers: Sequence[int]) -> list[pb.Import]:
     firsts = [row.first_item for row in manifest.imports]
     places = {bisect_right(firsts, number) - 1 for number in numbers}
     return [manifest.imports[place] for place in sorted(places) or [0]]

@@ -1,9 +1,12 @@
 """What every kind of rule system offers, and how it fails."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Self
 
 import polars as pl
+
+from askless.sources.replies import Replies, RuleSystemDownError, Unanswered, unanswered
 
 
 class RuleCaller(ABC):
@@ -22,6 +25,16 @@ class RuleCaller(ABC):
         if rows.is_empty():
             return pl.Series("code", dtype=pl.String)
         return self._ask(rows, key).str.strip_chars().replace("", None).alias("code")
+
+    def send(self, rows: pl.DataFrame, key: str, deadline: float = math.inf) -> Replies:
+        """Like `look_up`, but an outage is part of the result, beside what was answered before it.
+
+        A source that takes a request for each row begins none after the `time.monotonic` deadline.
+        """
+        try:
+            return Replies.of(self.look_up(rows, key))
+        except RuleSystemDownError as outage:
+            return Replies(unanswered(len(rows), Unanswered.LATE), outage=outage)
 
     @abstractmethod
     def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series: ...

@@ -12,7 +12,7 @@ def match_keywords(texts: pl.Series, table: pl.DataFrame) -> pl.Series:
     table = _by_priority(table)
     distinct = texts.unique().alias("text").to_frame()
     plain = table.filter(~pl.col("regex"))
-    found = distinct.with_columns(rank=_best(_fold(pl.col("text")), plain["folded"], plain["rank"]))
+    found = distinct.with_columns(rank=_best(fold(pl.col("text")), plain["folded"], plain["rank"]))
     for pattern, rank in table.filter("regex").select("pattern", "rank").iter_rows():
         hit = pl.when(_matches_regex(pl.col("text"), pattern)).then(pl.lit(rank, pl.UInt32))
         found = found.with_columns(rank=pl.min_horizontal("rank", hit))
@@ -33,7 +33,7 @@ def _matches_regex(text: pl.Expr, pattern: str) -> pl.Expr:
 
 
 def _by_priority(table: pl.DataFrame) -> pl.DataFrame:
-    table = table.with_row_index("line").with_columns(folded=_fold(pl.col("pattern")))
+    table = table.with_row_index("line").with_columns(folded=fold(pl.col("pattern")))
     plain = table.filter(~pl.col("regex"))
     first_inside = _best(pl.col("folded"), plain["folded"], plain["line"])
     place = pl.when("regex").then("line").otherwise(first_inside)
@@ -51,7 +51,7 @@ def _best(text: pl.Expr, keywords: pl.Series, ranks: pl.Series) -> pl.Expr:
     return found.list.eval(rank).list.min()
 
 
-def _fold(text: pl.Expr) -> pl.Expr:
+def fold(text: pl.Expr) -> pl.Expr:
     """Sets aside case, spacing and the way in which accents are stored."""
     # Upper case, because it turns ß into SS, as banks' own capitals do.
     return text.str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\s{2,}|[^\S ]", " ")

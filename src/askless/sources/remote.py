@@ -25,14 +25,14 @@ class RemoteCaller(RuleCaller):
     def __init__(self, spec: RemoteRules) -> None:
         self.batch_size = spec.batch_size
         self._address = spec.address
-        self._interval = 1 / spec.calls_per_second
+        self._calls_per_second = spec.calls_per_second
 
     @abstractmethod
     def _call(self, rows: pl.DataFrame, key: str) -> Sequence[object]:
         """The labels as they came, in the order of the rows."""
 
     def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series:
-        self._wait_for_turn()
+        wait_for_turn(self._address, self._calls_per_second)
         labels = self._call(rows, key)
         if len(labels) != len(rows):
             raise self._down(f"sent {len(labels)} labels for {len(rows)} items")
@@ -44,12 +44,13 @@ class RemoteCaller(RuleCaller):
         message = f"The rule system at {self._address} {what_it_did}."
         return RuleSystemDownError(message, seconds_to_wait(retry_after))
 
-    def _wait_for_turn(self) -> None:
-        with _turns_lock:
-            now = time.monotonic()
-            turn = max(now, _next_turns.get(self._address, now))
-            _next_turns[self._address] = turn + self._interval
-        time.sleep(turn - now)
+
+def wait_for_turn(address: str, calls_per_second: float) -> None:
+    with _turns_lock:
+        now = time.monotonic()
+        turn = max(now, _next_turns.get(address, now))
+        _next_turns[address] = turn + 1 / calls_per_second
+    time.sleep(turn - now)
 
 
 def item_fields(rows: pl.DataFrame) -> dict[str, pl.Series]:

@@ -13,6 +13,8 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    JsonValue,
+    StrictBool,
     TypeAdapter,
     ValidationError,
     field_validator,
@@ -21,15 +23,16 @@ from pydantic import (
 
 from askless.domain.classes import class_key
 from askless.errors import InvalidInputError
-from askless.runtime.network import without_secrets
+from askless.runtime.network import is_private, without_secrets
 from askless.runtime.tls import make_tls_context
 
 MAX_KEYWORDS = 100_000
 MAX_REGEXES = 1_000
 ItemField = Literal["id", "text", "amount", "date"]
 ITEM_FIELDS: tuple[ItemField, ...] = ("id", "text", "amount", "date")
-_FROM_FILES = ("auth_secret", "ca_certificate", "client_certificate", "client_key")
+_FROM_FILES = ("auth_secret", "api_key", "ca_certificate", "client_certificate", "client_key")
 _NOT_BLANK = r"\S"
+_HEADER_VALUE = r"^[!-~]([ -~]*[!-~])?$"
 
 
 class _Strict(BaseModel):
@@ -41,6 +44,9 @@ class _Strict(BaseModel):
 class _Rules(_Strict):
     is_remote: ClassVar[bool] = False
     default_price: ClassVar[float] = 0
+    reads_whole_row: ClassVar[bool] = False  # It is given every column, and askless picks.
+    # A change to any other setting, such as the address, leaves old lookups standing.
+    decides_answers: ClassVar[set[str]] = {"kind", "version", "column", "keywords"}
 
     codes: dict[str, str] = Field(
         default_factory=dict, description="Each code's class; an empty class means 'abstains'."
@@ -51,6 +57,16 @@ class _Rules(_Strict):
     def columns(self) -> list[str]:
         """The imported file's own columns that a lookup needs."""
         return []
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether what it is sent leaves the bank."""
+        return False
+
+    @property
+    def is_restricted(self) -> bool:
+        """Whether there are rows that it may not see."""
+        return False
 
     def public(self) -> dict[str, Any]:
         """What may be shown. `model_dump` holds the secrets, and is for storage alone."""
@@ -102,7 +118,7 @@ class KeywordRules(_Rules):
 
 
 class RemoteRules(_Rules):
-    """What HTTP and gRPC rule systems have in common."""
+    """What the sources that are called over the network have in common."""
 
     is_remote: ClassVar[bool] = True
     default_price: ClassVar[float] = 0.1
@@ -115,9 +131,12 @@ class RemoteRules(_Rules):
     batch_size: int = Field(default=100, ge=1, le=10_000)
     timeout: float = Field(default=10, gt=0, le=300, description="Seconds for one call.")
     calls_per_second: float = Field(default=20, ge=0.01)
+    monthly_cap: int = Field(
+        default=10_000, ge=0, le=10**9, description="Priced lookups for predictions in a month."
+    )
     auth_header: str = Field(default="Authorization", pattern=r"^[A-Za-z0-9_.-]+$")
     auth_secret: str | None = Field(
-        default=None, pattern=r"^[!-~]([ -~]*[!-~])?$", repr=False, description="Its whole value."
+        default=None, pattern=_HEADER_VALUE, repr=False, description="Its whole value."
     )
     ca_certificate: str | None = Field(default=None, min_length=1, repr=False)
     client_certificate: str | None = Field(default=None, min_length=1, repr=False)
@@ -137,7 +156,7 @@ class RemoteRules(_Rules):
 
     def public(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude=set(_FROM_FILES))
-        present = {f"has_{name}": getattr(self, name) is not None for name in _FROM_FILES}
+        present = {f"has_{name}": value is not None for name, value in self if name in _FROM_FILES}
         return shown | present | {"url": self.address}
 
     @field_validator("extra_columns", mode="before")
@@ -209,8 +228,84 @@ class GrpcRules(RemoteRules):
         return url
 
 
+class LanguageModel(RemoteRules):
+    """An OpenAI-compatible chat endpoint. Its `url` usually ends in /v1."""
+
+    plain_scheme: ClassVar[str] = "http"
+    default_price: ClassVar[float] = 0.01
+    reads_whole_row: ClassVar[bool] = True
+    decides_answers: ClassVar[set[str]] = {
+        *("kind", "version", "model", "prompt", "parameters"),
+        *("examples", "fields", "extra_columns"),
+    }
+
+    kind: Literal["language_model"] = "language_model"
+    model: str = Field(pattern=_NOT_BLANK, max_length=200)
+    in_house: StrictBool = Field(description="If not, it gets only what a vendor would.")
+    show_all_texts: bool = Field(
+        default=False, description="An outside model may see every text, masked, shared or not."
+    )
+    api_key: str | None = Field(default=None, pattern=_HEADER_VALUE, repr=False)
+    prompt: str = Field(
+        default="You sort a bank's transactions into classes.",
+        max_length=20_000,
+        description="How the instructions begin; classes and guidelines follow.",
+    )
+    examples: int = Field(default=0, ge=0, le=20, description="Nearest answered items to show.")
+    fields: list[Literal["amount", "date"]] = Field(default=[], description="Sent with the text.")
+    structured_output: bool = Field(default=True, description="Ask for it, until it is refused.")
+    parameters: dict[str, JsonValue] = Field(
+        default={"temperature": 0, "max_tokens": 256}, description="Added to each request."
+    )
+    concurrency: int = Field(default=8, ge=1, le=64, description="Requests at once.")
+    batch_size: int = Field(default=64, ge=1, le=10_000, description="Replies recorded together.")
+    timeout: float = Field(default=60, gt=0, le=300, description="Seconds for one request.")
+    calls_per_second: float = Field(default=100, ge=0.01)
+
+    @property
+    def is_outside(self) -> bool:
+        return not self.in_house
+
+    @property
+    def is_restricted(self) -> bool:
+        return self.is_outside and not self.show_all_texts
+
+    @model_validator(mode="before")
+    @classmethod
+    def _says_where_it_runs(cls, settings: object) -> object:
+        if isinstance(settings, dict) and "in_house" not in settings:
+            raise ValueError(
+                "state in_house = true if the model runs inside the bank, or else in_house = false"
+            )
+        return settings
+
+    @field_validator("url")
+    @classmethod
+    def _url_is_the_base(cls, url: str) -> str:
+        if urlsplit(url).path.rstrip("/").endswith("/completions"):
+            raise ValueError("leave out /chat/completions, as in https://HOST/v1")
+        return url
+
+    @field_validator("parameters")
+    @classmethod
+    def _leave_the_request_alone(cls, parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if own := parameters.keys() & {"model", "messages", "response_format", "stream", "n"}:
+            raise ValueError(f"askless sets {min(own)} itself")
+        return parameters
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if self.api_key and self.auth_secret:
+            raise ValueError("give api_key or auth_secret, not both")
+        if self.is_restricted and self.extra_columns:
+            raise ValueError("an outside model gets extra_columns only with show_all_texts")
+        if self.is_outside and not (self.uses_tls or is_private(urlsplit(self.url).hostname or "")):
+            raise ValueError("an outside model's url must start with https://")
+        return self
+
+
 RuleSpec = Annotated[
-    ColumnRules | KeywordRules | HttpRules | GrpcRules, Field(discriminator="kind")
+    ColumnRules | KeywordRules | HttpRules | GrpcRules | LanguageModel, Field(discriminator="kind")
 ]
 _ANY_SPEC: TypeAdapter[RuleSpec] = TypeAdapter(RuleSpec)
 
@@ -224,6 +319,7 @@ def load_rule_spec(settings: object, where: str = "The rule system") -> RuleSpec
     setting = ".".join(str(part) for part in first["loc"][1:])
     cause = {
         "extra_forbidden": "there is no such setting",
+        "missing": "it must be given",
         "string_pattern_mismatch": "it is blank or holds a character that is not allowed",
     }.get(first["type"], first["msg"].removeprefix("Value error, "))
     raise InvalidInputError(f"{where} has a wrong {setting or 'setting'}: {cause}.")
@@ -305,7 +401,8 @@ def _read_settings(path: Path) -> dict[str, Any]:
             if name in settings:
                 raise InvalidInputError(f"{path.name} gives both {name} and {name}_file.")
             settings[name] = _read_text(path.parent / str(file)).strip()
-    return {"kind": _kind_of(settings.get("url"))} | settings
+    kind = "language_model" if "model" in settings else _kind_of(settings.get("url"))
+    return {"kind": kind} | settings
 
 
 def _read_text(path: Path) -> str:
