@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from copy import copy
 from dataclasses import replace
 
 import polars as pl
@@ -31,6 +32,15 @@ def drawn(count, items=range(800)):
 
 def noted(plan, words):
     return any(words in note for note in plan.findings.notes)
+
+
+@pytest.fixture(scope="module")
+def bank(bank):
+    """Without amounts, the uniform draw is the whole audit."""
+    plain = copy(bank)
+    items = bank.pool.items.with_columns(amount=pl.lit(None, pl.Float64))
+    plain.pool = replace(bank.pool, items=items)
+    return plain
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +185,8 @@ def test_a_correction_wins_over_an_experts_earlier_and_later_answers(bank, finis
     model = cycle.fit(bank.pool, snapshot)
     assert cycle.label(model, bank.pool, snapshot).row(item) == (item, 3, 1, "person")
     ranking = cycle.rank(model, bank.pool, snapshot)
-    assert read_sample(ranking, snapshot, AuditState.of(snapshot), [EXPERT]).rows["truth"][0] == 3
+    sample = read_sample(ranking, snapshot, AuditState.of(snapshot), [EXPERT])
+    assert sample.uniform.rows["truth"][0] == 3
     learned = model.answers.filter(item=item)["belief"].arr.arg_max().to_list()
     assert learned == ([] if purpose == "audit" else [3])
 

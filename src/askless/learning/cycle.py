@@ -14,7 +14,7 @@ from askless.learning.audit import measuring
 from askless.learning.audit.blinding import IS_AUDIT, for_learner
 from askless.learning.audit.reference import most_trusted, overrule
 from askless.learning.audit.routing import route_with_audit
-from askless.learning.audit.sample import draw, read_sample
+from askless.learning.audit.sample import Sample, draw, read_sample
 from askless.learning.audit.state import MEMO_KEY, AuditState
 from askless.learning.conduct import (
     broken_imports,
@@ -26,7 +26,8 @@ from askless.learning.labels import label_items
 from askless.learning.method import Model, Pool, method_named
 from askless.learning.people.standing import WORKERS, estimates, monotony_notes
 from askless.learning.plan import Plan, Ranking
-from askless.learning.snapshot import Snapshot
+from askless.learning.reviews import route_with_reviews
+from askless.learning.snapshot import IS_FEEDBACK, Snapshot
 
 
 def fit(pool: Pool, snapshot: Snapshot) -> Model:
@@ -39,13 +40,14 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     ranking["broken_imports"] = broken_imports(pool, without_audit(snapshot))
     if _is_audited(snapshot):
         auditors = most_trusted(snapshot.annotators, ranking["workers"])
-        ranking |= draw(partial(_unaudited, model, pool, snapshot), pool, snapshot, auditors)
+        ranking |= draw(partial(unaudited, model, pool, snapshot), pool, snapshot, auditors)
     return ranking
 
 
 def route(ranking: Ranking, snapshot: Snapshot) -> Plan:
     """A plan stops only when it buys nothing and nothing is open: a skip gives money back."""
-    own = partial(method_named(snapshot.options.method).route, ranking)
+    methods = partial(method_named(snapshot.options.method).route, ranking)
+    own = partial(route_with_reviews, methods, ranking["workers"])
     plan = route_with_audit(own, ranking, snapshot) if "audit" in ranking else own(snapshot)
     busy = plan.tasks or plan.lookups or len(snapshot.open_tasks) or len(snapshot.open_lookups)
     stop = None if busy else plan.stop
@@ -76,6 +78,14 @@ def label(
     return overrule(labels, snapshot, AuditState.of(snapshot))
 
 
+def unaudited(
+    model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series | None = None
+) -> pl.DataFrame:
+    """The labels that the items would be delivered with, had the audit asked nothing."""
+    pool, blind = _for_method(pool, snapshot)
+    return overrule(label_items(model, pool, blind, items), blind, AuditState.of(snapshot))
+
+
 def measure(
     model: Model, pool: Pool, snapshot: Snapshot, rule_systems: Collection[int]
 ) -> Findings:
@@ -83,21 +93,28 @@ def measure(
     notes = import_notes(broken_imports(pool, without_audit(snapshot)), snapshot)
     if not _is_audited(snapshot):
         return Findings(notes=notes)
+    sample = audit_sample(model, pool, snapshot, rule_systems)
+    found = measuring.measure(sample, snapshot, AuditState.of(snapshot), on_target=False)
+    return found.model_copy(update={"notes": found.notes + notes})
+
+
+def audit_sample(
+    model: Model, pool: Pool, snapshot: Snapshot, rule_systems: Collection[int]
+) -> Sample:
+    """The audit as it stands, with the labels that a model gives with these rule systems."""
     state = AuditState.of(snapshot)
     auditors = [annotator for annotator in snapshot.annotators if annotator.id in state.auditors]
     auditors = auditors or most_trusted(snapshot.annotators, WORKERS.to_frame())
-    labels = partial(_unaudited, model, pool, snapshot.with_only(rule_systems))
-    sample = read_sample(draw(labels, pool, snapshot, auditors), snapshot, state, auditors)
-    found = measuring.measure(sample, snapshot, state, on_target=False)
-    return found.model_copy(update={"notes": found.notes + notes})
+    labels = partial(unaudited, model, pool, snapshot.with_only(rule_systems))
+    return read_sample(draw(labels, pool, snapshot, auditors), snapshot, state, auditors)
 
 
 def count_classes(model: Model, pool: Pool, snapshot: Snapshot) -> list[ClassFinding]:
     """The rows that each class has among the delivered labels."""
     labels = label(model, pool, snapshot, alternatives=1)
     rows = dict(labels.group_by("class_id").len().iter_rows())
-    answered = without_audit(snapshot).answers.group_by("class_id").agg(pl.n_unique("item"))
-    answers = dict(answered.iter_rows())
+    answered = without_audit(snapshot).answers.filter(~IS_FEEDBACK)
+    answers = dict(answered.group_by("class_id").agg(pl.n_unique("item")).iter_rows())
     doubts = labels.filter(pl.col("source") != "person").group_by("class_id", "label_1")
     rivals: dict[int, int] = {}
     for own, rival, share in doubts.agg(pl.sum("confidence_1")).sort("confidence_1").iter_rows():
@@ -122,12 +139,6 @@ def without_audit(snapshot: Snapshot) -> Snapshot:
 def _for_method(pool: Pool, snapshot: Snapshot) -> tuple[Pool, Snapshot]:
     blind = without_audit(snapshot)
     return without_broken_imports(pool, blind), without_broken_stretches(pool, blind)
-
-
-def _unaudited(model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series) -> pl.DataFrame:
-    """The labels that the items would be delivered with, had the audit asked nothing."""
-    pool, blind = _for_method(pool, snapshot)
-    return overrule(label_items(model, pool, blind, items), blind, AuditState.of(snapshot))
 
 
 def _is_audited(snapshot: Snapshot) -> bool:

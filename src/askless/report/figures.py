@@ -1,8 +1,30 @@
 """What the report works out from a status."""
 
 from askless.api.status import ClassStatus, Status
+from askless.domain.findings import Interval
+from askless.report.formats import count, span
 
 THIN_ANSWERS = 3
+
+
+def further_figures(status: Status) -> list[tuple[str, Interval, str]]:
+    """The audit's intervals beside the main one: a name, the interval, and words to follow it."""
+    figures = []
+    if status.parent_accuracy:
+        figures.append(("By parent class", status.parent_accuracy, ""))
+    if money := status.by_money:
+        currency = money.currency or "the usual currency"
+        rows = f" on the {count(money.rows, 'row')} with an amount in {currency}"
+        detail = f", from {count(money.audit_answers, 'answer')}"
+        figures.append(("By money", money.accuracy, detail + rows * (money.rows < status.items)))
+    if period := status.newest:
+        dates = f"{period.start} to {period.end}" if period.start else "the latest import"
+        detail = f", from {count(period.audit_answers, 'answer')} on {dates}"
+        detail += f" ({count(period.rows, 'row')})"
+        if period.fallen and period.earlier:
+            detail += f"; it has fallen from {span(period.earlier)}"
+        figures.append(("Newest period", period.accuracy, detail))
+    return figures
 
 
 def spent_before(status: Status, line: int) -> float:

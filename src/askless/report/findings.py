@@ -37,6 +37,8 @@ def with_findings(
         if found.class_id in class_names
     ]
     status.accuracy, status.notes = findings.accuracy, findings.notes
+    status.by_money, status.newest = findings.by_money, findings.newest
+    status.parent_accuracy = findings.parent_accuracy
     status.audit_answers, status.measured_against = (
         findings.audit_answers,
         findings.measured_against,

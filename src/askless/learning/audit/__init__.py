@@ -1,1 +1,1 @@
-"""Measured accuracy: a uniform sample of rows, answered blind by the most trusted annotator."""
+"""Measured accuracy: random rows, answered blind by the most trusted annotator."""

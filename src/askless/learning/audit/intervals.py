@@ -1,4 +1,6 @@
-"""Exact binomial (Clopper-Pearson) intervals."""
+"""Exact intervals and tests for shares."""
+
+import math
 
 from scipy.special import betaincinv
 
@@ -18,6 +20,13 @@ def exact_interval(right: int, rows: int, unknown: int = 0, risk: float = RISK) 
 def risk_of_attempt(attempt: int) -> float:
     """The first attempt is 1. However many follow, their risks add up to less than `RISK`."""
     return RISK * 0.5**attempt
+
+
+def chance_of_fall(right_before: int, before: int, right_now: int, now: int) -> float:
+    """Fisher's exact test, one-sided: the chance of so few right now if nothing has changed."""
+    right = right_before + right_now
+    ways = sum(math.comb(now, k) * math.comb(before, right - k) for k in range(right_now + 1))
+    return ways / math.comb(before + now, right)
 
 
 def _lower_bound(hits: int, rows: int, risk: float) -> float:

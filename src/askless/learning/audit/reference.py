@@ -9,12 +9,20 @@ from askless.learning.audit.state import AuditState
 from askless.learning.item_index import with_values
 from askless.learning.method import SOURCE
 from askless.learning.people.standing import by_expert, shown_worse, unblocked
-from askless.learning.snapshot import IS_ANSWER, IS_CORRECTION, PRECEDENCE, Annotator, Snapshot
+from askless.learning.snapshot import (
+    IS_ANSWER,
+    IS_CORRECTION,
+    IS_FEEDBACK,
+    PRECEDENCE,
+    Annotator,
+    Snapshot,
+)
 
 
 def most_trusted(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:
     """The experts; failing them, the dearest of those who have not been shown to be worse."""
-    candidates = unblocked(annotators, workers)
+    # Built-in annotators such as "(admin)" stand for answers that nobody was asked for.
+    candidates = [a for a in unblocked(annotators, workers) if not a.name.startswith("(")]
     worse = workers.filter(pl.col("worker").is_null()).filter(shown_worse())["annotator"]
 
     def standing(annotator: Annotator) -> tuple[int, ...]:
@@ -36,7 +44,7 @@ def last_words(
     known = pl.col("class_id").is_in([info.id for info in snapshot.classes])
     return (
         answers.with_columns(expert=by_expert(snapshot))
-        .filter(counts | pl.col("expert"), known | (pl.col("kind") != "class"))
+        .filter(counts | pl.col("expert"), ~IS_FEEDBACK, known | (pl.col("kind") != "class"))
         .join(blocked, on=["annotator", "worker"], how="anti")
         .sort(*PRECEDENCE, "expert", IS_AUDIT, "sequence")
         .unique("item", keep="last", maintain_order=True)

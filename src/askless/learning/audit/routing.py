@@ -8,7 +8,8 @@ import polars as pl
 from askless.domain.findings import Findings
 from askless.learning.audit.asking import keeping_pace, still_owed, with_audit
 from askless.learning.audit.blinding import for_learner, without_repeats
-from askless.learning.audit.measuring import lags_pool, measure
+from askless.learning.audit.measuring import measure
+from askless.learning.audit.notes import lags_pool, on_absence, on_plan
 from askless.learning.audit.reference import most_trusted
 from askless.learning.audit.sample import Sample, read_sample
 from askless.learning.audit.state import AuditState
@@ -34,11 +35,12 @@ def route_with_audit(
         state.test, state.attempts = test, state.attempts + 1
     if state.test:
         stop: StopReason | None = "target" if outcome == "passed" else None
-        plan = Plan(stop=stop, findings=plan.findings, memo=learner.memo)
+        reviews = tuple(task for task in plan.tasks if stop and task.purpose == "review")
+        plan = Plan(reviews, stop=stop, findings=plan.findings, memo=learner.memo)
         due = state.test.end
     elif plan.stop:
         sample = _with_stand_in(sample, ranking, snapshot, state)
-        due = sample.size
+        due = sample.uniform.size
     else:
         due = keeping_pace(sample, learner, plan)
     wanted_more = bool(plan.tasks or plan.lookups)
@@ -48,8 +50,8 @@ def route_with_audit(
         state.before_import = None
     measured = measure(sample, snapshot, state, plan.stop == "target")
     state.latest, state.auditors = measured.accuracy, [auditor.id for auditor in sample.auditors]
-    waiting = _waiting_notes(sample, snapshot, due)
-    notes = [*waiting, *_size_notes(sample, snapshot), *_test_notes(state, plan)]
+    waiting = on_absence(sample, snapshot, state, due)
+    notes = [*waiting, *on_plan(sample, snapshot, state, plan)]
     return replace(
         plan,
         stop=None if waiting or wanted_more else plan.stop,
@@ -73,28 +75,7 @@ def _with_stand_in(
     stand_ins = most_trusted(present, ranking["workers"])
     if not stand_ins or all(auditor.available for auditor in sample.auditors):
         return sample
-    return replace(read_sample(ranking, snapshot, state, stand_ins), size=sample.size)
-
-
-def _size_notes(sample: Sample, snapshot: Snapshot) -> list[str]:
-    if sample.size or not sample.pool_rows or snapshot.options.audit is not None:
-        return []
-    return ["The accuracy is not measured: a fifth of the budget does not pay for one audit row."]
-
-
-def _waiting_notes(sample: Sample, snapshot: Snapshot, due: int) -> list[str]:
-    absent = not any(auditor.available for auditor in sample.auditors)
-    if absent and snapshot.money_left >= sample.price and not sample.rows[:due]["settled"].all():
-        names = " or ".join(auditor.name for auditor in sample.auditors)
-        return [f"The audit is waiting for {names or 'an annotator'}."]
-    return []
-
-
-def _test_notes(state: AuditState, plan: Plan) -> list[str]:
-    if state.test is None or plan.stop:
-        return []
-    rows = state.test.end - state.test.start
-    return [f"The labels are frozen while {rows:,} fresh audit rows test them against the target."]
+    return read_sample(ranking, snapshot, state, stand_ins, sized_by=sample.price)
 
 
 def _merged(own: Findings, measured: Findings, notes: list[str]) -> Findings:

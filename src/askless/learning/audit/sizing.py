@@ -11,6 +11,8 @@ from askless.learning.audit.intervals import exact_interval, risk_of_attempt
 BUDGET_PARTS = 5  # the audit has one of them by default
 MOST_DEFAULT_ROWS = 2_000  # these give about +-1.3 points; more are seldom worth their price
 TYPICAL_ACCURACY = 0.9
+PERIOD_ROWS = 20  # from so many, a fall from 90% to 60% usually shows
+MOST_PERIOD_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,22 @@ def audit_rows(options: LearningOptions, budget: int, price: int) -> int:
         return options.audit
     # Someone who charges nothing still has only so much time.
     return min(budget // BUDGET_PARTS // (price or UNIT), MOST_DEFAULT_ROWS)
+
+
+def period_rows(options: LearningOptions, size: int, allowance: int | None, price: int) -> int:
+    """The rows to draw from the newest period, where the audit has `size` rows.
+
+    Of an allowance it gets a fifth, or up to two fifths where one buys too few to show a fall.
+    """
+    if allowance is None or options.audit == 0:
+        return min(PERIOD_ROWS, size // BUDGET_PARTS)
+    fifth = allowance / BUDGET_PARTS / (price or UNIT)
+    return min(math.ceil(max(fifth, min(PERIOD_ROWS, 2 * fifth))), MOST_PERIOD_ROWS)
+
+
+def history_rows(allowance: int, price: int) -> int:
+    """What a month adds to the rest of the audit: a tenth of its money."""
+    return math.ceil(allowance / (2 * BUDGET_PARTS) / (price or UNIT))
 
 
 def describe_audit(options: LearningOptions, budget: int, price: int = UNIT) -> AuditOutlook:

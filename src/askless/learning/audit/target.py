@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import betaincinv, betaln, gammaln
 
 from askless.learning.audit.intervals import risk_of_attempt
-from askless.learning.audit.measuring import RIGHT, delivered_accuracy, rows_so_far
+from askless.learning.audit.measuring import RIGHT, delivered_accuracy, mended, rows_so_far
 from askless.learning.audit.sample import GROWTH_FOR_TESTS, Sample
 from askless.learning.audit.state import AuditState, TargetTest
 from askless.learning.snapshot import Snapshot
@@ -21,14 +21,14 @@ def verdict(
     test: TargetTest, sample: Sample, snapshot: Snapshot, state: AuditState
 ) -> Literal["passed", "failed", "open"]:
     """A test fails as soon as it cannot pass, and passes only once nothing is outstanding."""
-    target, rows = snapshot.options.target_accuracy, sample.rows[test.start : test.end]
+    target, rows = snapshot.options.target_accuracy, sample.uniform.rows[test.start : test.end]
     if target is None or rows.is_empty():
         return "failed"
     as_if_right = [
         pl.when("settled").then(name).otherwise(0).alias(name) for name in ("label", "truth")
     ]
-    at_best = rows.with_columns(as_if_right)
-    if delivered_accuracy(at_best, sample, risk_of_attempt(state.attempts)).low < target:
+    at_best, risk = rows.with_columns(as_if_right), risk_of_attempt(state.attempts)
+    if delivered_accuracy(at_best, sample.uniform, sample, risk).low < target:
         return "failed"
     waiting = not (snapshot.open_tasks.is_empty() and snapshot.open_lookups.is_empty())
     if rows["settled"].all():
@@ -42,15 +42,15 @@ def next_test(
 ) -> TargetTest | None:
     """The smallest test that is likely to pass, if there is one that is worth its price."""
     target, seen = snapshot.options.target_accuracy, rows_so_far(sample, state).filter("settled")
-    if target is None or len(seen) < FEWEST_ROWS_SEEN:
+    if target is None or state.month or len(seen) < FEWEST_ROWS_SEEN:
         return None
     if not any(auditor.available for auditor in sample.auditors):
         return None
     price = max(sample.price, 1)
-    unasked = sample.rows.head(state.asked).filter(~pl.col("settled"), ~pl.col("awaited"))
+    unasked = sample.uniform.rows.head(state.asked).filter(~pl.col("settled"), ~pl.col("awaited"))
     most = min(
         sample.size,
-        min(GROWTH_FOR_TESTS * sample.size, len(sample.rows)) - state.asked,
+        min(GROWTH_FOR_TESTS * sample.size, len(sample.uniform.rows)) - state.asked,
         snapshot.money_left // price - len(unasked),
         # Better labels need a smaller test, so a test dearer than all learning so far is early.
         max(learning_cost // price, ALWAYS_WORTH_ROWS),
@@ -60,7 +60,9 @@ def next_test(
     # The final interval rests on the fresh rows alone, so they should be most of the audit.
     fewest = min(max(2 * state.asked, FEWEST_ROWS_SEEN), most)
     right = int(seen.select(RIGHT.sum()).item())
-    needed, risk = target - sample.mended / sample.pool_rows, risk_of_attempt(state.attempts + 1)
+    whole, risk = sample.uniform, risk_of_attempt(state.attempts + 1)
+    short = target * whole.total - whole.trusted - mended(whole, sample)
+    needed = short / (whole.total - whole.trusted)
     for rows in np.unique(np.geomspace(fewest, most, 8).round().astype(int)).tolist():
         if _chance_to_pass(rows, right, len(seen) - right, needed, risk) >= CHANCE_TO_PASS:
             return TargetTest(start=state.asked, end=state.asked + rows, round=snapshot.round)
