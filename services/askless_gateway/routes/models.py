@@ -24,7 +24,7 @@ async def pin_model(call: Call, project: ProjectName, body: ModelPin) -> ModelVe
 
 @router.post("/models/rollback", **allow(Who.ADMIN))
 async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
-    """Pins the version before the one that predicts now."""
+    """Returns to the version that was pinned before; if none ever was, to the last but one."""
     versions = await call.ask(call.store.RollBackModel, ModelVersions, project)
     return await _once_measured(call, project, versions)
 

@@ -23,16 +23,33 @@ from askless_store.models.tables import Model
 from askless_store.projects.tables import Project
 from askless_store.queries import row_of
 from askless_store.registry import applies, writes
-from askless_store.rounds.phases import Phase
+from askless_store.rounds.phases import Phase, is_planned
 
 _OLD_POOL = "The accuracy does not yet describe the pool with its latest import."
 
 
+def record_round(db: Db, project: Project) -> None:
+    """A version keeps what its own round found, until it is measured again."""
+    plan = project.planning
+    model = row_of(db, Model, project, Model.version == plan.findings_version)
+    if model and _has_current_round(project):
+        model.measurement = plan.findings
+
+
 def measure(db: Db, project: Project) -> bool:
-    """Start a measurement if one is due; true if none is."""
+    """Start a measurement if one is due; true if none is that the project must wait for."""
     if model := model_to_measure(db, project):
         ensure(db, project, "measure", _params(db, project, model), "measure")
+    elif earlier := _unmeasured(db, project):
+        ensure(db, project, "measure", _params(db, project, earlier), "compare")
     return model is None
+
+
+def _unmeasured(db: Db, project: Project) -> Model | None:
+    """A change to the pool leaves earlier versions without a figure, until the rounds rest."""
+    if not (is_planned(project) and _has_current_round(project)):
+        return None
+    return row_of(db, Model, project, Model.measurement.is_(None))
 
 
 @writes
@@ -47,8 +64,10 @@ def measure_model(db: Db, project: Project, call: pb.Call) -> files.Job:
 
 
 def _params(db: Db, project: Project, model: Model) -> pb.JobParams:
+    """`stop` is set for the version that predicts, whose classes are counted in the whole pool."""
     version = model_message(model, rule_systems_of(db, project))
-    return pb.JobParams(model=version, stop=project.planning.findings_version or 0)
+    predicts = model is serving_model(db, project)
+    return pb.JobParams(model=version, stop=project.planning.findings_version if predicts else 0)
 
 
 def _has_current_round(project: Project) -> bool:
@@ -69,7 +88,9 @@ def model_to_measure(db: Db, project: Project) -> Model | None:
 @applies("measure")
 def _measured(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     params = params_of(job)
-    if model := row_of(db, Model, project, Model.version == params.model.version):
+    model = row_of(db, Model, project, Model.version == params.model.version)
+    # One that was pinned meanwhile may have a fuller measurement by now.
+    if model and (params.stop or model.measured_after != project.planning.findings_version):
         model.measurement, model.measured_after = output.result, params.stop
 
 
@@ -96,7 +117,7 @@ def delivered_findings(
         latest = LatestVersion(version=version, accuracy=last_round.accuracy) if version else None
         versions = {"accuracy_version": model.version, "latest": latest}
         return measured.model_copy(update=kept | provisional), versions
-    if model and model.version == version and measured.classes and not measuring:
+    if model and model.version == version == model.measured_after and measured.classes:
         last_round.classes = measured.classes  # A round only estimates their rows.
     return last_round, {"accuracy_version": version}
 
@@ -105,5 +126,6 @@ def _of_last_round(project: Project) -> Findings:
     findings = Findings.model_validate_json(project.planning.findings)
     if project.planning.findings_items == project.next_item or not findings.accuracy:
         return findings
-    outdated = {"accuracy": None, "rule_accuracy": [], "notes": [_OLD_POOL], "provisional": True}
-    return findings.model_copy(update=outdated)
+    figures = dict.fromkeys(("accuracy", "by_money", "newest", "parent_accuracy"))
+    outdated = {"rule_accuracy": [], "notes": [_OLD_POOL], "provisional": True}
+    return findings.model_copy(update=figures | outdated)

@@ -6,12 +6,13 @@ from sqlalchemy import select
 
 from askless.api import projects as api
 from askless.domain.findings import Findings
-from askless.errors import ConflictError, NotFoundError
+from askless.errors import NotFoundError
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.lookups.tables import RuleSystem
+from askless_store.models import pins
 from askless_store.models.tables import Model
 from askless_store.projects.tables import Project
 from askless_store.queries import delete_of, row_of, rows_of, shown
@@ -35,22 +36,18 @@ def list_models(db: Db, project: Project) -> api.ModelVersions:
 
 @writes
 def pin_model(db: Db, project: Project, pin: api.ModelPin) -> api.ModelVersions:
-    pinned = None if pin.version is None else find_model(db, project, pin.version)
-    return _pin(db, project, pinned)
+    project.pinned_version = (
+        None if pin.version is None else find_model(db, project, pin.version).version
+    )
+    log_event(db, project, pins.PINNED, version=project.pinned_version)
+    return _versions(db, project)
 
 
 @writes
 def roll_back_model(db: Db, project: Project) -> api.ModelVersions:
-    serving = project.pinned_version or project.last_version
-    earlier = rows_of(db, Model, project, Model.version < serving)
-    if not earlier:
-        raise ConflictError("There is no earlier model version to roll back to.")
-    return _pin(db, project, earlier[-1])
-
-
-def _pin(db: Db, project: Project, model: Model | None) -> api.ModelVersions:
-    project.pinned_version = model.version if model else None
-    log_event(db, project, "model.pinned", version=project.pinned_version)
+    kept = [model.version for model in rows_of(db, Model, project)]
+    project.pinned_version = pins.version_before(db, project, kept)
+    log_event(db, project, pins.ROLLED_BACK, version=project.pinned_version)
     return _versions(db, project)
 
 
@@ -89,7 +86,8 @@ def publish(db: Db, project: Project, learned: pb.ModelVersion, folder: str) -> 
     )
     db.add(model)
     old = Model.version <= model.version - _MODELS_KEPT
-    delete_of(db, Model, project, old, ~Model.final, Model.version != (project.pinned_version or 0))
+    pinned = Model.version.in_(pins.ever_pinned(db, project))
+    delete_of(db, Model, project, old, ~Model.final, ~pinned)
     announce(db, project, "model.published", version=model.version)
     return model_message(model, rule_systems)
 

@@ -38,7 +38,7 @@ def unpin_model(project: Project) -> None:
 
 @commands.command("rollback")
 def roll_back_model(project: Project) -> None:
-    """Pin the version before the one that predicts now."""
+    """Return to the version that was pinned before."""
     _say_models(project_client(project).roll_back_model())
 
 
@@ -68,8 +68,9 @@ def _say_models(versions: "list[MeasuredVersion]") -> None:
             v.answers,
             v.lookups,
             v.accuracy and f"{v.accuracy.low:.1%} to {v.accuracy.high:.1%}",
+            v.accuracy and v.audit_answers,
             "pinned" * v.pinned,
         )
         for v in versions
     )
-    table(["version", "made (UTC)", "answers", "lookups", "accuracy", ""], rows)
+    table(["version", "made (UTC)", "answers", "lookups", "accuracy", "audit answers", ""], rows)
