@@ -25,6 +25,9 @@ def route_with_audit(
     workers, state = ranking["workers"], AuditState.of(snapshot)
     _note_distrust(workers, state)
     sample = read_sample(ranking, snapshot, state, most_trusted(snapshot.annotators, workers))
+    if state.before_import and state.month is None and state.asked <= sample.size:
+        # The changed pool's draws share the audit's rows out anew.
+        state.asked = min(state.asked, sample.uniform.size)
     outcome = verdict(state.test, sample, snapshot, state) if state.test else None
     if outcome == "failed":
         state.test = None
