@@ -1,45 +1,36 @@
 """Classes have stable ids. Their old names keep working, and a merge is an alias."""
 
 from collections.abc import Sequence
-
-from sqlalchemy import func, select
+from dataclasses import asdict, replace
 
 from askless.api import projects as api
-from askless.domain.classes import class_key
+from askless.domain.classes import ClassInfo, class_key, split_path, with_parents
 from askless.errors import ConflictError, InvalidInputError, NotFoundError
 from askless.learning.labels import UNCLASSIFIABLE
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
-from askless_store.projects.class_list import class_list, classes_of, note_class_change
+from askless_store.projects.class_list import ClassList, class_list, classes_of, note_class_change
 from askless_store.projects.tables import Class, Project
 from askless_store.queries import shown
 from askless_store.registry import reads, writes
 from askless_store.rounds.phases import Change, note
 
 MAX_CLASSES = 1_000
+_LONGEST_NAME = 200  # as an answer may give it
 
 
 def insert_classes(db: Db, project: Project, classes: Sequence[api.NewClass]) -> None:
-    for new in classes:
-        insert_class(db, project, new)
-
-
-def insert_class(db: Db, project: Project, new: api.NewClass) -> Class:
-    _claim_name(db, project, new.name)
-    last = db.scalar(select(func.max(Class.id)).filter_by(project_id=project.id)) or 0
-    if last >= MAX_CLASSES:
-        raise InvalidInputError(f"A project can have {MAX_CLASSES:,} classes at most.")
-    row = Class(
-        project_id=project.id,
-        id=last + 1,
-        name=new.name.strip(),
-        description=new.description,
-        former_names=[],
-    )
-    db.add(row)
+    """A new project's."""
+    given = [_info(number, new) for number, new in enumerate(classes, start=1)]
+    owners: dict[str, ClassInfo] = {}
+    for info in with_parents(given):
+        _check_name(info)
+        for name in (info.name, info.path):
+            if (owner := owners.setdefault(class_key(name), info)) is not info:
+                raise _taken(name, owner.name)
+        db.add(Class(project_id=project.id, former_names=[], **asdict(info)))
     note_class_change(project)
-    return row
 
 
 @reads
@@ -51,7 +42,12 @@ def list_classes(db: Db, project: Project) -> api.ClassList:
 
 @writes
 def add_class(db: Db, project: Project, new: api.NewClass) -> api.Class:
-    row = insert_class(db, project, new)
+    classes = class_list(db, project)
+    if len(classes.rows) >= MAX_CLASSES:
+        raise InvalidInputError(f"A project can have {MAX_CLASSES:,} classes at most.")
+    info = _placed(classes, _info(classes.rows[-1].id + 1, new))
+    db.add(row := Class(project_id=project.id, former_names=[], **asdict(info)))
+    note_class_change(project)
     note(project, Change.MODEL_OUTDATED)
     log_event(db, project, "class.added", name=row.name)
     return shown(api.Class, row)
@@ -59,12 +55,15 @@ def add_class(db: Db, project: Project, new: api.NewClass) -> api.Class:
 
 @writes
 def change_class(db: Db, project: Project, call: pb.Call, change: api.ClassChange) -> api.Class:
-    row = _find_class(db, project, call.id)
-    log_event(db, project, "class.changed", name=row.name, new_name=change.name or row.name)
-    if change.name is not None:
-        _claim_name(db, project, change.name, row)
-        row.former_names = sorted({*row.former_names, row.name} - {change.name.strip()})
-        row.name = change.name.strip()
+    row, classes = _find_class(db, project, call.id), class_list(db, project)
+    old = ClassInfo(row.id, row.name, parent=row.parent)
+    new = _placed(classes, _changed(old, change))
+    log_event(db, project, "class.changed", name=old.path, new_name=new.path)
+    if new != old:
+        spellings = (old.name, old.leaf, old.path)
+        former = {name for name in spellings if classes.names.ids.get(class_key(name)) == row.id}
+        row.former_names = sorted({*row.former_names, *former} - {new.name, new.leaf, new.path})
+        row.name, row.parent = new.name, new.parent
     if change.description is not None:
         row.description = change.description
     note_class_change(project)
@@ -96,15 +95,54 @@ def _find_class(db: Db, project: Project, class_id: int) -> Class:
     return row
 
 
-def _claim_name(db: Db, project: Project, name: str, owner: Class | None = None) -> None:
-    """A name stays with its class for good, since rule systems and vendors may still use it."""
-    key = class_key(name)
-    if not key:
+def _info(number: int, new: api.NewClass) -> ClassInfo:
+    return ClassInfo(number, new.name.strip(), new.description, new.parent)
+
+
+def _changed(old: ClassInfo, change: api.ClassChange) -> ClassInfo:
+    """A name that spells out its parent moves the class, and changes when the class is moved."""
+    new = replace(old, name=(change.name or old.name).strip())
+    if change.parent is None:
+        moves = new.name != old.name and split_path(new.name)[0]
+        return replace(new, parent=None if moves else old.parent or "")
+    moved = replace(new, name=new.leaf, parent=change.parent.strip())
+    return moved if new.leaf == new.name else replace(moved, name=moved.path)
+
+
+def _placed(classes: ClassList, info: ClassInfo) -> ClassInfo:
+    """The class among the others. A name that another has or had is given its parent's too.
+
+    A name stays with its class for good, since rule systems and vendors may still use it.
+    """
+    others = [one.parent for one in classes.live if one.parent and one.id != info.id]
+    parent = info.parent
+    if parent is None:  # In a list of one level, ">" is only a sign.
+        parent = split_path(info.name)[0] if classes.names.parents else ""
+    spelled = (other for other in others if class_key(other) == class_key(parent))
+    info = replace(info, parent=next(spelled, parent.strip()) or None)
+
+    def owner(name: str) -> int:
+        return classes.names.ids.get(class_key(name), info.id)
+
+    if owner(info.path) != info.id:
+        raise _taken(info.path, classes.names.by_id[owner(info.path)])
+    info = info if owner(info.name) == info.id else replace(info, name=info.path)
+    _check_name(info)
+    return info
+
+
+def _check_name(info: ClassInfo) -> None:
+    if not info.name:
         raise InvalidInputError("A class needs a name.")
-    if key == UNCLASSIFIABLE:
-        raise InvalidInputError(
-            f"No class can be called {name!r}: that is the label of items that nobody could tell."
-        )
-    for row in classes_of(db, project):
-        if row is not owner and key in map(class_key, (row.name, *row.former_names)):
-            raise ConflictError(f"The name {name!r} is, or was, that of the class {row.name!r}.")
+    if len(info.name) > _LONGEST_NAME:
+        raise InvalidInputError(f"{info.name!r} has more than {_LONGEST_NAME} characters.")
+    for name in (info.name, info.parent or ""):
+        if class_key(name) == UNCLASSIFIABLE:
+            raise InvalidInputError(
+                f"No class can be called {name!r}: "
+                "that is the label of items that nobody could tell."
+            )
+
+
+def _taken(name: str, owner: str) -> ConflictError:
+    return ConflictError(f"The name {name!r} is, or was, that of the class {owner!r}.")

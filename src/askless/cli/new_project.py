@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from askless.api.base import Price
-from askless.api.projects import NewProject, NewRuleSystem
+from askless.api.projects import NewClass, NewProject, NewRuleSystem
 from askless.domain.project_settings import ProjectSettings
 from askless.errors import InvalidInputError
 from askless.sources.specs import parse_rule_spec
@@ -22,17 +22,22 @@ class ProjectFlags(ProjectSettings):
     )
 
     def new_project(self, name: str) -> NewProject:
-        from askless.files.lists import read_classes
-
         return NewProject(
             **{setting: getattr(self, setting) for setting in ProjectSettings.model_fields},
             name=name,
             budget=self.budget,
-            classes=[
-                {"name": c.name, "description": c.description} for c in read_classes(self.classes)
-            ],
+            classes=new_classes(self.classes),
             rule_systems=new_rule_systems(self.rules, self.rule_price),
         )
+
+
+def new_classes(path: Path) -> list[NewClass]:
+    from askless.files.lists import read_classes
+
+    return [
+        NewClass(name=info.name, description=info.description, parent=info.parent or "")
+        for info in read_classes(path)
+    ]
 
 
 def new_rule_systems(specs: list[str], prices: list[float]) -> list[NewRuleSystem]:

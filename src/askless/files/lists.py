@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from askless.domain.classes import ClassInfo, class_key
+from askless.domain.classes import ClassInfo, class_key, with_parents
 from askless.files import limits
 from askless.files.delimited import NO_SEPARATOR, unquoted_lines
 from askless.files.formats import detect_format, open_table
@@ -22,6 +22,11 @@ _CLASS = words(
     "labels, categories, klassen, kategorien"
 )
 _CLASS_NAME = words("name, bezeichnung") + _CLASS
+_PARENT = words(
+    "parent, parent class, parent category, parent name, parent label, parent id, main category,"
+    "top category, supercategory, level 1, oberkategorie, hauptkategorie, oberklasse"
+)
+_CHILD = words("subcategory, subclass, sublabel, child, level 2, unterkategorie, unterklasse")
 _DESCRIPTION = words("description, beschreibung, definition, meaning, erklärung, notes, details")
 _KEYWORD = words(
     "keyword, keywords, pattern, stichwort, schlagwort, schlüsselwort, suchbegriff, suchwort,"
@@ -49,14 +54,56 @@ def read_table(path: Path, *, name: str | None = None) -> pl.DataFrame:
 
 
 def read_classes(path: Path, *, name: str | None = None) -> list[ClassInfo]:
-    """One class a line, or a table with names and descriptions."""
+    """One class a line, or a table with names, descriptions and parents."""
     source = Source(path, name)
-    expected = Expected(_CLASS_NAME + _DESCRIPTION, assume_header=False)
+    rows = _class_rows(source)
+    classes = with_parents([info for _, info in rows])
+    lines: dict[str, int] = {}
+    for (line, _), info in zip(rows, classes, strict=True):
+        for said in (info.name, info.path):
+            if (first := lines.setdefault(class_key(said), line)) != line:
+                raise source.error(f"the class {quoted(said)} is already on line {first}", line)
+    if len(classes) < 2:
+        raise source.error(f"at least two classes are needed, and it names {len(classes)}")
+    return classes
+
+
+def _class_rows(source: Source) -> list[tuple[int, ClassInfo]]:
+    """Each class as it is written, and its line."""
+    table, names, descriptions, parents = _class_table(source)
+    rows = _rows(table, names, descriptions, parents, _find(table, ("id", "code")))
+    # A table that comes from a database refers to a parent by its id.
+    by_id = {own_id: name for _, (name, _, _, own_id) in rows if own_id}
+    if not all(parent in by_id for _, (_, _, parent, _) in rows if parent):
+        by_id = {}
+    found: list[tuple[int, ClassInfo]] = []
+    for line, (name, description, parent, _) in rows:
+        if not name and names == _find(table, _CHILD):  # a category that is not divided
+            name, parent = parent, ""
+        if not (description or parent) and _NO_CLASS.fullmatch(name):
+            continue
+        if not name:
+            raise source.error("the class has no name", line)
+        above = None if parents is None else by_id.get(parent, parent)
+        found.append((line, ClassInfo(len(found) + 1, name, description, above)))
+    return found
+
+
+def _class_table(source: Source) -> tuple[Table, int, int | None, int | None]:
+    """The table, and its columns of names, descriptions and parents."""
+    expected = Expected(_CLASS_NAME + _DESCRIPTION + _PARENT + _CHILD, assume_header=False)
     separator = _class_separator(source, expected)
     table = open_table(source, expected, separator=separator)
-    names = _find(table, _CLASS_NAME)
-    descriptions = _find(table, _DESCRIPTION)
+    names, descriptions, parents, children = (
+        _find(table, usual) for usual in (_CLASS_NAME, _DESCRIPTION, _PARENT, _CHILD)
+    )
+    if children is not None and (names, parents) != (None, None):
+        names, parents = children, names if parents is None else parents
+    if names is not None and parents is not None:
+        return table, names, descriptions, parents
     header = table.header
+    if header and parents is not None and len(table.columns) > 1:
+        raise source.error("it is unclear which column names the classes; head it 'name'")
     # Where one word is all the evidence, only the first line can be a header: Labels may be a
     # class, and so may Description.
     if header and (names is None or (header.above and descriptions is None)):
@@ -66,20 +113,7 @@ def read_classes(path: Path, *, name: str | None = None) -> list[ClassInfo]:
         raise source.error("it is unclear which column names the classes; head it 'name'")
     if names is None or (descriptions is None and len(table.columns) == 2 and names == 0):
         descriptions = 1
-
-    classes: list[ClassInfo] = []
-    lines: dict[str, int] = {}
-    for line, (class_name, description) in _rows(table, names or 0, descriptions):
-        if not description and _NO_CLASS.fullmatch(class_name):
-            continue
-        if not class_name:
-            raise source.error("the class has no name", line)
-        if (first := lines.setdefault(class_key(class_name), line)) != line:
-            raise source.error(f"the class {quoted(class_name)} is already on line {first}", line)
-        classes.append(ClassInfo(len(classes) + 1, class_name, description))
-    if len(classes) < 2:
-        raise source.error(f"at least two classes are needed, and it names {len(classes)}")
-    return classes
+    return table, names or 0, descriptions, None
 
 
 def read_keyword_table(path: Path, *, name: str | None = None) -> list[Keyword]:

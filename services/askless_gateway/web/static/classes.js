@@ -12,13 +12,15 @@ function changed(detail, note) {
   return note;
 }
 
-export const addClass = dialogCommand("add-class", async ({ name, description }) => {
-  const added = await post(PATH, { name: name.value, description: description.value });
+export const addClass = dialogCommand("add-class", async ({ name, description, parent }) => {
+  const fields = { name: name.value, description: description.value, parent: parent.value || null };
+  const added = await post(PATH, fields);
   return changed(added, `Added ${added.name}.`);
 });
 
-export const changeClass = dialogCommand("change-class", async ({ name, description }, old) => {
-  const change = { name: name.value === old.name ? null : name.value, description: description.value };
+export const changeClass = dialogCommand("change-class", async (fields, old) => {
+  const edited = (name) => (fields[name].value === (old[name] ?? "") ? null : fields[name].value);
+  const change = { name: edited("name"), parent: edited("parent"), description: edited("description") };
   const saved = await call("PATCH", `${PATH}/${old.id}`, change);
   return changed(saved, `Saved ${saved.name}.`);
 });

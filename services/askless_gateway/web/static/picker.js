@@ -15,13 +15,50 @@ function fold(text) {
 function rank(choice, typed, query, words) {
   return [
     choice.name.toLowerCase() === typed,
-    choice.folded === query,
+    choice.folded === query || choice.path === query,
     words.length && choice.folded.startsWith(query),
     words.length && words.every((word) => choice.folded.includes(` ${word}`)),
+    words.length && words.every((word) => choice.path.includes(` ${word}`)),
     words.length ? words.every((w) => choice.folded.includes(w)) : choice.name.includes(typed),
     words.length && words.every((word) => choice.described.includes(` ${word}`)),
   ].findIndex(Boolean);
 }
+
+/** A class's name below its parent: "Other", for "Food > Other". */
+function leafOf({ name, parent }) {
+  const cut = name.lastIndexOf(">");
+  const spellsParent = parent && cut > 0 && fold(name.slice(0, cut)) === fold(parent);
+  return spellsParent ? name.slice(cut + 1).trim() : name;
+}
+
+function toChoice({ id, name, description, parent }) {
+  const leaf = leafOf({ name, parent });
+  const above = parent ? [el("small", {}, `${parent} > `)] : [];
+  return {
+    name,
+    leaf,
+    parent: parent ?? "",
+    folded: fold(leaf),
+    path: fold(`${parent ?? ""} ${leaf}`),
+    described: fold(`${parent ?? ""} ${name} ${description}`),
+    option: el(
+      "li",
+      { id: `class-${id}`, role: "option", className: parent ? "child" : "" },
+      el("strong", {}, ...above, leaf),
+      el("span", {}, description),
+    ),
+  };
+}
+
+/** The options, with a heading where the parent changes. Each option names its parent itself. */
+function withHeadings(choices) {
+  return choices.flatMap(({ parent, option }, place) => {
+    if (!parent || parent === choices[place - 1]?.parent) return [option];
+    return [el("li", { className: "parent", role: "none", ariaHidden: "true" }, parent), option];
+  });
+}
+
+const inOrder = (a, b) => a.localeCompare(b, undefined, { numeric: true });
 
 export class Picker {
   input = $("#filter");
@@ -60,18 +97,8 @@ export class Picker {
     const source = JSON.stringify(classes);
     if (source === this.#source) return;
     this.#source = source;
-    this.#all = classes.map(({ id, name, description }) => ({
-      name,
-      folded: fold(name),
-      described: fold(`${name} ${description}`),
-      option: el(
-        "li",
-        { id: `class-${id}`, role: "option" },
-        el("strong", {}, name),
-        el("span", {}, description),
-      ),
-    }));
-    this.#all.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+    this.#all = classes.map(toChoice);
+    this.#all.sort((a, b) => inOrder(a.parent, b.parent) || inOrder(a.leaf, b.leaf));
     this.#list.classList.toggle("described", classes.some(({ description }) => description));
     this.#filter();
   }
@@ -90,7 +117,8 @@ export class Picker {
       .filter(({ place }) => place >= 0)
       .sort((a, b) => a.place - b.place)
       .map(({ choice }) => choice);
-    this.#list.replaceChildren(...this.#shown.map(({ option }) => option));
+    const rows = typed ? this.#shown.map(({ option }) => option) : withHeadings(this.#shown);
+    this.#list.replaceChildren(...rows);
     this.#list.classList.toggle("filtered", Boolean(typed));
     this.#list.parentElement.scrollTop = 0;
     $("#no-choice").hidden = this.#shown.length > 0;

@@ -31,7 +31,7 @@ async function readClasses() {
   }
   if (!fields.class_file.files[0]) return null;
   const { classes } = await postFile("/v1/class-lists", fields.class_file.files[0]);
-  return classes.map(({ name, description }) => ({ name, description }));
+  return classes.map(({ name, description, parent }) => ({ name, description, parent: parent ?? "" }));
 }
 
 /** Null while the person has yet to give it. */
