@@ -9,6 +9,7 @@ from askless.sources.specs import ColumnRules
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
+from askless_store.disclosures.operations import forget_disclosed_items
 from askless_store.imports.tables import Import, Upload
 from askless_store.jobs.operations import shown_job
 from askless_store.jobs.queue import PREPARING_KINDS, cancel, cancel_round, enqueue, params_of
@@ -153,6 +154,7 @@ def forget_evidence(db: Db, project: Project, items: list[int] | None = None) ->
     db.execute(delete(Answer).where(*about(Answer)))
     db.execute(update(Charge).where(*about(Charge)).values(item=None, item_id=None, label=None))
     db.execute(update(Lease).where(*about(Lease)).values(item=None))
+    forget_disclosed_items(db, project, items)
 
 
 def _cover_imported_labels(db: Db, project: Project) -> None:
