@@ -7,13 +7,14 @@ from askless.domain.frames import named
 from askless.errors import ConflictError
 from askless.learning.classifier import Classifier
 from askless.learning.method import FIELD_COLUMNS
-from askless.learning.snapshot import Snapshot
+from askless.learning.snapshot import FEEDBACK, IS_CORRECTION, IS_IMPORTED, Snapshot
 from askless.loading.catalog import NO_MODEL_YET
-from askless.loading.rows import scan_items
+from askless.loading.rows import find_items
 from askless.runtime.storage import Storage
 from askless.sources.rows import ITEM_ID
 from askless.v1 import store_pb2 as pb
 from askless.v1.store_pb2_grpc import StoreStub
+from askless_scoring.filtering import Matches
 from askless_scoring.labelling import Labelling
 
 
@@ -27,21 +28,21 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
     project = stored.manifest.project
     if not project.HasField("model"):
         raise ConflictError(NO_MODEL_YET)
-    items = scan_items(storage, stored.manifest.imports)
-    query = request.query.strip()
-    items = items.select("item", ITEM_ID, "text", "amount", "date", "group")
-    has_id = pl.col("id") == query
-    has_text = pl.col("text").str.contains(f"(?i){pl.escape_regex(query)}")
+    view, manifest = Labelling.of(storage, stored, project.model), stored.manifest
+    matches = Matches(storage, manifest, view, request)
+    page = pl.Series("item", dtype=pl.Int64)
+    for run in matches.by_text(request.start):
+        if len(page.append(run)) > request.limit:
+            break
+    reply = FoundItems(items=[], next=page[request.limit] if len(page) > request.limit else None)
     # The item with that very id leads the first page, beside its limit.
-    first = items.filter(has_id).head(0 if request.start else request.limit)
-    rest = items.filter(pl.col("item") >= request.start, has_text, ~has_id)
-    exact, page = pl.collect_all([first, rest.head(request.limit + 1)])
-    found = pl.concat([exact, page.head(request.limit)])
-    reply = FoundItems(items=[], next=page["item"][-1] if len(page) > request.limit else None)
-    if found.is_empty():
+    leading = matches.by_id.head(0 if request.start else request.limit)
+    numbers = pl.concat([leading, page.head(request.limit)])
+    if numbers.is_empty():
         return reply
 
-    view = Labelling.of(storage, stored, project.model)
+    found = find_items(storage, manifest, numbers.to_list())
+    found = found.select("item", ITEM_ID, "text", "amount", "date", "group").collect()
     labels = view.labels(found["item"]).rename({"predicted_label": "label"})
     # Whole groups, since what people said about one item speaks for its neighbours too.
     kin = view.pool.items.filter(pl.col("group").is_in(found["group"].implode())).collect()
@@ -50,7 +51,12 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
     )
     own = view.pool.index.named(found["item"], "text", "amount", FIELD_COLUMNS)
     alone = Classifier(view.model, view.names).predict_rows(own, alternatives=2)
-    rows = found.hstack(labels).to_dicts()
+    corrections = view.snapshot.answers.filter(IS_CORRECTION, ~IS_IMPORTED)["item"]
+    marks = {
+        "corrected": pl.col("item").is_in(corrections.implode()),
+        "in_review": pl.col("item").is_in(view.snapshot.reviews),
+    }
+    rows = found.hstack(labels).with_columns(**marks).to_dicts()
     for row, guess in zip(rows, alone, strict=True):
         about = said.filter(group=row.pop("group")).with_columns(
             same_item=pl.col("item") == row["item"]
@@ -61,6 +67,7 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
         reply.items.append(
             FoundItem(**row, evidence=evidence, model_alone=[guess, *guess.alternatives])
         )
+    reply.items.sort(key=lambda one: one.item not in leading)
     return reply
 
 
@@ -82,11 +89,11 @@ def _evidence(snapshot: Snapshot, kin: pl.DataFrame, shown: pl.Series) -> pl.Dat
         ),
     ]
     parts = [
-        snapshot.answers.select(
+        pl.concat([snapshot.answers, snapshot.feedback]).select(
             "item",
             "class_id",
             "kind",
-            name=named("annotator", people),
+            name=named("annotator", people, otherwise=FEEDBACK),
             source=pl.lit("person"),
             asked=True,
         ),

@@ -14,6 +14,7 @@ from askless.runtime.rpc.server import Handler
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Database, Db
 from askless_store.group_commit import GroupCommit, Operation
+from askless_store.ledger.allowance import keep_calendar, projects_due
 from askless_store.projects.queries import find_project, lock_project, lock_project_by_id
 from askless_store.projects.tables import Project
 from askless_store.registry import OPERATIONS, Access
@@ -36,6 +37,14 @@ def advance_all(database: Database) -> None:
     for project_id in projects:
         with changing(database) as db:
             lock_project_by_id(db, project_id)
+
+
+def renew_budgets(database: Database) -> None:
+    with database.reading() as db:
+        projects = projects_due(db)
+    for project_id in projects:
+        with changing(database) as db:
+            keep_calendar(db, lock_project_by_id(db, project_id))
 
 
 def handlers(database: Database) -> dict[str, Handler]:

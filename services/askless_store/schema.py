@@ -73,7 +73,7 @@ class OfProject(Row):
 
 
 class PartOfProject(Base):
-    """A project has exactly one row in such a table."""
+    """A project has one row at most in such a table."""
 
     __abstract__ = True
 

@@ -57,6 +57,34 @@ def test_classes_change_in_their_section_and_in_the_correction_dialog(page, proj
     assert names() == before
 
 
+def test_found_items_go_to_review_and_a_correction_is_taken_back(page, project):
+    open_dashboard(page, project, "items")
+    page.get_by_label("Decided by").select_option("An annotator")
+    page.get_by_label("Class", exact=True).select_option("Cash")
+    button(page, "Search").click()
+    expect(page.locator("#found tbody tr")).to_have_count(1)
+    page.locator("#found button").click()
+    button(page, "Take the correction back").click()
+    expect(page.locator("#found tbody tr")).to_contain_text("the model")
+
+    page.locator("#found button").click()
+    button(page, "Send it to review").click()
+    expect(page.locator("#reviews")).to_contain_text("1 item")
+    page.reload()
+    page.get_by_label("Confidence under").fill("100")
+    button(page, "Search").click()
+    fill_in(page, "Send all that match to review", "Send to review")
+    expect(page.locator("#done")).to_contain_text("Sent 119 items to review. The budget has only")
+    button(page, "Take them back").click()
+    expect(page.locator("#reviews")).to_be_empty()
+
+    button(page, "Raise the budget").click()
+    page.get_by_role("radio", name="Each month").check()
+    page.locator("#budget [name=budget]").fill("25")
+    page.keyboard.press("Enter")
+    assert eventually(lambda: project.admin.status().allowance).amount == 25
+
+
 def test_sources_come_change_and_go(page, project, tmp_path):
     def sources():
         return {one.name: one for one in project.admin.get().rule_systems}

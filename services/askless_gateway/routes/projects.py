@@ -25,7 +25,7 @@ async def get_project(call: Call, project: ProjectName) -> Project:
 
 @router.patch("/{project}", **allow(Who.ADMIN))
 async def change_project(call: Call, project: ProjectName, body: ProjectChange) -> Project:
-    """Raising the budget resumes a project that it had stopped."""
+    """Raising the budget resumes a project that it had stopped. With `per`, it renews monthly."""
     return await call.ask(call.store.ChangeProject, Project, project, body)
 
 

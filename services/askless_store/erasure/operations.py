@@ -13,6 +13,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.access.tables import Event
 from askless_store.database import Database, Db
+from askless_store.disclosures.operations import forget_predicted_ids
 from askless_store.erasure.tables import ErasedAccount
 from askless_store.handlers import changing
 from askless_store.imports.operations import drop_derived, forget_evidence, rewritten
@@ -21,6 +22,7 @@ from askless_store.jobs.cleanup import upload_folder
 from askless_store.jobs.operations import shown_job
 from askless_store.jobs.queue import IS_LIVE, cancel, continue_as, enqueue, params_of, pending_job
 from askless_store.jobs.tables import Job
+from askless_store.ledger.tables import Allowance
 from askless_store.lookups.tables import CachedCode, RuleSystem
 from askless_store.models.tables import Model
 from askless_store.projects.catalog import manifest_of
@@ -77,7 +79,7 @@ def erase_project(db: Db, project: Project, call: pb.Call) -> api.Job:
     cancel(db, project)
     forget_evidence(db, project)
     _drop_copies(db, project)
-    for table in (Import, Class, Webhook, Round, ErasedAccount):
+    for table in (Import, Class, Webhook, Round, ErasedAccount, Allowance):
         delete_of(db, table, project)
     note_class_change(project)
     for rules in rows_of(db, RuleSystem, project):
@@ -137,6 +139,7 @@ def _drop_copies(db: Db, project: Project) -> None:
     drop_derived(db, project)
     delete_of(db, Model, project)
     project.pinned_version = None
+    forget_predicted_ids(db, project)
     own_rules = select(RuleSystem.id).where(RuleSystem.project_id == project.id)
     db.execute(delete(CachedCode).where(CachedCode.rule_system_id.in_(own_rules)))
     coming = db.scalars(select(Job).where(IS_LIVE, Job.kind == "import"))

@@ -1,9 +1,9 @@
-"""The ledger."""
+"""The ledger, and a budget that renews."""
 
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from askless_store.schema import OfProject
+from askless_store.schema import OfProject, PartOfProject
 
 
 class Charge(OfProject):
@@ -21,3 +21,15 @@ class Charge(OfProject):
     task: Mapped[str | None]
     label: Mapped[str | None]
     price: Mapped[int]
+
+
+class Allowance(PartOfProject):
+    """Only a project whose budget renews has one."""
+
+    __tablename__ = "allowances"
+
+    amount: Mapped[int]
+    spent_before: Mapped[int]  # in all the months before this one
+    renews_at: Mapped[float]
+    new_from: Mapped[int]  # the first item that came after the money last ran out
+    kept_until: Mapped[float | None]  # while set, the money goes to the new items alone

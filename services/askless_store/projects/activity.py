@@ -4,13 +4,15 @@ import time
 
 from sqlalchemy import select
 
-from askless.api.status import describe_stop
+from askless.api.status import Allowance, describe_stop
 from askless.domain.states import JobState, ProjectState
 from askless.runtime.jobs.queues import QUEUE_OF
 from askless_store.database import Db
 from askless_store.jobs.queue import REQUESTED_KINDS, SIDE_KINDS, is_due, params_of, pending_job
 from askless_store.jobs.tables import Job
+from askless_store.ledger.allowance import shown_allowance
 from askless_store.lookups.queries import rule_systems_of
+from askless_store.lookups.status import source_problems
 from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, rows_of
@@ -50,6 +52,8 @@ def describe_activity(db: Db, project: Project) -> str:
         pinned, latest = project.pinned_version, project.planning.findings_version
         if project.stop_reason == "target" and pinned not in (None, latest):
             return f"Finished: version {latest} has met the target, but version {pinned} is pinned."
+        if allowance := shown_allowance(db, project):
+            return _describe_month(allowance)
         return describe_stop(project.stop_reason)
     if project.state == ProjectState.DRAFT:
         return "Not started yet." if has_items(db, project) else "Waiting for items to be imported."
@@ -64,6 +68,12 @@ def describe_activity(db: Db, project: Project) -> str:
     if count_of(db, Task, project, tasks.IS_OPEN):
         return "Waiting for answers."
     return "Waiting for an annotator who can take what is left."
+
+
+def _describe_month(allowance: Allowance) -> str:
+    if allowance.kept_until and allowance.spent < allowance.amount:
+        return f"Waiting for new items: money is kept for them until {allowance.kept_until:%d %B}."
+    return f"Done for now. The budget renews on {allowance.renews_at:%d %B}."
 
 
 def why_waiting(db: Db, project: Project) -> tuple[str, float]:
@@ -95,6 +105,7 @@ def find_problems(db: Db, project: Project) -> list[str]:
         "it again if it is still wanted."
         for row in rows_of(db, Webhook, project, Webhook.stopped.is_(True))
     ]
+    problems += source_problems(db, project)
     for job in db.scalars(own.where(Job.error.is_not(None), Job.state != JobState.DONE)):
         work = _WORK[job.kind]
         if name := rule_names.get(params_of(job).rule_system):

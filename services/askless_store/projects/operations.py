@@ -9,13 +9,14 @@ from askless.api import projects as api
 from askless.domain.money import format_money, to_millionths, to_units
 from askless.domain.project_settings import ProjectSettings
 from askless.domain.states import JobState, ProjectState
-from askless.errors import ConflictError, InvalidInputError
+from askless.errors import ConflictError
 from askless.learning.audit.sizing import AuditOutlook, describe_audit
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.jobs.queue import SIDE_KINDS, cancel_round, requeue
 from askless_store.jobs.tables import Job
+from askless_store.ledger.allowance import allowance_of, set_monthly, set_total
 from askless_store.lookups.operations import send_lookups
 from askless_store.lookups.queries import rule_systems_of, shown_rule_system
 from askless_store.lookups.rule_systems import insert_rule_system
@@ -29,12 +30,16 @@ from askless_store.registry import reads, writes
 from askless_store.rounds.pacing import audit_price
 from askless_store.rounds.phases import Change, note
 from askless_store.rounds.preparing import drop_features
+from askless_store.rounds.sharing import share_when_changed
 from askless_store.rounds.tables import Planning, Preparation
-from askless_store.tasks import queries as tasks
 
 
 @writes
 def create_project(db: Db, call: pb.Call, new: api.NewProject) -> api.CreatedProject:
+    return shown_created(db, insert_project(db, new))
+
+
+def insert_project(db: Db, new: api.NewProject) -> Project:
     project = Project(
         name=new.name,
         folder=f"projects/{secrets.token_hex(8)}",
@@ -52,6 +57,10 @@ def create_project(db: Db, call: pb.Call, new: api.NewProject) -> api.CreatedPro
     for rules in new.rule_systems:
         insert_rule_system(db, project, rules)
     log_event(db, project, "project.created", budget=format_money(project.budget))
+    return project
+
+
+def shown_created(db: Db, project: Project) -> api.CreatedProject:
     audit = _check_audit(db, project)
     outlook = shown(api.AuditOutlook, audit, cost=to_units(audit.cost)) if audit.rows else None
     return api.CreatedProject(**dict(_shown(db, project)), audit=outlook)
@@ -73,18 +82,20 @@ def list_projects(db: Db, call: pb.Call) -> api.Projects:
 @writes
 def change_project(db: Db, project: Project, change: api.ProjectChange) -> api.Project:
     old, changes = project.settings.options, change.model_dump(exclude_none=True)
-    project.settings = project.settings.changed(changes)
+    declared, project.settings = project.settings.share_when, project.settings.changed(changes)
+    share_when_changed(db, project, declared)
     options = project.settings.options
     if change.budget is not None:
-        _set_budget(db, project, to_millionths(change.budget))
-        changes["budget"] = format_money(project.budget)
+        amount = to_millionths(change.budget)
+        (set_monthly if change.per else set_total)(db, project, amount)
+        changes["budget"] = format_money(amount)
     if options != old:
         project.planning.batch_size = options.batch_size
         cancel_round(db, project)
         note(project, Change.MODEL_OUTDATED)
     if options.encoder != old.encoder:
         drop_features(db, project)
-    if changes.keys() & {"budget", "audit", "target_accuracy"}:
+    if changes.keys() & {"budget", "audit", "target_accuracy"} and not allowance_of(db, project):
         _check_audit(db, project)
     log_event(db, project, "project.changed", **changes)
     return _shown(db, project)
@@ -120,16 +131,6 @@ def pause_project(db: Db, project: Project) -> api.Project:
 def _check_audit(db: Db, project: Project) -> AuditOutlook:
     price = audit_price(db, project)
     return describe_audit(project.settings.options, project.budget, price)
-
-
-def _set_budget(db: Db, project: Project, budget: int) -> None:
-    if budget < project.spent + project.reserved:
-        tasks.withdraw_free(db, project)
-    if budget < project.spent + project.reserved:
-        least = format_money(project.spent + project.reserved)
-        raise InvalidInputError(f"The budget cannot be under {least}, which is spent or promised.")
-    project.budget = budget
-    note(project, Change.PLAN_OUTDATED)
 
 
 def _shown(db: Db, project: Project) -> api.Project:

@@ -16,8 +16,10 @@ from askless_store.database import Db
 from askless_store.imports.queries import imports_of
 from askless_store.jobs.queue import IS_LIVE, SIDE_KINDS
 from askless_store.jobs.tables import Job
+from askless_store.ledger.allowance import shown_allowance
 from askless_store.ledger.operations import Purchases, purchases_of
 from askless_store.lookups.queries import rule_system_message, rule_systems_of, shown_rule_system
+from askless_store.lookups.status import usage_of
 from askless_store.models.measuring import delivered_findings, model_to_measure
 from askless_store.models.operations import serving_model, shown_model
 from askless_store.projects.activity import describe_activity, find_problems
@@ -25,9 +27,11 @@ from askless_store.projects.class_list import class_list
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, rows_of, shown
 from askless_store.registry import reads
+from askless_store.reviews.tables import Review
 from askless_store.rounds.tables import Round
 from askless_store.tasks import queries as tasks
 from askless_store.tasks.annotators import shown_annotator
+from askless_store.tasks.feedback import count_feedback
 from askless_store.tasks.tables import Annotator, Answer, Task
 
 _ROUNDS_SHOWN = 200
@@ -53,12 +57,16 @@ def get_status(db: Db, project: Project) -> api.Status:
         budget=to_units(project.budget),
         spent=to_units(project.spent),
         reserved=to_units(project.reserved),
+        allowance=shown_allowance(db, project),
+        reviews=count_of(db, Review, project),
+        feedback=count_feedback(db, project),
         measuring=model_to_measure(db, project) is not None,
         target_accuracy=project.settings.options.target_accuracy,
         items=items,
         groups=files.groups,
         encoded_groups=files.encoded_groups,
         shareable=files.shareable_items / items if shares else None,
+        shareable_tasks=files.shareable_tasks if shares else None,
         round=project.planning.round,
         queued_tasks=queued,
         leased_tasks=count_of(db, Task, project, tasks.IS_OPEN) - queued,
@@ -112,7 +120,9 @@ def _annotators(
 def _seconds_per_answer(db: Db, project: Project) -> dict[int, float]:
     """The mean gap between a worker's recent answers, breaks aside; the median over workers."""
     recent = select(Answer.annotator, Answer.worker, Answer.created_at).where(
-        Answer.project_id == project.id, Answer.sequence > project.sequence - _RECENT_ANSWERS
+        Answer.project_id == project.id,
+        Answer.task_id.is_not(None),
+        Answer.sequence > project.sequence - _RECENT_ANSWERS,
     )
     last: dict[tuple[int, str], float] = {}
     gaps: dict[tuple[int, str], list[float]] = {}
@@ -137,7 +147,7 @@ def _rule_systems(db: Db, project: Project, purchases: Purchases) -> Iterator[ap
             **dict(shown_rule_system(row)),
             lookups=lookups,
             spent=spent,
-            live_lookups=row.live_lookups,
+            **usage_of(row),
             unknown_codes={code: row.code_counts[code] for code in commonest},
             suspended=row.suspended,
         )

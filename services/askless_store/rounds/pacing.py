@@ -4,6 +4,7 @@ from askless.domain.money import UNIT
 from askless.domain.states import ProjectState
 from askless.learning.audit.sizing import audit_rows
 from askless_store.database import Db
+from askless_store.ledger.allowance import allowance_of
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.lookups.tables import LOOKUP_IS_OPEN, Lookup
 from askless_store.projects.tables import Project
@@ -53,8 +54,11 @@ def resize_batch(project: Project) -> None:
 def spares_audit(db: Db, project: Project, cost: int = 0) -> bool:
     """Whether a whole new audit could still be paid after this cost.
 
-    When the pool changes, its audit comes before whatever was planned for the old one.
+    When the pool changes, its audit comes before whatever was planned for the old one. Under a
+    monthly budget, rounds always keep that money back.
     """
+    if allowance_of(db, project):
+        return True
     options, price = project.settings.options, audit_price(db, project)
     left = project.budget - project.spent - project.reserved - cost
     return audit_rows(options, project.budget, price) * price <= left

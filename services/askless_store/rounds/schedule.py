@@ -5,6 +5,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.database import Db
 from askless_store.jobs.queue import enqueue, pending_job
 from askless_store.jobs.tables import Job
+from askless_store.ledger.allowance import note_new_items
 from askless_store.models.measuring import measure
 from askless_store.models.tables import Model
 from askless_store.projects.tables import Project
@@ -22,6 +23,7 @@ def advance(db: Db, project: Project) -> None:
         return
     if project.planning.phase == Phase.PREPARING and prepare(db, project):
         move(project, Change.FILES_READY)
+        note_new_items(db, project)
     if not is_prepared(project):
         return
     if _round_is_due(db, project):
@@ -56,5 +58,9 @@ def _finish(db: Db, project: Project) -> None:
     project.state, project.planning.demand = ProjectState.FINISHED, 0
     move(project, Change.MEASURED)
     if model := row_of(db, Model, project, Model.version == project.last_version):
-        model.final = True
+        # Pushes and feedback finish a project again and again, which must not pile up versions.
+        same = (Model.answers == model.answers, Model.lookups == model.lookups)
+        model.final = (
+            model.final or row_of(db, Model, project, Model.final.expression, *same) is None
+        )
     announce(db, project, "project.stopped", reason=project.stop_reason)

@@ -12,12 +12,14 @@ from askless_store.database import Db
 from askless_store.imports.answers import imported_answers
 from askless_store.jobs.queue import PREPARING_KINDS, pending_job
 from askless_store.jobs.tables import Job
+from askless_store.ledger.allowance import allowance_of
 from askless_store.lookups.tables import LOOKUP_IS_OPEN, Lookup, RuleSystem
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
 from askless_store.queries import rows_of
 from askless_store.registry import reads
+from askless_store.reviews.queries import waiting_items
 from askless_store.rounds.phases import is_prepared
 from askless_store.tasks import queries as tasks
 from askless_store.tasks.tables import Annotator, Answer, Task
@@ -34,7 +36,11 @@ def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Sn
     )
     open_lookups = lookups.with_only_columns(Lookup.item, RuleSystem.number)
     open_tasks = select(*(getattr(Task, name) for name in tables.OPEN_TASKS))
+    allowance = allowance_of(db, project)
     return pb.Snapshot(
+        allowance=allowance.amount if allowance else None,
+        new_from=allowance.new_from if allowance and allowance.kept_until else 0,
+        reviews=waiting_items(db, project),
         manifest=manifest_of(db, project),
         annotators=map(annotator_message, rows_of(db, Annotator, project)),
         committed=project.spent + project.reserved,

@@ -10,23 +10,18 @@ from sqlalchemy import func, select, update
 from askless.api import people as api
 from askless.domain.money import to_units
 from askless.domain.states import TaskState
-from askless.errors import ConflictError, ForbiddenError, InvalidInputError, NotFoundError
-from askless.loading.rows import find_items
+from askless.errors import InvalidInputError
 from askless.v1 import store_pb2 as pb
-from askless_store.access.log import log_event
 from askless_store.database import Db
 from askless_store.ledger import budget
 from askless_store.ledger.tables import Charge
-from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import ClassList, class_list
-from askless_store.projects.queries import has_items
 from askless_store.projects.tables import Project
-from askless_store.queries import insert_all, row_of, rows_of
-from askless_store.registry import writes, writes_together
+from askless_store.queries import insert_all, row_of
+from askless_store.registry import writes_together
+from askless_store.reviews.queries import set_waiting
 from askless_store.rounds.phases import Change, note
-from askless_store.tasks.annotators import admin_annotator
 from askless_store.tasks.leases import active_annotator, conflict, find_leases, refusal
-from askless_store.tasks.queries import find_annotator
 from askless_store.tasks.tables import Annotator, Answer, Lease, Task
 
 _PAID_KINDS = ("class", "cannot_tell")
@@ -83,7 +78,7 @@ class _Batch:
         if charged is None:
             return conflict(new.task, "The budget no longer has the money for this task.")
 
-        answer = _next_answer(self.project, self.annotator, task.item, new.kind, class_id) | {
+        answer = next_answer(self.project, self.annotator, task.item, new.kind, class_id) | {
             "worker": lease.worker,
             "purpose": task.purpose,
             "task_id": task.id,
@@ -97,6 +92,8 @@ class _Batch:
         self.answers.append(answer)
         history.append(answer)
         task.answers = max(task.answers, new.replaces or 0) + 1
+        if task.purpose == "review":
+            set_waiting(self.db, self.project, task.item, waiting=new.kind == "undo")
         if new.kind == "undo":
             task.state, task.free_at = (
                 TaskState.LEASED,
@@ -192,31 +189,7 @@ class _Batch:
         return self.classes.names.by_id[class_id] if class_id else None
 
 
-@writes
-def correct_item(db: Db, project: Project, call: pb.Call, request: api.Correction) -> None:
-    if call.caller.HasField("annotator"):
-        annotator = find_annotator(db, project, call.caller.annotator)
-        if annotator.external or not (annotator.expert and annotator.active):
-            raise ForbiddenError("Only an admin or an in-house expert may correct an item.")
-    else:
-        annotator = admin_annotator(db, project)
-    if not item_exists(db, project, call.id):
-        raise NotFoundError(f"The project has no item {call.id}.")
-    classes = class_list(db, project)
-    class_id = classes.id_of(request.label)
-    earlier = rows_of(db, Answer, project, Answer.item == call.id, Answer.purpose == "correction")
-    if earlier and request.replaces:
-        standing = classes.names.by_id[earlier[-1].class_id or 0]
-        if standing not in (request.replaces, classes.names.by_id[class_id]):
-            raise ConflictError(f"The item has since been corrected to {standing!r}.")
-    answer = _next_answer(project, annotator, call.id, "class", class_id)
-    last = earlier[-1].sequence if earlier else None
-    db.add(Answer(**answer, worker="", purpose="correction", price=0, supersedes=last))
-    note(project, Change.MODEL_OUTDATED)
-    log_event(db, project, "item.corrected", item=call.id, label=classes.names.by_id[class_id])
-
-
-def _next_answer(
+def next_answer(
     project: Project, annotator: Annotator, item: int, kind: str, class_id: int | None
 ) -> Columns:
     project.sequence += 1
@@ -229,9 +202,3 @@ def _next_answer(
         "kind": kind,
         "class_id": class_id,
     }
-
-
-def item_exists(db: Db, project: Project, item: int) -> bool:
-    if item >= project.next_item or not has_items(db, project):
-        return False
-    return not find_items(db.storage, manifest_of(db, project), [item]).collect().is_empty()

@@ -70,7 +70,8 @@ def _suits(price: int, expert: bool, external: bool, restricted: bool) -> Column
 
 
 _Other = aliased(Task)
-# No other task on the item is or was this worker's. The audit stands apart from the rest.
+# No other task on the item is or was this worker's. The audit stands apart from the rest,
+# and a reviewer may look again.
 _IS_NEW_TO_WORKER = ~exists().where(
     Lease.project_id == Task.project_id,
     Lease.item == Task.item,
@@ -82,6 +83,7 @@ _IS_NEW_TO_WORKER = ~exists().where(
     _Other.state.in_([literal(TaskState.LEASED), literal(TaskState.ANSWERED)]),
     _Other.purpose != "audit",
     Task.purpose != "audit",
+    Task.purpose != "review",
 )
 _HELD = select(func.count()).where(Task.project_id == PROJECT, IS_HELD)
 _FREE = select(func.count()).where(Task.project_id == PROJECT, is_free(NOW))
@@ -151,7 +153,7 @@ def blank(db: Db, project: Project, *where: ColumnElement[bool]) -> None:
     db.execute(
         update(Task)
         .where(Task.project_id == project.id, *where)
-        .values(state=TaskState.ERASED, text="", fields="{}", item_id="", account=None)
+        .values(state=TaskState.ERASED, text="", fields="{}", item_id="", account=None, payee=None)
     )
 
 
@@ -161,7 +163,7 @@ def stop_sharing(db: Db, project: Project) -> None:
     theirs = Task.annotator.in_(vendors) | Task.holder.in_(vendors)
     withdraw(project, rows_of(db, Task, project, IS_OPEN, theirs))
     shared = update(Task).filter_by(project_id=project.id, shareable=True)
-    db.execute(shared.values(shareable=False, shared_fields=[]))
+    db.execute(shared.values(shareable=False, shared_fields=[], payee=None))
 
 
 _ANNOTATOR_BY = {
@@ -174,6 +176,7 @@ _ANNOTATOR_BY = {
 
 def find_annotator(db: Db, project: Project, which: int | str) -> Annotator:
     found = db.scalar(_ANNOTATOR_BY[type(which)], {"project": project.id, "which": which})
-    if found is None or (found.removed and isinstance(which, str)):
+    # A name in brackets is one of askless's own, such as the one that stands for feedback.
+    if found is None or (isinstance(which, str) and (found.removed or which.startswith("("))):
         raise NotFoundError(f"The project has no annotator {which!r}.")
     return found

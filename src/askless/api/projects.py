@@ -1,9 +1,9 @@
 """Projects, with their classes, rule systems and model versions."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 from pydantic.fields import FieldInfo
 
 from askless.api.base import Id, Label, Name, Price, Reply, Request, example
@@ -124,7 +124,14 @@ _SettingsChange: Any = create_model(
 class ProjectChange(_SettingsChange):
     model_config = example({"budget": 1000})
 
-    budget: Price | None = Field(None, description="The new total.")
+    budget: Price | None = Field(None, description="The new total, or that of each month.")
+    per: Literal["month"] | None = Field(None, description="The budget renews this often.")
+
+    @model_validator(mode="after")
+    def _period_needs_budget(self) -> Self:
+        if self.per and self.budget is None:
+            raise ValueError("Say which budget is to renew each month.")
+        return self
 
 
 class ClassList(Reply):

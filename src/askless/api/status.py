@@ -60,6 +60,15 @@ class Purchase(Reply):
     total: float
 
 
+class Allowance(Reply):
+    """A budget that renews at the start of each month, in UTC."""
+
+    amount: float
+    spent: float = Field(description="Of this month's amount.")
+    renews_at: datetime
+    kept_until: datetime | None = Field(description="Till then, it goes to new items alone.")
+
+
 class LatestVersion(Reply):
     version: int
     accuracy: Interval | None
@@ -114,6 +123,7 @@ class Status(Reply):
     budget: float
     spent: float = 0
     reserved: float = Field(0, description="Promised to open tasks and lookups.")
+    allowance: Allowance | None = None
 
     accuracy: Interval | None = Field(None, description="Of the delivered labels, by the audit.")
     by_money: MoneyAccuracy | None = None
@@ -135,6 +145,8 @@ class Status(Reply):
     round: int = 0
     queued_tasks: int = 0
     leased_tasks: int = 0
+    reviews: int = Field(0, description="Items that were sent to review and have no answer yet.")
+    feedback: int = Field(0, description="Items that a customer or a clerk has corrected.")
     model: ModelVersion | None = None
 
     purchases: list[Purchase] = Field([], description="They add up to `spent`.")

@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 _MODULES = (
     "running campaign files simulating operating annotators classes rule_systems models keys "
-    "imports erasure"
+    "imports items erasure"
 )
 for name in _MODULES.split():
     app.add_typer(import_module(f"askless.cli.{name}").commands)

@@ -65,12 +65,18 @@ def projects() -> None:
 
 
 @commands.command()
-def budget(project: Project, amount: Annotated[float, Argument(help="The new total.")]) -> None:
+def budget(
+    project: Project,
+    amount: Annotated[float, Argument(help="The new total, or that of each month.")],
+    per: Annotated[str | None, Option(metavar="month", help="Renew it by itself.")] = None,
+) -> None:
     """Set the budget. Raising it resumes a project that it had stopped."""
     from askless.api.projects import ProjectChange
 
-    changed = project_client(project).change(ProjectChange(budget=amount))
-    say(f"The budget is {money(changed.budget)}, and the project is {changed.state}.")
+    change = ProjectChange.model_validate({"budget": amount, "per": per})
+    changed = project_client(project).change(change)
+    budget = f"{money(amount)} a month" if per else money(changed.budget)
+    say(f"The budget is {budget}, and the project is {changed.state}.")
 
 
 @with_models(commands)
@@ -122,10 +128,19 @@ def say_status(status: "Status") -> None:
     say(f"{status.project}: {status.state}. {status.activity}")
     reserved = f", and {money(status.reserved)} reserved" if status.reserved else ""
     say(f"Spent {money(status.spent)} of {money(status.budget)}{reserved}.")
+    if month := status.allowance:
+        say(
+            f"This month: {money(month.spent)} of {money(month.amount)}, which renews on "
+            f"{month.renews_at:%Y-%m-%d}."
+        )
     say(
         f"{status.items:,} items; round {status.round}; "
         f"{status.queued_tasks:,} tasks queued and {status.leased_tasks:,} leased."
     )
+    if status.reviews:
+        say(f"{status.reviews:,} items wait for review.")
+    if status.feedback:
+        say(f"{status.feedback:,} items have feedback.")
     if status.model and status.model.pinned:
         say(f"Model version {status.model.version} is pinned: exports and predictions use it.")
     if status.accuracy:

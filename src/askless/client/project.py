@@ -11,7 +11,10 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from askless.api import access, evaluation, files, people, predictions, projects, search, webhooks
+from askless.api import access, evaluation, files, people, predictions, projects, webhooks
+from askless.api.base import MAX_BATCH
+from askless.api.feedback import Feedback, FeedbackItem, FeedbackResult, FeedbackResults
+from askless.api.search import FoundItems, Review, ReviewRequest, Search
 from askless.api.status import ImportStatus, Status
 from askless.client.transport import OnBytes, OnDelay, Transport
 from askless.errors import NotFoundError
@@ -148,13 +151,33 @@ class ProjectClient:
         )
         return self._fetch(evaluation.Evaluation, "/evaluations", request, None)
 
-    def search(self, query: str, start: int = 0, limit: int = 20) -> search.FoundItems:
-        request = search.Search(query=query, start=start, limit=limit)
-        return self._call(search.FoundItems, "POST", "/items/search", request)
+    def search(
+        self, query: str = "", start: int = 0, limit: int = 20, **conditions: Any
+    ) -> FoundItems:
+        """`conditions` are the fields of a `Filter`, such as `label` and `below`."""
+        request = Search(query=query, start=start, limit=limit, **conditions)
+        return self._call(FoundItems, "POST", "/items/search", request)
+
+    def send_to_review(self, request: ReviewRequest) -> Review:
+        return Review.model_validate(self._job("POST", "/reviews", request).result)
+
+    def cancel_reviews(self) -> None:
+        self._transport.send("DELETE", f"{self._path}/reviews")
+
+    def feedback(self, items: Sequence[FeedbackItem]) -> list[FeedbackResult]:
+        """Any number of items, sent a batch at a time. Sending them again changes nothing."""
+        results = []
+        for start in range(0, len(items), MAX_BATCH):
+            batch = Feedback(items=list(items[start : start + MAX_BATCH]))
+            results += self._call(FeedbackResults, "POST", "/feedback", batch).results
+        return results
 
     def correct(self, item: int, label: str, replaces: str | None = None) -> None:
         path = f"{self._path}/items/{item}/label"
         self._transport.send("PUT", path, people.Correction(label=label, replaces=replaces))
+
+    def withdraw_correction(self, item: int) -> None:
+        self._transport.send("DELETE", f"{self._path}/items/{item}/label")
 
     def models(self) -> list[projects.MeasuredVersion]:
         return self._call(projects.ModelVersions, "GET", "/models").models

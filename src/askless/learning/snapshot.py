@@ -18,7 +18,7 @@ ANSWERS = pl.Schema(
         "worker": pl.String,  # empty where the annotator named none
         "kind": pl.String,  # class, skip or cannot_tell
         "class_id": pl.Int64,  # null unless the kind is class
-        "purpose": pl.String,  # the task's, "correction" (an expert's own) or "feedback"
+        "purpose": pl.String,  # the task's, or "correction" for an expert's own correction
         "price": pl.Int64,
     }
 )
@@ -35,12 +35,13 @@ OPEN_TASKS = pl.Schema(
 )
 OPEN_LOOKUPS = pl.Schema({"item": pl.Int64, "rule_system": pl.Int64})
 
+FEEDBACK = "(feedback)"  # the name of the annotator that stands for all feedback
+
 IS_ANSWER = pl.col("kind") != "skip"
 IS_CORRECTION = pl.col("purpose") == "correction"
 IMPORTED = "imported"  # the worker of a trusted label that came in a file
 IS_IMPORTED = IS_CORRECTION & (pl.col("worker") == IMPORTED)
-# A customer's or a clerk's own correction. Its `worker` stands for the item's account.
-IS_FEEDBACK = pl.col("purpose") == "feedback"
+IS_FEEDBACK = pl.col("purpose") == "feedback"  # among the store's answers
 # Sorted by these and then by time, an item's last line is the one that stands.
 PRECEDENCE = (IS_ANSWER, IS_CORRECTION)
 
@@ -89,6 +90,8 @@ class Snapshot:
     # By rule system: the items of the imports that lack its column.
     uncovered: dict[int, list[range]] = field(default_factory=dict)
     answers: pl.DataFrame = field(default_factory=ANSWERS.to_frame)
+    # Customers' and clerks' own corrections. Their `worker` stands for the item's account.
+    feedback: pl.DataFrame = field(default_factory=ANSWERS.to_frame)
     lookups: pl.DataFrame = field(default_factory=LOOKUPS.to_frame)
     open_tasks: pl.DataFrame = field(default_factory=OPEN_TASKS.to_frame)
     open_lookups: pl.DataFrame = field(default_factory=OPEN_LOOKUPS.to_frame)

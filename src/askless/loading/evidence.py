@@ -6,7 +6,14 @@ from itertools import pairwise
 import polars as pl
 
 from askless.domain.project_settings import LearningOptions
-from askless.learning.snapshot import LOOKUPS, Annotator, RuleSystem, Snapshot
+from askless.learning.snapshot import (
+    FEEDBACK,
+    IS_FEEDBACK,
+    LOOKUPS,
+    Annotator,
+    RuleSystem,
+    Snapshot,
+)
 from askless.loading.catalog import class_names, code_spec, current_ids, live_classes
 from askless.sources.codes import to_class_ids
 from askless.v1 import store_pb2 as pb
@@ -18,10 +25,11 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
     project = stored.manifest.project
     options = LearningOptions.model_validate_json(project.options)
     merged = {old: new for old, new in current_ids(project).items() if old != new}
+    given = pl.read_ipc(stored.answers).with_columns(pl.col("class_id").replace(merged))
     return Snapshot(
         options=options.model_copy(update={"batch_size": stored.batch_size}),
         classes=live_classes(project),
-        annotators=tuple(map(_annotator, stored.annotators)),
+        annotators=tuple(_annotator(row) for row in stored.annotators if row.name != FEEDBACK),
         rule_systems=tuple(map(to_rule_system, project.rule_systems)),
         budget=project.budget,
         committed=stored.committed,
@@ -34,7 +42,8 @@ def to_snapshot(stored: pb.Snapshot) -> Snapshot:
         merged=merged,
         suspended=frozenset(rules.id for rules in project.rule_systems if rules.suspended),
         uncovered={rules.id: _uncovered(rules, stored.manifest) for rules in project.rule_systems},
-        answers=pl.read_ipc(stored.answers).with_columns(pl.col("class_id").replace(merged)),
+        answers=given.filter(~IS_FEEDBACK),
+        feedback=given.filter(IS_FEEDBACK),
         lookups=_lookups(pl.read_ipc(stored.lookups), project),
         open_tasks=pl.read_ipc(stored.open_tasks),
         open_lookups=pl.read_ipc(stored.open_lookups),

@@ -393,6 +393,7 @@ class ProposedTask(_message.Message):
     ACCOUNT_FIELD_NUMBER: _builtins.int
     SHAREABLE_FIELD_NUMBER: _builtins.int
     SHARED_FIELDS_FIELD_NUMBER: _builtins.int
+    PAYEE_FIELD_NUMBER: _builtins.int
     item: _builtins.int
     annotator: _builtins.int
     purpose: _builtins.str
@@ -402,6 +403,8 @@ class ProposedTask(_message.Message):
     """a document: all that the item has"""
     account: _builtins.str
     shareable: _builtins.bool
+    payee: _builtins.str
+    """masked, for a declared row: all of its text that a vendor sees"""
     @_builtins.property
     def shared_fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """the further columns whose values a vendor may see"""
@@ -418,12 +421,15 @@ class ProposedTask(_message.Message):
         account: _builtins.str = ...,
         shareable: _builtins.bool = ...,
         shared_fields: _abc.Iterable[_builtins.str] | None = ...,
+        payee: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_payee", b"_payee", "payee", b"payee"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "annotator", b"annotator", "fields", b"fields", "item", b"item", "item_id", b"item_id", "purpose", b"purpose", "shareable", b"shareable", "shared_fields", b"shared_fields", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_payee", b"_payee", "account", b"account", "annotator", b"annotator", "fields", b"fields", "item", b"item", "item_id", b"item_id", "payee", b"payee", "purpose", b"purpose", "shareable", b"shareable", "shared_fields", b"shared_fields", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__payee: _TypeAlias = _typing.Literal["payee"]  # noqa: Y015
+    _WhichOneofArgType__payee: _TypeAlias = _typing.Literal["_payee", b"_payee"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__payee) -> _WhichOneofReturnType__payee | None: ...
 
 Global___ProposedTask: _TypeAlias = ProposedTask  # noqa: Y015
 
@@ -640,20 +646,24 @@ class Receiver(_message.Message):
     URL_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
     CA_CERTIFICATE_FIELD_NUMBER: _builtins.int
+    OF_VENDOR_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     secret: _builtins.str
     ca_certificate: _builtins.str
     """empty: the machine's authorities"""
+    of_vendor: _builtins.bool
+    """so it may not be on the bank's own networks"""
     def __init__(
         self,
         *,
         url: _builtins.str = ...,
         secret: _builtins.str = ...,
         ca_certificate: _builtins.str = ...,
+        of_vendor: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificate", b"ca_certificate", "secret", b"secret", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificate", b"ca_certificate", "of_vendor", b"of_vendor", "secret", b"secret", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

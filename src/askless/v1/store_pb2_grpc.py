@@ -188,6 +188,21 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
+        self.WithdrawCorrection = channel.unary_unary(
+                '/askless.v1.Store/WithdrawCorrection',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
+        self.RecordFeedback = channel.unary_unary(
+                '/askless.v1.Store/RecordFeedback',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.CancelReviews = channel.unary_unary(
+                '/askless.v1.Store/CancelReviews',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
         self.ListCharges = channel.unary_unary(
                 '/askless.v1.Store/ListCharges',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
@@ -397,6 +412,16 @@ class StoreStub:
                 '/askless.v1.Store/GetCachedCodes',
                 request_serializer=askless_dot_v1_dot_lookups__pb2.CacheKeys.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.FromString,
+                _registered_method=True)
+        self.ClearLookups = channel.unary_unary(
+                '/askless.v1.Store/ClearLookups',
+                request_serializer=askless_dot_v1_dot_lookups__pb2.Departure.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_lookups__pb2.Clearance.FromString,
+                _registered_method=True)
+        self.SettleLiveLookups = channel.unary_unary(
+                '/askless.v1.Store/SettleLiveLookups',
+                request_serializer=askless_dot_v1_dot_lookups__pb2.LiveLookups.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
         self.RecordLiveLookups = channel.unary_unary(
                 '/askless.v1.Store/RecordLiveLookups',
@@ -617,6 +642,25 @@ class StoreServicer:
     def CorrectItem(self, request, context):
         """Correction
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WithdrawCorrection(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecordFeedback(self, request, context):
+        """Feedback -> FeedbackResults
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelReviews(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -892,6 +936,18 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ClearLookups(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SettleLiveLookups(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RecordLiveLookups(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -1054,6 +1110,21 @@ def add_StoreServicer_to_server(servicer, server):
             ),
             'CorrectItem': grpc.unary_unary_rpc_method_handler(
                     servicer.CorrectItem,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'WithdrawCorrection': grpc.unary_unary_rpc_method_handler(
+                    servicer.WithdrawCorrection,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
+            'RecordFeedback': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordFeedback,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'CancelReviews': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelReviews,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
@@ -1266,6 +1337,16 @@ def add_StoreServicer_to_server(servicer, server):
                     servicer.GetCachedCodes,
                     request_deserializer=askless_dot_v1_dot_lookups__pb2.CacheKeys.FromString,
                     response_serializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.SerializeToString,
+            ),
+            'ClearLookups': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClearLookups,
+                    request_deserializer=askless_dot_v1_dot_lookups__pb2.Departure.FromString,
+                    response_serializer=askless_dot_v1_dot_lookups__pb2.Clearance.SerializeToString,
+            ),
+            'SettleLiveLookups': grpc.unary_unary_rpc_method_handler(
+                    servicer.SettleLiveLookups,
+                    request_deserializer=askless_dot_v1_dot_lookups__pb2.LiveLookups.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'RecordLiveLookups': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordLiveLookups,
@@ -2087,6 +2168,87 @@ class Store:
             request,
             target,
             '/askless.v1.Store/CorrectItem',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WithdrawCorrection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/WithdrawCorrection',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordFeedback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RecordFeedback',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelReviews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/CancelReviews',
             askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
             askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
@@ -3223,6 +3385,60 @@ class Store:
             '/askless.v1.Store/GetCachedCodes',
             askless_dot_v1_dot_lookups__pb2.CacheKeys.SerializeToString,
             askless_dot_v1_dot_lookups__pb2.CachedCodes.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClearLookups(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ClearLookups',
+            askless_dot_v1_dot_lookups__pb2.Departure.SerializeToString,
+            askless_dot_v1_dot_lookups__pb2.Clearance.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SettleLiveLookups(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/SettleLiveLookups',
+            askless_dot_v1_dot_lookups__pb2.LiveLookups.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,

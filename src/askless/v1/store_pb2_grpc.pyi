@@ -141,6 +141,10 @@ class StoreStub:
     """NewAnswers -> TaskResults"""
     CorrectItem: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
     """Correction"""
+    WithdrawCorrection: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
+    RecordFeedback: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Feedback -> FeedbackResults"""
+    CancelReviews: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]
     ListCharges: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """Page -> Charges"""
     GetStatement: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
@@ -202,6 +206,8 @@ class StoreStub:
     NextLookups: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _lookups_pb2.LookupBatch]
     RecordLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.LookupBatch, _calls_pb2.Empty]
     GetCachedCodes: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.CacheKeys, _lookups_pb2.CachedCodes]
+    ClearLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.Departure, _lookups_pb2.Clearance]
+    SettleLiveLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.LiveLookups, _calls_pb2.Empty]
     RecordLiveLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.CachedCodes, _calls_pb2.Empty]
     RecordConduct: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.Conduct, _catalog_pb2.RuleSystem]
 
@@ -268,6 +274,10 @@ class StoreAsyncStub(StoreStub):
     """NewAnswers -> TaskResults"""
     CorrectItem: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
     """Correction"""
+    WithdrawCorrection: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
+    RecordFeedback: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Feedback -> FeedbackResults"""
+    CancelReviews: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Empty]  # type: ignore[assignment]
     ListCharges: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """Page -> Charges"""
     GetStatement: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
@@ -329,6 +339,8 @@ class StoreAsyncStub(StoreStub):
     NextLookups: _aio.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _lookups_pb2.LookupBatch]  # type: ignore[assignment]
     RecordLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.LookupBatch, _calls_pb2.Empty]  # type: ignore[assignment]
     GetCachedCodes: _aio.UnaryUnaryMultiCallable[_lookups_pb2.CacheKeys, _lookups_pb2.CachedCodes]  # type: ignore[assignment]
+    ClearLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.Departure, _lookups_pb2.Clearance]  # type: ignore[assignment]
+    SettleLiveLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.LiveLookups, _calls_pb2.Empty]  # type: ignore[assignment]
     RecordLiveLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.CachedCodes, _calls_pb2.Empty]  # type: ignore[assignment]
     RecordConduct: _aio.UnaryUnaryMultiCallable[_lookups_pb2.Conduct, _catalog_pb2.RuleSystem]  # type: ignore[assignment]
 
@@ -572,6 +584,28 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]:
         """Correction"""
+
+    @_abc_1.abstractmethod
+    def WithdrawCorrection(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
+
+    @_abc_1.abstractmethod
+    def RecordFeedback(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Feedback -> FeedbackResults"""
+
+    @_abc_1.abstractmethod
+    def CancelReviews(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def ListCharges(
@@ -885,6 +919,20 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         request: _lookups_pb2.CacheKeys,
         context: _ServicerContext,
     ) -> _typing.Union[_lookups_pb2.CachedCodes, _abc.Awaitable[_lookups_pb2.CachedCodes]]: ...
+
+    @_abc_1.abstractmethod
+    def ClearLookups(
+        self,
+        request: _lookups_pb2.Departure,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lookups_pb2.Clearance, _abc.Awaitable[_lookups_pb2.Clearance]]: ...
+
+    @_abc_1.abstractmethod
+    def SettleLiveLookups(
+        self,
+        request: _lookups_pb2.LiveLookups,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def RecordLiveLookups(

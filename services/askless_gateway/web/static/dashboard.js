@@ -27,9 +27,14 @@ command("label", async () => {
   await new Promise(() => {}); // The button stays busy until the page has gone.
 });
 
-dialogCommand("budget", async (fields) => {
-  await call("PATCH", apiOf(), { budget: Number(fields.budget.value) });
-});
+dialogCommand(
+  "budget",
+  async ({ budget, per }) => {
+    const period = per.value === "total" ? null : per.value;
+    await call("PATCH", apiOf(), { budget: Number(budget.value), per: period });
+  },
+  ({ per }, { monthly }) => (per.value = monthly ? "month" : "total"),
+);
 
 async function exportAs(kind) {
   if (kind === "report") {

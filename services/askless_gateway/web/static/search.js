@@ -2,16 +2,18 @@
 
 import { apiOf, call, post } from "./api.js";
 import { addClass, changeClass, listClasses, mergeClass } from "./classes.js";
+import { report } from "./commands.js";
 import { $, attempt, el, onSubmit } from "./dom.js";
-import { amount, count, percent } from "./formats.js";
+import { amount, count, percent, share } from "./formats.js";
 import { Picker } from "./picker.js";
+import { sendToReview } from "./reviews.js";
 
 const SOURCES = { person: "an annotator", rule: "the rules", model: "the model" };
 const NO_CLASS = { skip: "skipped it", cannot_tell: "could not tell", abstained: "abstained" };
 
 const [dialog, errorBox] = [$("#why"), $("#search .error")];
 const picker = new Picker({ onPick: correct, confirmButton: $("#correct"), onMark });
-let [query, next, items, open] = ["", null, [], null];
+let [where, next, items, open] = [{}, null, [], null];
 let [classes, marked] = [[], null];
 
 const cell = (text, className = "") => el("td", { className }, text);
@@ -22,19 +24,22 @@ function show(note = "") {
   $("#found tbody").replaceChildren(...items.map(row));
   $("#found").hidden = !items.length;
   $("#more-found").hidden = next === null;
+  $("#review-found").hidden = !items.length || !Object.keys(where).length;
+  $("#review-found").dataset.subject = JSON.stringify(where);
   const many = `${next === null ? "" : "The first "}${count(items.length, "item")}`;
   const found = `${many}. Choose one to see why it has its label, or to correct it.`;
   $("#search-state").textContent = note || (items.length ? found : "No item matches.");
 }
 
 async function findFrom(start) {
-  const page = await post(`${apiOf()}/items/search`, { query, start, limit: 20 });
+  const page = await post(`${apiOf()}/items/search`, { ...where, start, limit: 20 });
   [items, next] = [start ? [...items, ...page.items] : page.items, page.next];
   show();
 }
 
 async function findAgain() {
-  const again = { query, limit: Math.min(items.length, 200) };
+  const again = { items: items.slice(-200).map(({ item }) => item), limit: 200 };
+  if (open && !again.items.includes(open.item)) again.items[0] = open.item;
   const fresh = (await post(`${apiOf()}/items/search`, again)).items;
   items = items.map((item) => fresh.find((other) => other.item === item.item) ?? item);
 }
@@ -86,24 +91,48 @@ async function explain(item) {
     ),
     line("The model alone", guesses.join(", "), ""),
   );
+  $("#uncorrect").hidden = !item.corrected;
+  $("#review-one").hidden = item.corrected || item.in_review;
   $(".error", dialog).hidden = true;
   dialog.showModal();
+}
+
+/** After a change to the open item, which speaks for its neighbours too. */
+async function close(note) {
+  await findAgain();
+  dialog.close();
+  show(note);
+  $(`#item-${open.item}`).focus();
 }
 
 function correct(label) {
   attempt($("#correct"), $(".error", dialog), async () => {
     await call("PUT", `${apiOf()}/items/${open.item}/label`, { label, replaces: open.label });
-    await findAgain(); // A correction speaks for the item's neighbours too.
-    dialog.close();
-    show(`Corrected to ${label}. The model learns from it in the next round.`);
-    $(`#item-${open.item}`).focus();
+    await close(`Corrected to ${label}. The model learns from it in the next round.`);
   });
+}
+
+async function offerFilters() {
+  const known = await listClasses();
+  const names = new Set([...known.map((one) => one.parent), ...known.map((one) => one.name)]);
+  const select = $("#search [name=label]");
+  const [chosen, any] = [select.value, select.options[0]];
+  const options = [...names, "unclassifiable"].filter(Boolean).map((name) => new Option(name, name));
+  select.replaceChildren(any, ...options);
+  select.value = names.has(chosen) ? chosen : "";
 }
 
 onSubmit(
   $("#search form"),
   (fields) => {
-    query = fields.query.value;
+    const given = {
+      query: fields.query.value.trim(),
+      label: fields.label.value,
+      below: share(fields.below.value),
+      source: fields.source.value,
+      import_id: Number(fields.import_id.value),
+    };
+    where = Object.fromEntries(Object.entries(given).filter(([, value]) => value));
     return findFrom(0);
   },
   errorBox,
@@ -116,6 +145,14 @@ function inDialog(button, work) {
   button.addEventListener("click", () => attempt(button, $(".error", dialog), work));
 }
 
+inDialog($("#uncorrect"), async () => {
+  await call("DELETE", `${apiOf()}/items/${open.item}/label`);
+  await close("The correction is taken back.");
+});
+inDialog($("#review-one"), async () => {
+  await close(await sendToReview({ items: [open.item] }));
+  await report();
+});
 inDialog($("#new-class"), () => addClass({ name: marked ? "" : picker.input.value }));
 inDialog($("#rename-marked"), () => changeClass(marked));
 inDialog($("#merge-marked"), () => mergeClass(marked));
@@ -124,7 +161,9 @@ addEventListener("class-changed", ({ detail }) => {
     await findAgain(); // The items' labels may have other names now.
     open = items.find(({ item }) => item === open.item);
     show();
-    await offerClasses(detail.name);
+    await Promise.all([offerClasses(detail.name), offerFilters()]);
     picker.input.focus();
   });
 });
+
+attempt($("#search [name=label]"), errorBox, offerFilters);

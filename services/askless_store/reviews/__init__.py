@@ -1,0 +1,1 @@
+"""Items that an admin has sent to review."""
