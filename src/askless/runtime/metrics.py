@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels are names from the code, never from users."""
+"""Prometheus metrics. Labels are names of the code, of projects or of sources, never of rows."""
 
 from types import SimpleNamespace
 
@@ -24,3 +24,17 @@ TIMINGS = SimpleNamespace(record=observe)  # A child process puts its parent's `
 JOBS = Gauge("askless_jobs", "Jobs that are queued, running or failed", ["queue", "state"])
 # An autoscaler reads one number, and must not take a worker away from a running job.
 LIVE_JOBS = Gauge("askless_live_jobs", "Jobs that are queued or running", ["queue"])
+
+WATCHED = {
+    name: Gauge(f"askless_{name}", what, ["project", "origin", *labels])
+    for name, what, *labels in (
+        (
+            "watched_rows",
+            "Rows predicted on the latest day, or sampled from the latest import",
+        ),
+        ("confidence", "Their mean confidence"),
+        ("unseen_share", "The share of them whose merchant the model does not know"),
+        ("disagreement", "The share of a source's labels that were overruled", "source"),
+    )
+}
+QUALITY_DROPPED = Gauge("askless_quality_dropped", "1 while the status says so", ["project"])

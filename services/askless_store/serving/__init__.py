@@ -1,0 +1,1 @@
+"""What live predictions read of a project."""
