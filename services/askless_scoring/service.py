@@ -13,7 +13,7 @@ from askless.runtime.rpc.server import Handler, serving
 from askless.runtime.settings import Settings
 from askless.runtime.storage import open_storage
 from askless.v1 import scoring_pb2
-from askless_scoring import exports, predictions, ranking, search
+from askless_scoring import exports, predictions, ranking, reviews, search
 
 SCORING = scoring_pb2.DESCRIPTOR.services_by_name["Scoring"]
 
@@ -22,6 +22,7 @@ HANDLERS = {
     "export": exports.export_labels,
     "measure": exports.measure_labels,
     "rule_errors": exports.export_rule_errors,
+    "review": reviews.select_for_review,
     "bundle": predictions.export_model,
     "predict": predictions.predict_file,
 }

@@ -3,34 +3,21 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from functools import partial
 
 from askless.api.files import Job
-from askless.api.people import Correction
-from askless.api.predictions import FoundItems, Predictions, PredictRequest, PushedItems, Search
+from askless.api.predictions import Predictions, PredictRequest, PushedItems
 from askless.errors import ConflictError, InvalidInputError, UnavailableError
 from askless.files.options import NO_COLUMN, ReadOptions
 from askless.loading.catalog import NO_MODEL_YET, consulted_rules
 from askless.v1 import rules_pb2, scoring_pb2
 from askless.v1 import store_pb2 as pb
-from askless_gateway.access import (
-    MIB,
-    Call,
-    PathId,
-    ProjectName,
-    Who,
-    allow,
-    as_document,
-    project_router,
-)
+from askless_gateway.access import MIB, Call, ProjectName, Who, allow, as_document, project_router
 from askless_gateway.uploads import store_upload, submit
-from askless_gateway.waiting import once_available
 
 router = project_router("items")
 
 _ITEM_FIELDS = ("id", "text", "amount", "date", "account")
 _LOOKUP_SECONDS = 15
-_PREPARING_SECONDS = 15  # A search waits this long for an import's features and rule labels.
 
 
 @router.post("/predictions", **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=16 * MIB))
@@ -94,16 +81,3 @@ async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job
         every_row=True,
     )
     return await submit(call, "import", project, uploads=[upload.id], options=options)
-
-
-@router.post("/items/search", **allow(Who.ADMIN))
-async def search_items(call: Call, project: ProjectName, body: Search) -> FoundItems:
-    """Each item with its label and the evidence for it. A POST, to keep texts out of URLs."""
-    search = partial(call.ask, call.backend.clients.scoring.SearchItems, FoundItems, project, body)
-    return await once_available(search, _PREPARING_SECONDS)
-
-
-@router.put("/items/{item}/label", status_code=204, **allow(Who.ADMIN, Who.ANNOTATOR))
-async def correct_item(call: Call, project: ProjectName, item: PathId, body: Correction) -> None:
-    """For an admin or an in-house expert. It is free, and outranks all other evidence."""
-    await call.store.CorrectItem(call.passed_on(project, body, id=item))
