@@ -1,10 +1,11 @@
-"""scikit-activeml's strategies, with logistic regression on the default method's features."""
+"""scikit-activeml's strategies, with logistic regression on all that askless is given."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,11 +16,16 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from askless.domain.groups import summarise_groups, with_groups
+from askless.domain.frames import places_of
+from askless.domain.groups import normalise
 from askless.learning.default.terms import BUCKETS
 from benchmarks.accuracy_tasks import Task, cached_pool
 
+FOLDER = Path(".cache/peers")
 MISSING = -1
+MOST_CODES = 500
+AMOUNT_WEIGHT = 0.3
+RULE_BONUSES = (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 TERM_COMPONENTS = 768
 INVERSE_PENALTY = 30
 BADGE_CANDIDATES = 600  # its gradient embeddings of a whole pool would take gigabytes
@@ -28,7 +34,7 @@ BATCH_SIZES = {"random": 125, "margin": 32, "TypiClust": 125, "BADGE": 32}
 
 @dataclass(frozen=True)
 class Features:
-    """A line for each row: the dense views, and the main components of the weighted terms."""
+    """A line for each row, with a block of unit length for each thing that askless is given."""
 
     pool: np.ndarray
     test: np.ndarray
@@ -36,28 +42,35 @@ class Features:
 
 @lru_cache(maxsize=1)
 def features_of(task: Task) -> Features:
-    pool = cached_pool(task)
-    test = with_groups(task.test.select("text", "amount"))
-    tables = (pool.features, pool.space.encode(summarise_groups(test.lazy())))
-    terms = [_terms(table) for table in tables]
-    shared = np.flatnonzero(np.bincount(terms[0].indices) > 1)
-    components = TruncatedSVD(TERM_COMPONENTS, n_iter=2, random_state=0).fit(terms[0][:, shared])
-    matrices = []
-    for rows, table, sparse in zip((pool.items.collect(), test), tables, terms, strict=True):
-        parts = (table["views"].to_numpy(), components.transform(sparse[:, shared]))
-        dense = np.hstack([normalize(part.astype(np.float32)) for part in parts])
-        matrices.append(dense[rows["group"].replace_strict(table["group"], np.arange(len(table)))])
-    return Features(*matrices)
+    file = FOLDER / f"features-{task.name}-{cache_key(task)}.npy"
+    if not file.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        np.save(file, np.hstack(list(blocks_of(task).values()), dtype=np.float32))
+    return Features(*np.split(np.load(file), [len(task.pool)]))
+
+
+def blocks_of(task: Task) -> dict[str, np.ndarray]:
+    """By column, for the pool's rows and then the test's. Only the pool shapes a block."""
+    rows, in_pool = pl.concat([task.pool, task.test]), len(task.pool)
+    texts = rows.select("^text:.*$").columns or ["text"]
+    blocks = {name: _text_block(task, normalise(rows[name].fill_null(""))) for name in texts}
+    for name in rows.select("^code:.*$", "^rule$").columns:
+        blocks[name] = _one_hot(rows[name].cast(pl.String), in_pool)
+    if rows["amount"].count():
+        size = (rows["amount"].sign() * rows["amount"].abs().log1p()).round()
+        blocks["amount"] = AMOUNT_WEIGHT * _one_hot(size.cast(pl.String), in_pool)
+    return blocks
 
 
 def cache_key(task: Task) -> str:
     """Changes with the features, the task or the peers' settings."""
-    settings = (TERM_COMPONENTS, INVERSE_PENALTY, BADGE_CANDIDATES, BATCH_SIZES)
+    settings = (TERM_COMPONENTS, MOST_CODES, AMOUNT_WEIGHT, INVERSE_PENALTY, RULE_BONUSES)
+    settings += (BADGE_CANDIDATES, BATCH_SIZES)
     digest = blake2b(repr((version("scikit-activeml"), settings)).encode(), digest_size=8)
     features = cached_pool(task).features
-    for column in (features["views"], features["weights"].explode(), task.pool["label"]):
+    for column in (features["views"], features["weights"].explode()):
         digest.update(column.to_numpy().tobytes())
-    digest.update(task.test.select("text", "label").write_csv().encode())
+    digest.update(pl.concat([task.pool, task.test]).write_csv().encode())
     return digest.hexdigest()
 
 
@@ -71,7 +84,7 @@ def classifier_for(task: Task, seed: int) -> SklearnClassifier:
 
 
 def peer_curve(task: Task, peer: str, seed: int, budgets: tuple[int, ...]) -> pl.DataFrame:
-    """Test accuracy after each batch. Peers ask people only, so the cost is the answers."""
+    """Test accuracy at each budget. The rule's labels are free, so the cost is the answers."""
     features, truth = features_of(task), task.pool["label"].to_numpy()
     labels, classifier = np.full(len(truth), MISSING), classifier_for(task, seed)
     chance, points = np.random.RandomState(seed), []
@@ -79,9 +92,26 @@ def peer_curve(task: Task, peer: str, seed: int, budgets: tuple[int, ...]) -> pl
         chosen = _query(peer, features.pool, labels, classifier, size, chance)
         labels[chosen] = truth[chosen]
         classifier.fit(features.pool, labels)
-        right = classifier.predict(features.test) == task.test["label"].to_numpy()
-        points.append({"cost": float((labels != MISSING).sum()), "accuracy": right.mean()})
+        if (cost := int((labels != MISSING).sum())) in budgets:
+            points.append({"cost": cost, "accuracy": _test_accuracy(task, classifier, labels)})
     return pl.DataFrame(points)
+
+
+def _test_accuracy(task: Task, classifier: SklearnClassifier, labels: np.ndarray) -> float:
+    """The rule's label is a feature, and also adds a bonus to its class's probability.
+
+    The bonus is the best for the pool's unanswered rows. That takes their true labels, which
+    askless never sees, and so errs on the peers' side.
+    """
+
+    def right(rows: pl.DataFrame, probabilities: np.ndarray, bonus: float) -> np.ndarray:
+        votes = rows["rule"].fill_null(MISSING).to_numpy()[:, np.newaxis] == classifier.classes_
+        best = classifier.classes_[(probabilities + bonus * votes).argmax(axis=1)]
+        return best == rows["label"].to_numpy()
+
+    in_pool, in_test = map(classifier.predict_proba, vars(features_of(task)).values())
+    bonus = max(RULE_BONUSES, key=lambda b: right(task.pool, in_pool, b)[labels == MISSING].mean())
+    return float(right(task.test, in_test, bonus).mean())
 
 
 def _batch_sizes(size: int, budgets: tuple[int, ...]) -> Iterator[int]:
@@ -117,3 +147,23 @@ def _terms(features: pl.DataFrame) -> csr_array:
     offsets = np.append(0, features["terms"].list.len().cum_sum())
     weights, buckets = (features[name].explode().to_numpy() for name in ("weights", "terms"))
     return csr_array((weights.astype(np.float32), buckets, offsets), (len(features), BUCKETS))
+
+
+def _text_block(task: Task, texts: pl.Series) -> np.ndarray:
+    """The encoder's views of each text, and the main components of its weighted terms."""
+    names = texts.unique().sort()
+    table = cached_pool(task).space.encode(pl.select(group=0, negative=False, name=names))
+    places = places_of(texts, names).to_numpy()
+    terms, own = _terms(table), np.unique(places[: len(task.pool)])
+    terms = terms[:, np.flatnonzero(np.bincount(terms[own].indices) > 1)]
+    components = TruncatedSVD(TERM_COMPONENTS, n_iter=2, random_state=0).fit(terms[own])
+    parts = (table["views"].to_numpy(), components.transform(terms))
+    return np.hstack([normalize(part.astype(np.float32)) for part in parts])[places]
+
+
+def _one_hot(codes: pl.Series, in_pool: int) -> np.ndarray:
+    """A column for each of the pool's commonest codes."""
+    counts = codes.head(in_pool).drop_nulls().alias("code").value_counts()
+    common = counts.sort("count", "code", descending=True)["code"].head(MOST_CODES)
+    places = places_of(codes, common).fill_null(len(common)).to_numpy()
+    return np.eye(len(common) + 1, len(common), dtype=np.float32)[places]

@@ -52,7 +52,7 @@ def open_sources(
 ) -> tuple[list[NewRuleSystem], dict[str, Function]]:
     """The rule systems, and the functions by name. A function stands for a column of its name."""
     systems: list[NewRuleSystem] = []
-    functions = {}
+    functions: dict[str, Function] = {}
     for one in given:
         source = one if isinstance(one, Source) else Source(one)
         spec: RuleSpec
