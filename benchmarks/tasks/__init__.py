@@ -1,0 +1,1 @@
+"""Builds the benchmark tasks from the publishers' own files: `python -m benchmarks.tasks`."""
