@@ -32,6 +32,9 @@ def route(work: Work) -> pb.JobOutput:
     for task in plan.tasks:
         item, original = rows[task.item]
         fields = original | {name: item[name] for name in ("id", "amount", "date")}
+        shared = shareable.get(task.item, {})
+        if shared.get("mcc"):
+            fields.setdefault("mcc", shared["mcc"])
         proposal.tasks.add(
             item=task.item,
             annotator=task.annotator,
@@ -40,8 +43,9 @@ def route(work: Work) -> pb.JobOutput:
             text=item["text"],
             fields=json.dumps(fields, default=str),
             account=item["account"],
-            shareable=task.item in shareable,
-            shared_fields=shareable.get(task.item, ()),
+            shareable=bool(shared),
+            payee=shared.get("payee"),
+            shared_fields=_shared_fields(shared),
         )
     looked_up = find_items(work.storage, stored.manifest, [lookup.item for lookup in plan.lookups])
     ids = dict(looked_up.select("item", ITEM_ID).collect().iter_rows())
@@ -63,8 +67,10 @@ def _rows(
     }
 
 
-def _shareable(storage: Storage, manifest: pb.Manifest, numbers: list[int]) -> dict[int, list[str]]:
-    """The items that a vendor may see, each with the further columns that may go with it.
+def _shareable(
+    storage: Storage, manifest: pb.Manifest, numbers: list[int]
+) -> dict[int, dict[str, Any]]:
+    """The items that a vendor may see, each with its line of the sharing file.
 
     From the file, not the plan: a method's slip must not show a vendor a text.
     """
@@ -75,8 +81,12 @@ def _shareable(storage: Storage, manifest: pb.Manifest, numbers: list[int]) -> d
         [scan_items(storage, manifest.imports).select("item"), flags], how="horizontal"
     )
     shared = items.filter("shareable", pl.col("item").is_in(numbers)).collect()
-    fields = [n.removeprefix(SHARED_FIELD) for n in shared.columns if n.startswith(SHARED_FIELD)]
-    return {
-        row["item"]: [field for field in fields if row[SHARED_FIELD + field]]
-        for row in shared.iter_rows(named=True)
-    }
+    return {row["item"]: row for row in shared.iter_rows(named=True)}
+
+
+def _shared_fields(shared: dict[str, Any]) -> list[str]:
+    """The further columns that may go with an item."""
+    allowed = [name for name, value in shared.items() if value]
+    return [
+        n.removeprefix(SHARED_FIELD) for n in allowed if n == "mcc" or n.startswith(SHARED_FIELD)
+    ]

@@ -9,7 +9,7 @@ from askless.files.imports import later_labels
 from askless.loading.catalog import fetch_spec
 from askless.loading.rows import (
     CODES_FILE,
-    codes_to_messages,
+    answers_to_messages,
     find_items,
     find_original,
     imports_between,
@@ -18,11 +18,15 @@ from askless.loading.rows import (
     scan_items,
     scan_original,
 )
+from askless.loading.sources import dispatch_for, whole_rows
 from askless.runtime.jobs.runner import Work
+from askless.sources.outgoing import Dispatch
+from askless.sources.replies import Unanswered
 from askless.sources.rows import IMPORTED_LABELS, rule_rows
 from askless.sources.specs import RuleSpec
-from askless.sources.systems import cache_keys, open_rule_system
+from askless.sources.systems import RuleCaller, cache_keys, open_rule_system
 from askless.v1 import store_pb2 as pb
+from askless_rules.departures import departure, tokens_message
 
 _ROWS_AT_ONCE = 1_000_000
 _CODES_COUNTED = 1_000
@@ -52,29 +56,61 @@ def cover(work: Work) -> pb.JobOutput:
 
 def look_up(work: Work) -> pb.JobOutput:
     """Send the reserved lookups, a batch at a time. An outage postpones the job."""
-    spec = _spec(work)
     which = pb.RuleSystemRef(project=work.job.project, id=work.params.rule_system)
-    waiting = pl.DataFrame(schema={"item": pl.Int64})
-    with open_rule_system(spec) as caller:
-        while (batch := work.store.NextLookups(which)).key:
-            if not set(batch.items) <= set(waiting["item"]):
-                waiting = _rows(work, spec, batch.waiting)
-            rows = waiting.filter(pl.col("item").is_in(list(batch.items)))
-            batch.ClearField("waiting")
-            batch.codes.extend(codes_to_messages(caller.look_up(rows, batch.key)))
-            if spec.is_remote:
-                batch.cache_keys.extend(cache_keys(spec, rows))
-            work.store.RecordLookups(batch)
+    batch = work.store.NextLookups(which)
+    spec, revision = _spec(work), batch.revision
+    # After a change to the source, another job takes over with the new spec.
+    while batch.key and batch.revision == revision:
+        manifest = work.manifest()
+        dispatch = dispatch_for(work.storage, manifest, spec)
+        waiting = _rows(work, manifest, dispatch, batch.waiting)
+        read = set(batch.waiting)
+        with open_rule_system(spec, dispatch.briefing) as caller:
+            while batch.key and batch.revision == revision and read.issuperset(batch.items):
+                rows = waiting.filter(pl.col("item").is_in(list(batch.items))).sort("item")
+                _send(work, manifest, dispatch, caller, batch, rows)
+                batch = work.store.NextLookups(which)
     return pb.JobOutput()
 
 
-def _rows(work: Work, spec: RuleSpec, numbers: Sequence[int]) -> pl.DataFrame:
+def _send(
+    work: Work,
+    manifest: pb.Manifest,
+    dispatch: Dispatch,
+    caller: RuleCaller,
+    batch: pb.LookupBatch,
+    rows: pl.DataFrame,
+) -> None:
+    leaving = dispatch.with_examples(rows.filter("may_leave"))
+    if dispatch.spec.is_outside:
+        cleared = departure(manifest, batch.rule_system, batch.revision, leaving, batch.key)
+        work.store.ClearLookups(cleared)
+    replies = caller.send(leaving, batch.key)
+    sent = iter(answers_to_messages(replies.answers))
+    kept = pb.Code(unanswered=Unanswered.PRIVATE)
+    batch.ClearField("waiting")
+    batch.codes.extend(next(sent) if may_leave else kept for may_leave in rows["may_leave"])
+    batch.tokens.CopyFrom(tokens_message(replies.tokens))
+    if dispatch.spec.is_remote:
+        batch.cache_keys.extend(cache_keys(dispatch.spec, rows, dispatch.briefing))
+    work.store.RecordLookups(batch)
+    if replies.outage:
+        raise replies.outage
+
+
+def _rows(
+    work: Work, manifest: pb.Manifest, dispatch: Dispatch, numbers: Sequence[int]
+) -> pl.DataFrame:
     """Read for many batches at once: in a large pool, a hundred items cost as much as all."""
-    manifest = work.manifest()
+    spec = dispatch.spec
+    if spec.reads_whole_row:
+        parts = whole_rows(work.storage, manifest, numbers)
+        return pl.concat(dispatch.outgoing(rows, layout) for rows, layout in parts)
     items = find_items(work.storage, manifest, numbers).collect()
     items = _relabelled(items, _later_labels(work, spec, manifest))
     original = only_columns(find_original(work.storage, manifest, numbers), spec.columns)
-    return rule_rows(items, original.collect(), spec.columns).with_columns(items["item"])
+    rows = rule_rows(items, original.collect(), spec.columns)
+    return dispatch.outgoing(rows.with_columns(items["item"]))
 
 
 def _later_labels(work: Work, spec: RuleSpec, manifest: pb.Manifest) -> pl.DataFrame | None:

@@ -1,6 +1,13 @@
 """Annotators."""
 
-from askless.api.people import AddedAnnotator, Annotator, AnnotatorChange, Annotators, NewAnnotator
+from askless.api.people import (
+    AddedAnnotator,
+    Annotator,
+    AnnotatorChange,
+    Annotators,
+    NewAnnotator,
+    describe_sharing,
+)
 from askless_gateway.access import Call, ProjectName, Who, allow, project_router
 from askless_gateway.waiting import status_once
 
@@ -13,12 +20,14 @@ _SHARING_SECONDS = 30
 async def add_annotator(call: Call, project: ProjectName, body: NewAnnotator) -> AddedAnnotator:
     added = await call.ask(call.store.AddAnnotator, AddedAnnotator, project, body)
     if body.external and body.show_all_texts:
-        added.shareable = 1
+        added.shareable = added.shareable_tasks = 1
     elif body.external:
         status = await status_once(
             call, project, lambda s: s.shareable is not None, _SHARING_SECONDS
         )
-        added.shareable = status.shareable if status else None
+        if status and status.shareable is not None:
+            added.shareable, added.shareable_tasks = status.shareable, status.shareable_tasks
+            added.advice = describe_sharing(status.shareable, status.shareable_tasks)
     return added
 
 

@@ -41,6 +41,7 @@ def next_lookups(db: Db, project: Project, request: pb.RuleSystemRef) -> pb.Look
     return pb.LookupBatch(
         project=project.name,
         rule_system=rules.number,
+        revision=rules.revision,
         key=waiting[0].batch,
         items=sorted(item for batch, item in waiting if batch == waiting[0].batch),
         waiting=[item for _, item in waiting],

@@ -8,7 +8,7 @@ from askless.api import projects as api
 from askless.domain.money import format_money, to_millionths
 from askless.errors import ConflictError, InvalidInputError
 from askless.loading.catalog import require_columns
-from askless.sources.specs import RuleSpec, check_rule_spec
+from askless.sources.specs import RuleSpec, check_rule_spec, with_monthly_cap
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db
@@ -84,9 +84,7 @@ def change_rule_system(
     if change.version is not None:
         spec = spec.model_copy(update={"version": change.version})
     if change.monthly_cap is not None:
-        if not spec.is_remote:
-            raise InvalidInputError(f"{rules.name!r} needs no call, and so has no monthly cap.")
-        spec = spec.model_copy(update={"monthly_cap": change.monthly_cap})
+        spec = with_monthly_cap(spec, change.monthly_cap)
     if change.price is not None:
         rules.price = to_millionths(change.price)
     set_spec(rules, spec)

@@ -9,6 +9,8 @@ from askless.api.base import MAX_BATCH, Label, PersonalName, Price, Reply, Reque
 from askless.api.projects import Class
 from askless.domain.project_settings import Columns, LeaseSeconds
 
+_SMALL_SHARE = 0.5
+
 OpenLeases = Annotated[int, Field(ge=1, le=100_000, description="Tasks that it may hold at once.")]
 Worker = Annotated[str, Field(max_length=100, description="Who at a vendor does the work.")]
 
@@ -59,6 +61,20 @@ class AddedAnnotator(Annotator):
     key_id: str
     shareable: float | None = Field(
         None, description="The share of the pool that a vendor may see, once it is worked out."
+    )
+    shareable_tasks: float | None = Field(None, description="And a forecast of its tasks' share.")
+    advice: str | None = Field(None, description="What that means, and how to raise a small share.")
+
+
+def describe_sharing(items: float, tasks: float | None) -> str:
+    """Both are shares of what may leave the bank."""
+    forecast = "" if tasks is None else f", and so about {tasks:.0%} of the tasks"
+    seen = f"Vendors and outside models may see {items:.1%} of the items, masked{forecast}."
+    if (items if tasks is None else tasks) >= _SMALL_SHARE:
+        return seen
+    return (
+        f"{seen} The rows worth asking about are rare ones, which stay in-house unless `askless "
+        "configure PROJECT --share-when COL[=VALUE]` declares that their payees are businesses."
     )
 
 

@@ -22,8 +22,8 @@ def add_annotator(project: Project, new: "NewAnnotator", as_json: AsJson = False
         print(added.model_dump_json())
         return
     say(f"Added {added.name!r} at {money(added.price)} an answer.")
-    if added.shareable is not None:
-        say(f"It may see {added.shareable:.1%} of the pool, masked; the rest stays in-house.")
+    if added.advice:
+        say(added.advice)
     say(f"key: {added.key}")
     say(f"The key is shown only now. `askless key link {added.key_id}` invites it to the pages.")
 

@@ -1,6 +1,7 @@
 """`askless rules`."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
@@ -8,17 +9,31 @@ from askless.cli.flags import Project, id_of, project_client
 from askless.cli.output import say
 from askless.domain.money import money
 
+if TYPE_CHECKING:
+    from askless.api.status import RuleSystemStatus
+
+MonthlyCap = Annotated[
+    int | None, Option(min=0, help="Priced lookups for predictions in a month; 10,000 at first.")
+]
+
 commands = Typer(name="rules", help="Add, change and remove rule systems.", no_args_is_help=True)
 
 
 @commands.command("add")
-def add_rules(project: Project, spec: str, price: float | None = None) -> None:
-    """Attach a rule system: column:NAME, a keyword table, a URL or a settings file."""
+def add_rules(
+    project: Project, spec: str, price: float | None = None, monthly_cap: MonthlyCap = None
+) -> None:
+    """Attach a source: column:NAME, a keyword table, a URL, or a settings file as for a model."""
     from askless.cli.new_project import new_rule_systems
+    from askless.sources.specs import with_monthly_cap
 
     (new,) = new_rule_systems([spec], [] if price is None else [price])
+    if monthly_cap is not None:
+        new = new.model_copy(update={"spec": with_monthly_cap(new.spec, monthly_cap)})
     added = project_client(project).add_rule_system(new)
     say(f"Added {added.name!r} at {money(added.price)} a lookup.")
+    if added.spec.get("in_house") is False:
+        say("It is outside the bank, and gets only what a vendor would.")
 
 
 @commands.command("change")
@@ -28,6 +43,7 @@ def change_rules(
     spec: Annotated[str | None, Option(help="Its new table, URL or settings file.")] = None,
     version: Annotated[str | None, Option(help="A new one voids the old lookups.")] = None,
     price: float | None = None,
+    monthly_cap: MonthlyCap = None,
 ) -> None:
     """Change a rule system, or declare a new version of it."""
     from askless.api.projects import RuleSystemChange
@@ -35,7 +51,7 @@ def change_rules(
 
     own = project_client(project)
     new_spec = parse_rule_spec(spec)[1] if spec else None
-    change = RuleSystemChange(spec=new_spec, version=version, price=price)
+    change = RuleSystemChange(spec=new_spec, version=version, price=price, monthly_cap=monthly_cap)
     own.change_rule_system(id_of(name, own.get().rule_systems, "rule system"), change)
     say(f"Changed {name!r}.")
 
@@ -46,3 +62,16 @@ def remove_rules(project: Project, name: str) -> None:
     own = project_client(project)
     own.remove_rule_system(id_of(name, own.get().rule_systems, "rule system"))
     say(f"Removed {name!r}.")
+
+
+def describe_usage(rules: "RuleSystemStatus") -> Iterator[str]:
+    """Lines for the status."""
+    if rules.live_lookups or rules.monthly_cap is not None:
+        month = f"{rules.live_lookups_this_month:,}"
+        month += "" if rules.monthly_cap is None else f" of {rules.monthly_cap:,}"
+        yield (
+            f"{rules.name}: {rules.live_lookups:,} lookups for predictions, outside the budget; "
+            f"{month} this month."
+        )
+    if rules.input_tokens or rules.output_tokens:
+        yield f"{rules.name}: {rules.input_tokens:,} tokens in, {rules.output_tokens:,} out."

@@ -29,7 +29,7 @@ from askless.sources.examples import EXAMPLE, MOST_EXAMPLES, Examples
 from askless.sources.outgoing import Dispatch
 from askless.sources.prompts import Briefing
 from askless.sources.rows import rule_rows
-from askless.sources.specs import LanguageModel
+from askless.sources.specs import LanguageModel, RuleSpec
 from askless.v1 import store_pb2 as pb
 
 # An entry cannot go stale. It expires so that erased rows leave memory.
@@ -62,8 +62,14 @@ def _made_from(_: Storage, manifest: pb.Manifest, spec: LanguageModel) -> Hashab
     return spec.model_dump_json(), briefing_of(project), tuple(project.share_when), files, model
 
 
+def dispatch_for(storage: Storage, manifest: pb.Manifest, spec: RuleSpec) -> Dispatch:
+    if isinstance(spec, LanguageModel):
+        return _for_model(storage, manifest, spec)
+    return Dispatch(spec)
+
+
 @cached(_dispatches, key=_made_from, lock=_lock)
-def dispatch_for(storage: Storage, manifest: pb.Manifest, spec: LanguageModel) -> Dispatch:
+def _for_model(storage: Storage, manifest: pb.Manifest, spec: LanguageModel) -> Dispatch:
     policy = policy_of(manifest)
     if spec.is_restricted and manifest.sharing_folder:  # It is missing while holders are counted.
         file = storage.read(manifest.sharing_folder) / COMMON_TEXTS_FILE

@@ -325,6 +325,12 @@ def load_rule_spec(settings: object, where: str = "The rule system") -> RuleSpec
     raise InvalidInputError(f"{where} has a wrong {setting or 'setting'}: {cause}.")
 
 
+def with_monthly_cap(spec: RuleSpec, cap: int) -> RuleSpec:
+    if not spec.is_remote:
+        raise InvalidInputError("A column or a keyword table needs no call, and so has no cap.")
+    return load_rule_spec(spec.model_dump() | {"monthly_cap": cap})
+
+
 def parse_rule_spec(text: str) -> tuple[str, RuleSpec]:
     """A name and a spec for `column:NAME`, a URL, a settings file or a keyword table's path."""
     if text.lower().startswith("column:"):

@@ -122,10 +122,13 @@ class LookupBatch(_message.Message):
     CACHE_KEYS_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     rule_system: _builtins.int
     key: _builtins.str
     """the same on every try; empty when nothing is left to look up"""
+    revision: _builtins.int
+    """of the rule system, when the batch was handed out"""
     @_builtins.property
     def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -149,10 +152,11 @@ class LookupBatch(_message.Message):
         cache_keys: _abc.Iterable[_builtins.str] | None = ...,
         waiting: _abc.Iterable[_builtins.int] | None = ...,
         tokens: Global___Tokens | None = ...,
+        revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tokens", b"tokens"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_keys", b"cache_keys", "codes", b"codes", "items", b"items", "key", b"key", "project", b"project", "rule_system", b"rule_system", "tokens", b"tokens", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_keys", b"cache_keys", "codes", b"codes", "items", b"items", "key", b"key", "project", b"project", "revision", b"revision", "rule_system", b"rule_system", "tokens", b"tokens", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
