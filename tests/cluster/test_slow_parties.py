@@ -132,7 +132,7 @@ def test_one_projects_live_lookups_take_only_its_share_of_the_threads(new_store,
         rules = [{"name": "old", "spec": {"kind": "http", "url": bank.url}}]
         store, bank.mode = new_store(), "hang"
         store.create(rule_systems=rules)
-        lookups = live.LiveLookups(store.stub)
+        lookups = live.LiveLookups(store.stub, store.database.storage)
         request = rules_pb2.LookUpRequest(project="cards", rule_system=1, rows=[{"text": "SHOP"}])
         first = pool.submit(lookups.look_up, request)
         eventually(lambda: bank.requests or first.done(), 10)

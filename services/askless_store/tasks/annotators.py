@@ -19,6 +19,7 @@ from askless_store.rounds.phases import Change, note
 from askless_store.tasks import queries as tasks
 from askless_store.tasks.queries import find_annotator
 from askless_store.tasks.tables import Annotator, Task
+from askless_store.webhooks.operations import remove_webhooks_of
 
 # No annotator can be given these names.
 ADMIN = "(admin)"
@@ -87,6 +88,7 @@ def remove_annotator(db: Db, project: Project, call: pb.Call) -> None:
     annotator = find_annotator(db, project, call.name)
     _change(db, project, annotator, {"active": False, "removed": True})
     end_keys(db, project, annotator.number, "api", "link", "session")
+    remove_webhooks_of(db, project, annotator)
     log_event(db, project, "annotator.removed", name=annotator.name)
 
 

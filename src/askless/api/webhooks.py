@@ -16,7 +16,12 @@ class NewWebhook(Request):
     model_config = example({"url": "https://bank.example/hooks", "events": ["project.stopped"]})
 
     url: HttpUrl
-    events: list[EventType] = Field(list(EVENT_TYPES), min_length=1, max_length=len(EVENT_TYPES))
+    events: list[EventType] | None = Field(
+        None,
+        min_length=1,
+        max_length=len(EVENT_TYPES),
+        description="Left out: all that you may have. An annotator has `tasks.ready` alone.",
+    )
     ca_certificate: str | None = Field(
         None, min_length=1, description="Your own authority, in PEM form; it alone is then trusted."
     )
@@ -36,6 +41,7 @@ class Webhook(Reply):
     id: int
     url: str
     events: list[EventType]
+    annotator: str | None = Field(None, description="Whose own it is; null for an admin's.")
     stopped: bool = Field(description="Its receiver answered 410, and gets no more deliveries.")
     secret: str | None = Field(description="Shown once, when the webhook is added.")
 

@@ -35,12 +35,17 @@ class EndpointError(UnavailableError):
 
 
 class Endpoint:
-    """Threads may share it, and its connections."""
+    """Threads may share it, and its connections. `address` stands in for the URL's host."""
 
     def __init__(
-        self, url: str, tls: ssl.SSLContext, seconds: float, proxy: str | None = None
+        self,
+        url: str,
+        tls: ssl.SSLContext,
+        seconds: float,
+        proxy: str | None = None,
+        address: str | None = None,
     ) -> None:
-        self._url, self._seconds = url, seconds
+        self._url, self._seconds, self._address = url, seconds, address
         # A bare transport follows no redirect, and does not log the URL, which may hold a key.
         self._transport = httpx.AsyncHTTPTransport(verify=tls, proxy=proxy)
 
@@ -57,6 +62,9 @@ class Endpoint:
 
     async def _post(self, content: bytes, headers: Mapping[str, str], most_bytes: int) -> bytes:
         request = httpx.Request("POST", self._url, content=content, headers=self._headers(headers))
+        if self._address:  # The Host header and the certificate keep to the name.
+            request.extensions["sni_hostname"] = request.url.raw_host.decode()
+            request.url = request.url.copy_with(host=self._address)
         async with asyncio.timeout(self._seconds):
             reply = await self._transport.handle_async_request(request)
             try:

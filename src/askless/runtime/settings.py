@@ -2,11 +2,19 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    Field,
+    FilePath,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from askless import DEFAULT_DATA
 from askless.errors import InvalidInputError, describe_invalid
@@ -29,6 +37,7 @@ class Settings(BaseSettings):
     public_url: str | None = None
     requests_per_second: int = Field(500, ge=1)
     admin_key: SecretStr | None = Field(None, min_length=32)
+    vendor_webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
 
     listen: str | None = None
     store_address: str = "127.0.0.1:50051"
@@ -52,6 +61,11 @@ class Settings(BaseSettings):
         if url and not (url.startswith("s3://") or Path(url.removeprefix("file://")).is_absolute()):
             raise ValueError("give s3://BUCKET/PREFIX, or a folder's absolute path")
         return url
+
+    @field_validator("vendor_webhook_networks", mode="before")
+    @classmethod
+    def _split_at_commas(cls, listed: object) -> object:
+        return listed.replace(",", " ").split() if isinstance(listed, str) else listed
 
     @field_validator("broker_url")
     @classmethod

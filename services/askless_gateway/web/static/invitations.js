@@ -5,14 +5,20 @@ import { dialogCommand } from "./commands.js";
 import { $ } from "./dom.js";
 import { percent } from "./formats.js";
 
-/** `key` and `shareable` are for a vendor. */
-export async function showInvitation(keyId, { name, key = "", shareable }) {
+function describeShare({ shareable, shareable_tasks: tasks }) {
+  if (shareable == null) return "";
+  const forecast = tasks == null ? "" : `, and so about ${percent(tasks)} of the tasks`;
+  const advice = (tasks ?? shareable) < 0.5 ? " To share more, declare businesses under People." : "";
+  return ` They may see ${percent(shareable)} of the items${forecast}.${advice}`;
+}
+
+/** `key` and the shares are for a vendor. */
+export async function showInvitation(keyId, { name, key = "", ...shares }) {
   const link = await post(`/v1/keys/${keyId}/links`);
   const how = link.expires_at
     ? `Send this link to ${name}. It works once, until ${link.expires_at.slice(0, 10)}.`
     : `Links are switched off. At this address, ${name} can sign in with a work account.`;
-  const share = shareable == null ? "" : ` They may see ${percent(shareable)} of the items.`;
-  $("#invitation-note").textContent = how + share;
+  $("#invitation-note").textContent = how + describeShare(shares);
   $("#invitation-local").hidden = !link.this_machine_only;
   $("#invitation-link").value = link.url;
   $("#invitation-key").value = key;
@@ -38,6 +44,7 @@ dialogCommand("invite", async (fields) => {
   }).catch((error) => {
     error.message = error.message
       .replace("--account COLUMN", "the holder's account")
+      .replace("with `askless configure --share-when`", "under People")
       .replace("--show-all-texts", "“Show every text”");
     throw error;
   });

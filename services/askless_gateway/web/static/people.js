@@ -25,6 +25,18 @@ dialogCommand("change-person", async ({ price, expert }, { name }) => {
   return `Changed ${name}.`;
 });
 
+dialogCommand(
+  "share-when",
+  async ({ share_when }) => {
+    const lines = share_when.value.split("\n").map((line) => line.trim());
+    await call("PATCH", apiOf(), { share_when: lines.filter(Boolean) });
+    return "Saved what may leave the bank.";
+  },
+  async ({ share_when }) => {
+    share_when.value = (await call("GET", apiOf())).share_when.join("\n");
+  },
+);
+
 dialogCommand("revoke-links", async (_, { name }) => {
   await call("DELETE", `${pathOf(name)}/links`);
   return `${name} is signed out, and their links no longer work.`;

@@ -3,7 +3,7 @@
 import { apiOf, call, post } from "./api.js";
 import { dialogCommand } from "./commands.js";
 import "./rule-errors.js";
-import { lookupPrice, readSource } from "./source-fields.js";
+import { lookupPrice, monthlyCap, readSource } from "./source-fields.js";
 
 const PATH = `${apiOf()}/rule-systems`;
 
@@ -19,11 +19,14 @@ function readCodes(text) {
 /** Null if it stays. The page never gets a source's secrets or keywords, so it cannot resend them. */
 async function changedSpec(fields, old) {
   const given = (await readSource(fields))?.spec;
-  const differs = given && Object.entries(given).some(([key, value]) => value && value !== old[key]);
+  if (!given && old.model) throw new Error("Give its address, its model and where it runs.");
+  const isNew = ([key, value]) => key !== "monthly_cap" && value !== null && value !== old[key];
+  const differs = given && Object.entries(given).some(isNew);
   if (!differs && fields.codes.value === writeCodes(old.codes)) return null;
   if (!given) throw new Error("To change its codes, give its column, table or address again.");
-  if (old.has_auth_secret && !given.auth_secret) {
-    throw new Error("To change its address or codes, give the Authorization header again.");
+  if ((old.has_auth_secret || old.has_api_key) && !(given.auth_secret || given.api_key)) {
+    const secret = old.model ? "API key" : "Authorization header";
+    throw new Error(`To change its address, codes or other settings, give the ${secret} again.`);
   }
   if (old.has_ca_certificate || old.has_client_certificate) {
     throw new Error("This source has certificates, so it is changed with its settings file.");
@@ -35,6 +38,9 @@ async function changedSpec(fields, old) {
 
 dialogCommand("add-source", async (fields) => {
   const source = await readSource(fields);
+  if (!source && fields.rules.value === "language_model") {
+    throw new Error("Give its address, its model and where it runs first.");
+  }
   if (!source) throw new Error("Give its column, its table or its address first.");
   source.name = fields.name.value.trim() || source.name;
   source.spec.codes = readCodes(fields.codes.value);
@@ -49,14 +55,18 @@ dialogCommand(
       spec: await changedSpec(fields, spec),
       version: fields.version.value,
       price: spec.url ? lookupPrice(fields) : null,
+      monthly_cap: spec.url ? monthlyCap(fields) : null,
     });
     return `Changed ${name}.`;
   },
   (fields, { price, spec }) => {
-    fields.rules.value = spec.url ? "service" : spec.kind;
+    fields.rules.value = spec.url && !spec.model ? "service" : spec.kind;
     fields.rule_column.value = spec.column ?? "";
-    fields.rule_url.value = spec.url ?? "";
-    fields.rule_price.value = price;
+    fields.rule_url.value = fields.model_url.value = spec.url ?? "";
+    fields.rule_price.value = fields.model_price.value = price;
+    for (const name of ["model", "in_house", "examples", "monthly_cap"]) {
+      fields[name].value = spec[name] ?? fields[name].value;
+    }
     fields.version.value = spec.version;
     fields.codes.value = writeCodes(spec.codes);
   },
