@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -9,11 +10,18 @@ from openpyxl import load_workbook
 from standardwebhooks import Webhook
 
 from askless.api.people import AnnotatorChange, NewAnnotator, NewAnswer
+from askless.api.projects import ProjectChange
 from askless.api.webhooks import NewWebhook
-from askless.errors import ForbiddenError, InvalidInputError
+from askless.client import Client
+from askless.errors import ForbiddenError, InvalidInputError, NotFoundError
 from askless.files.lists import read_table
 from askless.files.writing import write_table
+from askless.privacy.masking import mask_texts
+from askless.runtime.jobs.runner import Work
+from askless.runtime.settings import Settings
 from askless.synthetic import CLASSES, generate
+from askless.v1 import store_pb2 as pb
+from askless_gateway import webhooks
 from harness.embedded import eventually
 from harness.rule_server import RuleServer
 
@@ -165,3 +173,81 @@ def test_a_further_field_goes_out_only_where_many_holders_share_it(system, tmp_p
     seen = {task.text.split(" CARD")[0]: task.fields for task in project.tasks(vendor)}
     assert seen == {shop: {} for shop in SHOPS} | {SHOPS[0]: {"remark": "Freshwick Ltd"}}
     assert {tuple(row.fields) for row in project.admin.disclosures()} == {(), ("remark",)}
+
+
+def test_a_vendor_gets_a_declared_rows_payee_and_code_until_that_is_taken_back(system, tmp_path):
+    made = generate(200, seed=1)
+    truth = made.select(
+        *("id", "amount", "label"),
+        account=pl.format("A{}", pl.int_range(pl.len()) % 25),
+        payee="text",
+        purpose=pl.format("private {}", "id"),
+        mcc=pl.when(pl.int_range(pl.len()) % 10 > 0).then(pl.lit("5411")),
+    )
+    project = system.new_project(tmp_path, budget=20, truth=truth)
+    admin, ann = project.admin, project.annotator(price=0.2)
+    added = admin.add_annotator(NewAnnotator(name="v", external=True, price=0.2, fields=["id"]))
+    assert (added.shareable_tasks, "--share-when" in added.advice) == (0, True)
+    with pytest.raises(InvalidInputError, match="'mmc', which the rows do not have"):
+        admin.change(ProjectChange(share_when=["mmc"]))
+    admin.change(ProjectChange(share_when=["mcc"]))
+    assert eventually(lambda: admin.status().shareable) == 0.9
+    assert admin.status().shareable_tasks > 0.8
+
+    vendor = Client(system.url, added.key).project(project.name)
+    admin.start()
+    held = project.tasks(vendor, 5)
+    payees = dict(zip(truth["id"], mask_texts(truth["payee"].to_list()), strict=True))
+    for task in held:
+        assert task.text == payees[task.fields["id"]]
+        assert task.fields == {"mcc": "5411", "id": task.fields["id"]}
+    assert all("private" in task.text for task in project.tasks(ann, 5))
+
+    admin.change(ProjectChange(share_when=[]))
+    assert vendor.open_leases() == []
+    assert project.settled().shareable == 0
+    assert vendor.lease().tasks == []
+
+
+def test_a_vendor_hears_of_its_own_tasks_and_sees_only_its_own_webhook(system, tmp_path):
+    project = system.new_project(tmp_path, budget=3, truth=shared_and_private())
+    vendor = project.annotator("v", external=True, price=0.2)
+    dear = project.annotator("dear", external=True, price=50)
+    with RuleServer(respond=lambda request: (200, {}, {})) as receiver:
+        banks = project.admin.add_webhook(NewWebhook(url=f"{receiver.origin}/bank"))
+        own = vendor.add_webhook(NewWebhook(url=f"http://localhost:{receiver.port}/v"))
+        dear.add_webhook(NewWebhook(url=f"{receiver.origin}/dear"))
+        with pytest.raises(ForbiddenError, match=r"tasks\.ready alone"):
+            vendor.add_webhook(NewWebhook(url=receiver.url, events=["model.published"]))
+        with pytest.raises(NotFoundError):
+            vendor.remove_webhook(banks.id)
+        assert [(hook.id, hook.events) for hook in vendor.webhooks()] == [(own.id, ["tasks.ready"])]
+        project.admin.start()
+        eventually(lambda: project.admin.status().queued_tasks)
+        queued = project.settled().queued_tasks
+
+    assert {request.path for request in receiver.requests} == {"/bank", "/v"}
+    news = [request for request in receiver.requests if request.path == "/v"][-1]
+    Webhook(own.secret).verify(json.dumps(news.body), dict(news.headers))
+    assert news.headers["Host"] == f"localhost:{receiver.port}"
+    assert news.body["data"] == {"project": project.name, "tasks": queued}
+    project.admin.remove_annotator("v")
+    assert [hook.annotator for hook in project.admin.webhooks()] == [None, "dear"]
+
+
+def test_a_vendors_webhook_does_not_reach_into_the_banks_network(tmp_path):
+    with RuleServer(respond=lambda request: (200, {}, {})) as receiver:
+
+        def deliver(host, **settings):
+            url = f"http://{host}:{receiver.port}/"
+            hook = pb.Receiver(url=url, secret="whsec_c2VjcmV0", of_vendor=True)
+            store = SimpleNamespace(GetReceiver=lambda _: hook)
+            own = Settings(public_url="https://askless.bank.example", **settings)
+            webhooks.deliver(Work(pb.Job(params={"body": "{}"}), tmp_path, store, None, own))
+
+        for host in "127.0.0.1", "localhost", "[::ffff:127.0.0.1]":
+            with pytest.raises(InvalidInputError, match="needs a public address"):
+                deliver(host)
+        assert receiver.requests == []
+        deliver("127.0.0.1", vendor_webhook_networks="::1/128, 127.0.0.1/32")
+        assert len(receiver.requests) == 1

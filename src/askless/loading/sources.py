@@ -25,7 +25,7 @@ from askless.loading.rows import (
 )
 from askless.privacy.policy import Policy
 from askless.runtime.storage import Storage
-from askless.sources.examples import EXAMPLE, MOST_EXAMPLES, Examples
+from askless.sources.examples import MOST_EXAMPLES, Examples
 from askless.sources.outgoing import Dispatch
 from askless.sources.prompts import Briefing
 from askless.sources.rows import rule_rows
@@ -105,5 +105,5 @@ def _examples(storage: Storage, manifest: pb.Manifest, dispatch: Dispatch) -> Ex
         rows.select("item", dispatch.example_texts(rows, layout))
         for rows, layout in whole_rows(storage, manifest, labels["item"].to_list())
     ]
-    known = pl.concat([EXAMPLE.to_schema().to_frame().drop("label"), *texts])
+    known = pl.concat([pl.DataFrame(schema={"item": pl.Int64, "text": pl.String}), *texts])
     return Examples(labels.join(known, "item", maintain_order="left"))

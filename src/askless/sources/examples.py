@@ -20,7 +20,7 @@ class Examples:
 
     def __init__(self, answered: pl.DataFrame) -> None:
         """`answered` has `item`, `text` and `label`, the latest last. No audit answer is in it."""
-        shown = answered.select(EXAMPLE.to_schema().names()).drop_nulls()
+        shown = answered.select("item", "text", "label").drop_nulls()
         shown = shown.with_columns(pl.col("text").str.head(_MOST_CHARACTERS))
         self._rows = shown.unique("text", keep="last", maintain_order=True).tail(MOST_EXAMPLES)
         counts = _trigrams(self._rows["text"])
