@@ -51,7 +51,7 @@ def log_lookups(
             project_id=project.id, request=batch
         )
         items = [*examples, *(row.item for row in sent)]
-        known = set(db.execute(logged.where(Disclosure.item.in_(items))).tuples())
+        known = set(map(tuple, db.execute(logged.where(Disclosure.item.in_(items)))))
         lines = [line for line in lines if line[:2] not in known]
     same = {
         "project_id": project.id,

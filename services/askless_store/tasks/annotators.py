@@ -6,6 +6,7 @@ from askless.api import people as api
 from askless.domain.money import format_money, to_millionths, to_units
 from askless.domain.states import TaskState
 from askless.errors import ConflictError, InvalidInputError
+from askless.learning.snapshot import FEEDBACK
 from askless.v1 import store_pb2 as pb
 from askless_store.access.keys import end_keys, issue_key
 from askless_store.access.log import log_event
@@ -21,9 +22,7 @@ from askless_store.tasks.queries import find_annotator
 from askless_store.tasks.tables import Annotator, Task
 from askless_store.webhooks.operations import remove_webhooks_of
 
-# No annotator can be given these names.
-ADMIN = "(admin)"
-FEEDBACK = "(feedback)"
+ADMIN = "(admin)"  # No annotator can be given this name, or `FEEDBACK`.
 
 
 @writes

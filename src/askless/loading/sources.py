@@ -12,7 +12,7 @@ from askless.files.options import Layout
 from askless.files.recovery import likely_layout
 from askless.learning.audit.blinding import for_learner
 from askless.learning.audit.state import AuditState
-from askless.learning.snapshot import IS_ANSWER, IS_FEEDBACK, PRECEDENCE
+from askless.learning.snapshot import IS_ANSWER, PRECEDENCE
 from askless.loading.catalog import class_names, live_classes
 from askless.loading.evidence import to_snapshot
 from askless.loading.rounds import load_snapshot
@@ -96,7 +96,7 @@ def whole_rows(
 def _examples(storage: Storage, manifest: pb.Manifest, dispatch: Dispatch) -> Examples:
     """From the answers that the serving model learned from, and so none of the audit's."""
     snapshot = to_snapshot(load_snapshot(storage.read(manifest.project.model.folder)))
-    answers = for_learner(snapshot, AuditState.of(snapshot)).answers.filter(IS_ANSWER, ~IS_FEEDBACK)
+    answers = for_learner(snapshot, AuditState.of(snapshot)).answers.filter(IS_ANSWER)
     standing = answers.sort(*PRECEDENCE, "sequence").unique("item", keep="last").sort("sequence")
     names = class_names(manifest.project).by_id
     labels = standing.drop_nulls("class_id").tail(MOST_EXAMPLES)
