@@ -19,7 +19,11 @@ def main(given: Sequence[str] | None = None) -> None:
     options.add_argument("--downloads", type=Path, default=Path(".cache/downloads"))
     options.add_argument("--out", type=Path, default=Path(".cache/tasks"))
     options.add_argument("--mirror", metavar="URL", help="fetch URL/DATA_SET/FILE instead")
-    options.add_argument("--themes", type=Path, help="toronto's classes, as theme,mcc_ranges; default: the commonest codes")
+    options.add_argument(
+        "--themes",
+        type=Path,
+        help="toronto's classes, as theme,mcc_ranges; default: the commonest codes",
+    )
     options.add_argument("--seed", type=int, default=0, help="draws the splits")
     arguments = options.parse_args(given)
 

@@ -60,6 +60,15 @@ def test_refunds_are_positive_and_a_small_purchase_at_a_petrol_station_is_food(r
     assert snacks["amount"].min() >= fuel["amount"].max()
 
 
+def test_card_payments_can_have_a_code_that_mostly_follows_their_class():
+    rows = generate(3_000, month=2, codes=True)
+    assert_frame_equal(rows.drop("mcc", "date"), generate(3_000, month=3).drop("date"))
+    assert set(rows["date"].dt.month()) == {2}
+    assert rows.filter(label="Income")["mcc"].is_null().all()
+    assert set(rows.filter(mcc="5812")["label"]) == {"Restaurants and cafes"}
+    assert rows.filter(mcc="5999")["label"].n_unique() > 5
+
+
 def test_fewer_merchants_give_fewer_groups():
     assert with_groups(generate(5_000, merchants=10))["group"].n_unique() < 60
 

@@ -23,11 +23,11 @@ Port = Annotated[int | None, Option(help="Default: 8000; 0 takes any free port."
 @commands.command()
 def demo(
     out: Annotated[Path, Option(help="The folder for its files.")] = Path("demo-output"),
-    budget: float = 400,
-    rows: Annotated[int, Option(min=100)] = 9_000,
-    seed: Annotated[int, Option(min=0)] = 0,
+    budget: Annotated[float, Option(min=10, help="For both months together.")] = 400,
+    rows: Annotated[int, Option(min=100, help="In both months together.")] = 9_000,
+    seed: Annotated[int, Option(min=0, help="Seeds every draw.")] = 0,
 ) -> None:
-    """Run a whole campaign on made-up data, with a simulated annotator."""
+    """Label two months of made-up transactions, with a simulated annotator."""
     from tempfile import TemporaryDirectory
 
     from askless.cli.demo import run_demo

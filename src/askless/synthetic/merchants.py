@@ -33,6 +33,7 @@ _TOWNS = (
 )
 _PROCESSORS = ("", "", "", "", "", "", "TAPR*", "PYL *")
 _CARD_NAME_WIDTH = 28
+_CATCH_ALL_CODE = "5999"
 
 
 def describe_merchants(ranks: NDArray[np.int64]) -> pl.DataFrame:
@@ -40,7 +41,18 @@ def describe_merchants(ranks: NDArray[np.int64]) -> pl.DataFrame:
     chains = CHAINS.with_row_index("rank").cast({"rank": pl.Int64})
     shares = np.cumsum(TRADES["share"].to_numpy())
     trade = np.searchsorted(shares, _draw(ranks, "trade") * shares[-1], side="right")
-    traits = ("language", "start", "end", "word", "town", "plain", "processor", "price", "number")
+    traits: tuple[str, ...] = (
+        "language",
+        "start",
+        "end",
+        "word",
+        "town",
+        "plain",
+        "processor",
+        "price",
+        "number",
+    )
+    traits += ("code", "vague")
     merchants = (
         pl.DataFrame({"rank": ranks, **{trait: _draw(ranks, trait) for trait in traits}})
         .with_columns(trade=TRADES["class"].gather(trade))
@@ -60,6 +72,7 @@ def describe_merchants(ranks: NDArray[np.int64]) -> pl.DataFrame:
         "small_class",
         "is_german",
         "channel",
+        mcc=_merchant_code(),
         amount=pl.col("amount") * (pl.col("price") - 0.5).exp(),
         **_text_parts(),
     )
@@ -92,6 +105,14 @@ def _name() -> pl.Expr:
     # Some shops' names say nothing about their trade.
     says_nothing = (pl.col("plain") < 0.05) & (pl.col("channel") == "card")
     return pl.when(says_nothing).then(brand).otherwise(brand + " " + word)
+
+
+def _merchant_code() -> pl.Expr:
+    """Some small shops are registered under the catch-all code, as real ones are."""
+    codes = pl.col("mcc")
+    own = codes.list.get((pl.col("code") * codes.list.len()).cast(pl.UInt32))
+    is_vague = own.is_not_null() & pl.col("chain").is_null() & (pl.col("vague") < 0.25)
+    return pl.when(is_vague).then(pl.lit(_CATCH_ALL_CODE)).otherwise(own)
 
 
 def _text_parts() -> dict[str, pl.Expr]:

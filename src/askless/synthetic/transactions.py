@@ -1,5 +1,7 @@
 """Draws transactions from the made-up merchants."""
 
+from calendar import monthrange
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 
@@ -12,26 +14,36 @@ from askless.synthetic.merchants import describe_merchants
 from askless.synthetic.vocabulary import TRADES, keyword_table
 
 _ALL_MERCHANTS = 1_500_000
-_FIRST_DAY = date(2025, 1, 1)
+_YEAR = 2025
 _REFUND_SHARE = 0.015
 _TRUNCATED_SHARE = 0.03
 _TRUNCATED_WIDTH = 30
 
 
-def generate(rows: int, *, seed: int = 0, merchants: int | None = None) -> pl.DataFrame:
+def generate(
+    rows: int,
+    *,
+    seed: int = 0,
+    merchants: int | None = None,
+    month: int | None = None,
+    codes: bool = False,
+) -> pl.DataFrame:
     """Made-up transactions: id, text, amount (spending is negative), date, account, label, rule.
 
     Every seed and size draws from the same merchants, so a second seed gives a test set.
     `merchants` keeps to that many of the heaviest. `rule` is what `keyword_table` says.
+    The dates are in one `month` of 2025, or in any. `codes` adds the card payments' `mcc`.
     """
     if rows < 1 or seed < 0 or (merchants is not None and merchants < 1):
         raise InvalidInputError("Rows and merchants must be at least 1, and the seed at least 0.")
     rng = np.random.default_rng(seed)
+    first_day = date(_YEAR, month or 1, 1)
+    days = monthrange(_YEAR, month)[1] if month else 365
     drawn = _draw_merchants(rng, rows, merchants or _ALL_MERCHANTS).with_columns(
         size=rng.lognormal(0, 0.55, rows),
         number=rng.random(rows),
         oddity=rng.random(rows),
-        day=rng.integers(0, 365, rows),
+        day=rng.integers(0, days, rows),
         holder=rng.integers(0, max(50, rows // 100), rows),
     )
     is_small = pl.col("size") < 0.6
@@ -39,23 +51,29 @@ def generate(rows: int, *, seed: int = 0, merchants: int | None = None) -> pl.Da
         id=pl.format(f"T{seed}-{{}}", pl.int_range(1, rows + 1)),
         text=_text(),
         amount=_amount(),
-        date=(pl.lit(_FIRST_DAY).cast(pl.Int32) + pl.col("day")).cast(pl.Date),
+        date=(pl.lit(first_day).cast(pl.Int32) + pl.col("day")).cast(pl.Date),
         account=pl.format("AC{}", pl.col("holder") + 1_000_000),
         label=pl.coalesce(pl.when(is_small).then("small_class"), "label"),
     )
     table = keyword_table().select(pattern="keyword", label="class", regex=False)
-    return transactions.with_columns(rule=match_keywords(transactions["text"], table))
+    transactions = transactions.with_columns(rule=match_keywords(transactions["text"], table))
+    return transactions.with_columns(drawn["mcc"]) if codes else transactions
 
 
 def write_sample(folder: Path | str, rows: int, seed: int = 0) -> pl.DataFrame:
     """Write transactions.csv, classes.csv and rules.csv; return the rows with label and rule."""
     truth = generate(rows, seed=seed)
-    folder = Path(folder)
+    write_bank(Path(folder), {"transactions.csv": truth})
+    return truth
+
+
+def write_bank(folder: Path, exports: Mapping[str, pl.DataFrame]) -> None:
+    """Write each export without its truth, beside classes.csv and rules.csv."""
     folder.mkdir(parents=True, exist_ok=True)
-    truth.drop("label", "rule").write_csv(folder / "transactions.csv", float_precision=2)
+    for name, rows in exports.items():
+        rows.drop("label", "rule").write_csv(folder / name, float_precision=2)
     TRADES.select(name="class", description="description").write_csv(folder / "classes.csv")
     keyword_table().write_csv(folder / "rules.csv")
-    return truth
 
 
 def _draw_merchants(rng: np.random.Generator, rows: int, merchants: int) -> pl.DataFrame:

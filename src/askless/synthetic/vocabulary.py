@@ -11,8 +11,9 @@ def _read(name: str) -> pl.DataFrame:
     return pl.read_csv((files(__package__) / name).read_bytes())
 
 
-# For each class: its share of small merchants, typical amount, and the words in their names.
-TRADES = _read("trades.csv").with_columns(pl.col("english", "german").str.split("|"))
+# For each class: its share of small merchants, typical amount, the words in their names, and the
+# merchant category codes of those that take cards.
+TRADES = _read("trades.csv").with_columns(pl.col("english", "german", "mcc").str.split("|"))
 # The heaviest merchants, in order. `small_class` is what their small purchases are.
 CHAINS = _read("chains.csv")
 
