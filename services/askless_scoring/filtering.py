@@ -55,7 +55,7 @@ class Matches:
         """The `item` and `text` of those that were named, if any were, within the import."""
         named = self.wanted.items or self.wanted.ids
         rows = self._named() if named else self.view.pool.index.rows
-        first, end = rows["item"].search_sorted(self._span(), side="left")
+        first, end = rows["item"].search_sorted(pl.Series(self._span()), side="left")
         return rows.select("item", "text")[first:end]
 
     def _named(self) -> pl.DataFrame:

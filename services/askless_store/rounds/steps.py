@@ -17,6 +17,7 @@ from askless_store.ledger import budget
 from askless_store.lookups.operations import send_lookups
 from askless_store.lookups.queries import rule_systems_of, spec_of
 from askless_store.lookups.tables import Lookup, RuleSystem
+from askless_store.models.measuring import record_round
 from askless_store.models.operations import publish
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, insert_all, row_of, rows_of
@@ -48,6 +49,7 @@ def _routed(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     findings = Findings.model_validate_json(proposal.findings)
     plan.findings, plan.findings_items = proposal.findings, proposal.next_item
     plan.findings_version = params_of(job).model.version
+    record_round(db, project)
     annotators = {row.number: row for row in rows_of(db, Annotator, project)}
     _block_workers(db, project, annotators, findings)
     buys = bool(proposal.tasks or proposal.lookups)

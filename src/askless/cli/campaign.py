@@ -125,6 +125,8 @@ def _show(status: "Status", as_json: bool) -> None:
 
 
 def say_status(status: "Status") -> None:
+    from askless.report.figures import further_figures
+
     say(f"{status.project}: {status.state}. {status.activity}")
     reserved = f", and {money(status.reserved)} reserved" if status.reserved else ""
     say(f"Spent {money(status.spent)} of {money(status.budget)}{reserved}.")
@@ -150,6 +152,8 @@ def say_status(status: "Status") -> None:
             f"audit answers by {', '.join(status.measured_against)}, "
             f"for model version {status.accuracy_version}."
         )
+        for name, interval, detail in further_figures(status):
+            say(f"  {name}: {_span(interval)}{detail}.")
     else:
         say("Accuracy: not measured.")
     if status.latest and status.latest.accuracy:
