@@ -54,6 +54,7 @@ MATRIX = {
     f"POST {P}/feedback": STAFF,
     f"GET {P}": STAFF | VIEWERS,
     f"GET {P}/status": STAFF | VIEWERS,
+    f"GET {P}/monitoring": STAFF | VIEWERS,
     f"GET {P}/models": STAFF | VIEWERS,
     f"POST {P}/predictions": STAFF,
     f"POST {P}/file-predictions": STAFF,

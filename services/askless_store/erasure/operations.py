@@ -25,6 +25,7 @@ from askless_store.jobs.tables import Job
 from askless_store.ledger.tables import Allowance
 from askless_store.lookups.tables import CachedCode, RuleSystem
 from askless_store.models.tables import Model
+from askless_store.monitoring.operations import forget_monitoring
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import note_class_change
 from askless_store.projects.queries import find_project, lock_project
@@ -81,6 +82,7 @@ def erase_project(db: Db, project: Project, call: pb.Call) -> api.Job:
     _drop_copies(db, project)
     for table in (Import, Class, Webhook, Round, ErasedAccount, Allowance):
         delete_of(db, table, project)
+    forget_monitoring(db, project)
     note_class_change(project)
     for rules in rows_of(db, RuleSystem, project):
         rules.removed, rules.spec, rules.public_spec = True, "{}", "{}"

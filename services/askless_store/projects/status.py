@@ -22,6 +22,7 @@ from askless_store.lookups.queries import rule_system_message, rule_systems_of, 
 from askless_store.lookups.status import usage_of
 from askless_store.models.measuring import delivered_findings, model_to_measure
 from askless_store.models.operations import serving_model, shown_model
+from askless_store.monitoring.episodes import decay_of
 from askless_store.projects.activity import describe_activity, find_problems
 from askless_store.projects.class_list import class_list
 from askless_store.projects.tables import Project
@@ -47,12 +48,14 @@ def get_status(db: Db, project: Project) -> api.Status:
     items, queued = sum(row.items for row in imports), tasks.count_free(db, project)
     jobs, purchases = _jobs(db, project), purchases_of(db, project)
     shares = items and files.sharing_items == project.next_item
+    decay = decay_of(db, project)
     status = api.Status(
         project=project.name,
         state=project.state,
         stop_reason=project.stop_reason if project.state == ProjectState.FINISHED else None,
         activity=describe_activity(db, project),
-        problems=find_problems(db, project),
+        problems=find_problems(db, project) + ([decay.message] if decay else []),
+        decay=decay,
         stuck=any(job.state == JobState.FAILED for job in jobs),
         budget=to_units(project.budget),
         spent=to_units(project.spent),

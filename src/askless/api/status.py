@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from askless.api.base import Reply
+from askless.api.monitoring import Decay
 from askless.api.people import Annotator
 from askless.api.projects import ModelVersion, RuleSystem
 from askless.domain.findings import Interval, MoneyAccuracy, PeriodAccuracy
@@ -118,6 +119,7 @@ class Status(Reply):
     activity: str
     problems: list[str] = []
     stuck: bool = Field(False, description="A job has given up; starting the project retries it.")
+    decay: Decay | None = None
     notes: list[str] = []
 
     budget: float

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from askless.api import access, evaluation, files, people, predictions, projects, webhooks
 from askless.api.base import MAX_BATCH
 from askless.api.feedback import Feedback, FeedbackItem, FeedbackResult, FeedbackResults
+from askless.api.monitoring import Monitoring
 from askless.api.search import FoundItems, Review, ReviewRequest, Search
 from askless.api.status import ImportStatus, Status
 from askless.client.transport import OnBytes, OnDelay, Transport
@@ -48,6 +49,9 @@ class ProjectClient:
 
     def status(self) -> Status:
         return self._call(Status, "GET", "/status")
+
+    def monitoring(self) -> Monitoring:
+        return self._call(Monitoring, "GET", "/monitoring")
 
     def erase(self, on_delay: OnDelay | None = None) -> str | None:
         """Returns the name under which the ledger and the log remain."""

@@ -7,6 +7,7 @@ from askless.v1 import calls_pb2 as askless_dot_v1_dot_calls__pb2
 from askless.v1 import catalog_pb2 as askless_dot_v1_dot_catalog__pb2
 from askless.v1 import jobs_pb2 as askless_dot_v1_dot_jobs__pb2
 from askless.v1 import lookups_pb2 as askless_dot_v1_dot_lookups__pb2
+from askless.v1 import serving_pb2 as askless_dot_v1_dot_serving__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -70,6 +71,11 @@ class StoreStub:
                 _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/askless.v1.Store/GetStatus',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.GetMonitoring = channel.unary_unary(
+                '/askless.v1.Store/GetMonitoring',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
@@ -393,6 +399,26 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_jobs__pb2.JobRef.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_jobs__pb2.Receiver.FromString,
                 _registered_method=True)
+        self.GetServing = channel.unary_unary(
+                '/askless.v1.Store/GetServing',
+                request_serializer=askless_dot_v1_dot_serving__pb2.VersionRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_serving__pb2.Serving.FromString,
+                _registered_method=True)
+        self.GetCorrections = channel.unary_unary(
+                '/askless.v1.Store/GetCorrections',
+                request_serializer=askless_dot_v1_dot_catalog__pb2.ProjectRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_serving__pb2.Corrections.FromString,
+                _registered_method=True)
+        self.GetFittedPool = channel.unary_unary(
+                '/askless.v1.Store/GetFittedPool',
+                request_serializer=askless_dot_v1_dot_serving__pb2.VersionRef.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_catalog__pb2.Manifest.FromString,
+                _registered_method=True)
+        self.RecordTraffic = channel.unary_unary(
+                '/askless.v1.Store/RecordTraffic',
+                request_serializer=askless_dot_v1_dot_serving__pb2.Traffic.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
+                _registered_method=True)
         self.GetRuleSystem = channel.unary_unary(
                 '/askless.v1.Store/GetRuleSystem',
                 request_serializer=askless_dot_v1_dot_catalog__pb2.RuleSystemRef.SerializeToString,
@@ -484,6 +510,13 @@ class StoreServicer:
 
     def GetStatus(self, request, context):
         """-> Status
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMonitoring(self, request, context):
+        """-> Monitoring
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -912,6 +945,30 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetServing(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCorrections(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFittedPool(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecordTraffic(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetRuleSystem(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -995,6 +1052,11 @@ def add_StoreServicer_to_server(servicer, server):
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'GetMonitoring': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMonitoring,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
@@ -1318,6 +1380,26 @@ def add_StoreServicer_to_server(servicer, server):
                     request_deserializer=askless_dot_v1_dot_jobs__pb2.JobRef.FromString,
                     response_serializer=askless_dot_v1_dot_jobs__pb2.Receiver.SerializeToString,
             ),
+            'GetServing': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetServing,
+                    request_deserializer=askless_dot_v1_dot_serving__pb2.VersionRef.FromString,
+                    response_serializer=askless_dot_v1_dot_serving__pb2.Serving.SerializeToString,
+            ),
+            'GetCorrections': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCorrections,
+                    request_deserializer=askless_dot_v1_dot_catalog__pb2.ProjectRef.FromString,
+                    response_serializer=askless_dot_v1_dot_serving__pb2.Corrections.SerializeToString,
+            ),
+            'GetFittedPool': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFittedPool,
+                    request_deserializer=askless_dot_v1_dot_serving__pb2.VersionRef.FromString,
+                    response_serializer=askless_dot_v1_dot_catalog__pb2.Manifest.SerializeToString,
+            ),
+            'RecordTraffic': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordTraffic,
+                    request_deserializer=askless_dot_v1_dot_serving__pb2.Traffic.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
+            ),
             'GetRuleSystem': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRuleSystem,
                     request_deserializer=askless_dot_v1_dot_catalog__pb2.RuleSystemRef.FromString,
@@ -1547,6 +1629,33 @@ class Store:
             request,
             target,
             '/askless.v1.Store/GetStatus',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMonitoring(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetMonitoring',
             askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
             askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
@@ -3277,6 +3386,114 @@ class Store:
             '/askless.v1.Store/GetReceiver',
             askless_dot_v1_dot_jobs__pb2.JobRef.SerializeToString,
             askless_dot_v1_dot_jobs__pb2.Receiver.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetServing(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetServing',
+            askless_dot_v1_dot_serving__pb2.VersionRef.SerializeToString,
+            askless_dot_v1_dot_serving__pb2.Serving.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCorrections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetCorrections',
+            askless_dot_v1_dot_catalog__pb2.ProjectRef.SerializeToString,
+            askless_dot_v1_dot_serving__pb2.Corrections.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFittedPool(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/GetFittedPool',
+            askless_dot_v1_dot_serving__pb2.VersionRef.SerializeToString,
+            askless_dot_v1_dot_catalog__pb2.Manifest.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordTraffic(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/RecordTraffic',
+            askless_dot_v1_dot_serving__pb2.Traffic.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from askless.v1 import calls_pb2 as _calls_pb2
 from askless.v1 import catalog_pb2 as _catalog_pb2
 from askless.v1 import jobs_pb2 as _jobs_pb2
 from askless.v1 import lookups_pb2 as _lookups_pb2
+from askless.v1 import serving_pb2 as _serving_pb2
 from askless.v1.calls_pb2 import Call as Call
 from askless.v1.calls_pb2 import Document as Document
 from askless.v1.calls_pb2 import Empty as Empty
@@ -99,6 +100,8 @@ class StoreStub:
     """-> Project"""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> Status"""
+    GetMonitoring: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Monitoring"""
     ListClasses: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> ClassList"""
     AddClass: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
@@ -202,6 +205,10 @@ class StoreStub:
     GetManifest: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _catalog_pb2.Manifest]
     GetSnapshot: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.SnapshotRequest, _catalog_pb2.Snapshot]
     GetReceiver: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Receiver]
+    GetServing: _grpc.UnaryUnaryMultiCallable[_serving_pb2.VersionRef, _serving_pb2.Serving]
+    GetCorrections: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _serving_pb2.Corrections]
+    GetFittedPool: _grpc.UnaryUnaryMultiCallable[_serving_pb2.VersionRef, _catalog_pb2.Manifest]
+    RecordTraffic: _grpc.UnaryUnaryMultiCallable[_serving_pb2.Traffic, _calls_pb2.Empty]
     GetRuleSystem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _catalog_pb2.RuleSystem]
     NextLookups: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _lookups_pb2.LookupBatch]
     RecordLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.LookupBatch, _calls_pb2.Empty]
@@ -232,6 +239,8 @@ class StoreAsyncStub(StoreStub):
     """-> Project"""
     GetStatus: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> Status"""
+    GetMonitoring: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Monitoring"""
     ListClasses: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> ClassList"""
     AddClass: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
@@ -335,6 +344,10 @@ class StoreAsyncStub(StoreStub):
     GetManifest: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _catalog_pb2.Manifest]  # type: ignore[assignment]
     GetSnapshot: _aio.UnaryUnaryMultiCallable[_catalog_pb2.SnapshotRequest, _catalog_pb2.Snapshot]  # type: ignore[assignment]
     GetReceiver: _aio.UnaryUnaryMultiCallable[_jobs_pb2.JobRef, _jobs_pb2.Receiver]  # type: ignore[assignment]
+    GetServing: _aio.UnaryUnaryMultiCallable[_serving_pb2.VersionRef, _serving_pb2.Serving]  # type: ignore[assignment]
+    GetCorrections: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ProjectRef, _serving_pb2.Corrections]  # type: ignore[assignment]
+    GetFittedPool: _aio.UnaryUnaryMultiCallable[_serving_pb2.VersionRef, _catalog_pb2.Manifest]  # type: ignore[assignment]
+    RecordTraffic: _aio.UnaryUnaryMultiCallable[_serving_pb2.Traffic, _calls_pb2.Empty]  # type: ignore[assignment]
     GetRuleSystem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _catalog_pb2.RuleSystem]  # type: ignore[assignment]
     NextLookups: _aio.UnaryUnaryMultiCallable[_catalog_pb2.RuleSystemRef, _lookups_pb2.LookupBatch]  # type: ignore[assignment]
     RecordLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.LookupBatch, _calls_pb2.Empty]  # type: ignore[assignment]
@@ -404,6 +417,14 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
         """-> Status"""
+
+    @_abc_1.abstractmethod
+    def GetMonitoring(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Monitoring"""
 
     @_abc_1.abstractmethod
     def ListClasses(
@@ -891,6 +912,34 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         request: _jobs_pb2.JobRef,
         context: _ServicerContext,
     ) -> _typing.Union[_jobs_pb2.Receiver, _abc.Awaitable[_jobs_pb2.Receiver]]: ...
+
+    @_abc_1.abstractmethod
+    def GetServing(
+        self,
+        request: _serving_pb2.VersionRef,
+        context: _ServicerContext,
+    ) -> _typing.Union[_serving_pb2.Serving, _abc.Awaitable[_serving_pb2.Serving]]: ...
+
+    @_abc_1.abstractmethod
+    def GetCorrections(
+        self,
+        request: _catalog_pb2.ProjectRef,
+        context: _ServicerContext,
+    ) -> _typing.Union[_serving_pb2.Corrections, _abc.Awaitable[_serving_pb2.Corrections]]: ...
+
+    @_abc_1.abstractmethod
+    def GetFittedPool(
+        self,
+        request: _serving_pb2.VersionRef,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Manifest, _abc.Awaitable[_catalog_pb2.Manifest]]: ...
+
+    @_abc_1.abstractmethod
+    def RecordTraffic(
+        self,
+        request: _serving_pb2.Traffic,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
     @_abc_1.abstractmethod
     def GetRuleSystem(
