@@ -6,9 +6,9 @@ import polars as pl
 
 from askless.api.people import NewAnnotator, NewAnswer
 from askless.api.projects import ProjectChange
-from askless.cli.campaign import say_status
 from askless.cli.new_project import ProjectFlags
 from askless.cli.output import progress, say
+from askless.cli.status import say_status
 from askless.client import Client, ProjectClient
 from askless.domain.money import money
 from askless.domain.project_settings import LearningOptions
