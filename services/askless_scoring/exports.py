@@ -4,9 +4,12 @@ import json
 
 import polars as pl
 
+from askless.api.files import RuleFixes
+from askless.domain.frames import named
 from askless.files.importing import ITEM_COLUMN
 from askless.files.writing import with_labels, write_table
 from askless.learning import cycle
+from askless.learning.rule_fixes import find_rule_fixes
 from askless.loading.evidence import to_snapshot
 from askless.loading.learning import load_pool
 from askless.loading.rows import amounts_of, scan_currencies, scan_items, scan_original
@@ -58,8 +61,28 @@ def export_rule_errors(work: Work) -> pb.JobOutput:
     return pb.JobOutput(file=file, result=summary.model_dump_json())
 
 
+def export_rule_fixes(work: Work) -> pb.JobOutput:
+    view = Labelling.of(work.storage, _snapshot(work), work.params.model)
+    fixes, left_out = find_rule_fixes(view.model, view.pool, view.snapshot)
+    table = fixes.select(
+        "keyword",
+        named("class_id", view.names.by_id).alias("class"),
+        pl.when("regex").then(pl.lit("yes")).otherwise(pl.lit("no")).alias("regex"),
+        "rows",
+        "example",
+    )
+    file = f"rule-fixes.{work.params.format}"
+    write_table(table, work.out / file)
+    result = RuleFixes(keywords=table.height, rows=int(table["rows"].sum()), left_out=left_out)
+    return pb.JobOutput(file=file, result=result.model_dump_json())
+
+
 def _snapshot(work: Work) -> pb.Snapshot:
     return work.store.GetSnapshot(pb.SnapshotRequest(project=work.job.project, all_features=True))
 
 
-HANDLERS = {"export": export_labels, "rule_errors": export_rule_errors}
+HANDLERS = {
+    "export": export_labels,
+    "rule_errors": export_rule_errors,
+    "rule_fixes": export_rule_fixes,
+}

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from askless.domain.classes import ClassNames
-from askless.domain.frames import named
 from askless.domain.groups import summarise_groups
 from askless.learning import cycle
-from askless.learning.classifier import ROUNDED_CONFIDENCE
-from askless.learning.labels import UNCLASSIFIABLE
+from askless.learning.labels import delivered
 from askless.learning.method import Model, Pool
 from askless.learning.snapshot import Snapshot
 from askless.loading.catalog import class_names
@@ -39,8 +37,5 @@ class Labelling:
         )
 
     def labels(self, items: pl.Series | None = None) -> pl.DataFrame:
-        """`predicted_label`, `confidence` and `source` for some items or for all, in order."""
-        name = named("class_id", self.names.by_id, otherwise=UNCLASSIFIABLE)
-        return cycle.label(self.model, self.pool, self.snapshot, items).select(
-            name.alias("predicted_label"), ROUNDED_CONFIDENCE, "source"
-        )
+        """The columns of an export's labels, for some items or for all, in order."""
+        return delivered(cycle.label(self.model, self.pool, self.snapshot, items), self.names)

@@ -12,10 +12,12 @@ from askless.runtime.rpc.server import serving
 from askless.runtime.settings import Settings
 from askless.v1 import store_pb2 as pb
 from askless_store.access.keys import install_admin_key
+from askless_store.carrying.jobs import carry_answers, export_answers
 from askless_store.database import Database
 from askless_store.erasure.jobs import erase_rows, purge
-from askless_store.handlers import advance_all, handlers
+from askless_store.handlers import advance_all, handlers, renew_budgets
 from askless_store.imports.jobs import import_files, inspect_upload, remove_rows, reread_rows
+from askless_store.imports.packing import compact
 from askless_store.jobs.cleanup import Sweeper
 from askless_store.jobs.dispatch import Dispatcher
 from askless_store.rounds.sharing import find_shareable
@@ -28,6 +30,12 @@ FILE_JOBS = {
     "reread": reread_rows,
     "share": find_shareable,
     "erase": erase_rows,
+}
+JOBS_WITH_DATABASE = {
+    "purge": purge,
+    "compact": compact,
+    "answers": export_answers,
+    "carry": carry_answers,
 }
 
 
@@ -46,13 +54,15 @@ def run(settings: Settings) -> Iterator[None]:
     dispatcher.note_outage()
     dispatcher.publish_metrics()
     address = settings.listen or settings.store_address
+    bound = {kind: partial(job, database) for kind, job in JOBS_WITH_DATABASE.items()}
     with (
         serving(settings, address, STORE, handlers(database)),
         repeating(dispatcher.send_due, 0.5, wake=database.jobs_changed),
         repeating(dispatcher.reclaim_lapsed, 1),
         repeating(dispatcher.publish_metrics, 5),
+        repeating(partial(renew_budgets, database), 5),
         repeating(Sweeper(database).sweep, 60),
-        working(settings, FILE_JOBS | {"purge": partial(purge, database)}),
+        working(settings, FILE_JOBS | bound),
     ):
         yield
     database.engine.dispose()

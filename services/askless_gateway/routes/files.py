@@ -6,16 +6,20 @@ from typing import Annotated
 from fastapi import Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from askless.api.access import Page
 from askless.api.files import (
+    AnswersRequest,
     ExportRequest,
     FilePredictionRequest,
     ImportRequest,
     InspectRequest,
     Job,
     ModelRequest,
+    Pushes,
     RereadRequest,
     Upload,
 )
+from askless.errors import ForbiddenError
 from askless.files.limits import FILE_BYTES
 from askless_gateway.access import Call, PathId, ProjectName, Who, allow, guarded_router
 from askless_gateway.bodies import FILE_BODY, FILE_REPLY, FileName, file_reply
@@ -57,7 +61,9 @@ async def inspect_file(call: Call, body: InspectRequest) -> Job:
 
 @router.post("/projects/{project}/imports", status_code=202, **_STAFF)
 async def import_files(call: Call, project: ProjectName, body: ImportRequest) -> Job:
-    """If one file is broken, none is imported."""
+    """If one file is broken, none is imported. Only an admin may call its labels trusted."""
+    if body.options.trusted and not call.has_role(Who.ADMIN):
+        raise ForbiddenError("Trusted labels overrule all others, so they take an admin's key.")
     return await submit(call, "import", project, uploads=body.uploads, options=body.options)
 
 
@@ -65,6 +71,17 @@ async def import_files(call: Call, project: ProjectName, body: ImportRequest) ->
 async def remove_import(call: Call, project: ProjectName, id: PathId) -> Job:
     """Its rows go, with their answers, except those that another imported file also held."""
     return await call.ask(call.store.RemoveImport, Job, project, id=id)
+
+
+@router.get("/projects/{project}/imports/{id}/pushes", **allow(Who.ADMIN))
+async def list_pushes(
+    call: Call,
+    project: ProjectName,
+    id: PathId,
+    after: Annotated[int, Query(ge=0, lt=2**53, description="The page before's last id.")] = 0,
+) -> Pushes:
+    """The pushes that were packed into this import, 1,000 at a time."""
+    return await call.ask(call.store.ListPushes, Pushes, project, Page(after=after), id=id)
 
 
 @router.post("/projects/{project}/imports/{id}/reread", status_code=202, **allow(Who.ADMIN))
@@ -83,6 +100,18 @@ async def export_labels(call: Call, project: ProjectName, body: ExportRequest) -
 async def export_rule_errors(call: Call, project: ProjectName, body: ExportRequest) -> Job:
     """The text patterns where a rule system most likely errs."""
     return await submit(call, "rule_errors", project, **dict(body))
+
+
+@router.post("/projects/{project}/rule-fixes", status_code=202, **_STAFF)
+async def export_rule_fixes(call: Call, project: ProjectName, body: ExportRequest) -> Job:
+    """The rule errors that people confirmed, as a keyword table."""
+    return await submit(call, "rule_fixes", project, **dict(body))
+
+
+@router.post("/projects/{project}/answer-exports", status_code=202, **allow(Who.ADMIN))
+async def export_answers(call: Call, project: ProjectName, body: AnswersRequest) -> Job:
+    """Each answered item, with its text and the answer that stands."""
+    return await submit(call, "answers", project, **dict(body))
 
 
 @router.post("/projects/{project}/model-exports", status_code=202, **_STAFF)

@@ -5,16 +5,14 @@ from threading import Lock
 import polars as pl
 from cachetools import TTLCache, cached
 
-from askless.learning.snapshot import ANSWERS
+from askless.files.row_files import ANSWERS_FILE
+from askless.learning.snapshot import ANSWERS, IMPORTED
 from askless.runtime.storage import Storage
 from askless_store.database import Db
 from askless_store.imports.tables import Import
 from askless_store.projects.tables import Project
 from askless_store.queries import rows_of
 from askless_store.tasks.annotators import ADMIN, ever_named
-
-ANSWERS_FILE = "answers.parquet"
-IMPORTED = "imported"
 
 
 def imported_answers(db: Db, project: Project) -> pl.DataFrame:

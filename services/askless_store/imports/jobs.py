@@ -13,10 +13,11 @@ from askless.files.importing import stage_import
 from askless.files.imports import StoredImport, unheld_items
 from askless.files.inspection import inspect_file
 from askless.files.options import ImportSummary, ReadOptions
+from askless.files.packs import pushes_in, without_push
 from askless.files.rereading import reread
 from askless.files.row_files import ORIGINAL_FILE
 from askless.files.sources import Source
-from askless.loading.catalog import needed_columns, require_columns
+from askless.loading.catalog import class_names, needed_columns, require_columns
 from askless.loading.rows import layouts_of, open_import
 from askless.runtime.jobs.runner import Work
 from askless.v1 import store_pb2 as pb
@@ -50,11 +51,12 @@ def import_files(work: Work) -> pb.JobOutput:
             first_item=next_item,
             folder=folder,
             erased=_erased_accounts(manifest),
+            classes=class_names(manifest.project),
         )
         summaries.append(_result(new.summary, upload.name))
         columns.update(new.summary.columns)
         if new.stored:
-            staged = _staged(new.stored, folder)
+            staged = staged_import(new.stored, folder)
             staged.name, staged.first_item = upload.name, next_item
             staged.held_erased = new.summary.erased > 0
             output.imports.append(staged)
@@ -67,9 +69,13 @@ def import_files(work: Work) -> pb.JobOutput:
 
 def remove_rows(work: Work) -> pb.JobOutput:
     manifest = work.manifest()
-    imports, row = open_imports(work, manifest), _named_import(work, manifest)
-    imports[row.id] = imports[row.id].withdrawn()
-    output = rewrite_imports(work, manifest, imports, unheld_items(list(imports.values())), row.id)
+    imports, wanted = open_imports(work, manifest), work.params.import_id
+    if changed := next((n for n, old in imports.items() if wanted in pushes_in(old)["id"]), None):
+        imports[changed] = without_push(imports[changed], wanted)
+    else:
+        changed = _named_import(work, manifest).id
+        imports[changed] = imports[changed].withdrawn()
+    output = rewrite_imports(work, manifest, imports, unheld_items(list(imports.values())), changed)
     output.result = json.dumps({"erased": len(output.erased_items)})
     return output
 
@@ -115,7 +121,7 @@ def rewrite_imports(
         if top_folder(row.folder) in doomed:
             old, folder = imports[row.id], work.out / str(row.id)
             old.without(gone).write(folder)
-            staged = _staged(StoredImport.open(folder, old.layout), folder)
+            staged = staged_import(StoredImport.open(folder, old.layout), folder)
             staged.replaces, staged.held_erased = row.id, erasing and row.id in holders
             if row.id != changed:  # It brings no label that the project does not know of.
                 staged.has_labels = False
@@ -123,11 +129,13 @@ def rewrite_imports(
     return output
 
 
-def _staged(stored: StoredImport, folder: Path) -> pb.StagedImport:
+def staged_import(stored: StoredImport, folder: Path) -> pb.StagedImport:
     own = stored.items.select(items=pl.len(), has_accounts=pl.col("account").count() > 0)
     return pb.StagedImport(
         **own.collect().row(0, named=True),
         has_labels=stored.held().select(pl.col("label").count() > 0).collect().item(),
+        answers=stored.answers.collect().height,
+        pushes=0 if stored.pushes is None else pushes_in(stored).height,
         subfolder=folder.name,
         digest=stored.digest,
         columns=stored.columns,

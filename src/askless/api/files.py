@@ -1,5 +1,6 @@
 """Uploads, and the jobs that read or write files."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
@@ -51,6 +52,12 @@ class ExportRequest(ModelRequest):
     format: TableFormat = "csv"
 
 
+class AnswersRequest(Request):
+    model_config = example({"format": "csv"})
+
+    format: TableFormat = "csv"
+
+
 class FilePredictionRequest(ExportRequest):
     model_config = example({"upload": _UPLOAD, "format": "csv"})
 
@@ -77,6 +84,17 @@ class Job(Reply):
 
 class ImportedFile(ImportSummary):
     name: str
+    import_id: int | None = Field(None, description="Null if the file told the project nothing.")
+
+
+class Push(Reply):
+    id: int = Field(description="It is removed by this, as any import is.")
+    created_at: datetime
+    items: int = Field(description="Those that it held, new or known.")
+
+
+class Pushes(Reply):
+    pushes: list[Push]
 
 
 class ImportResult(Reply):
@@ -91,6 +109,21 @@ class ExportResult(Reply):
     rows: int
     sources: dict[str, int]
     model_version: int
+
+
+class AnswersResult(Reply):
+    """The result of an export of the answers."""
+
+    rows: int
+    undecided: int = Field(description="Rows whose answers disagree, and so have no label.")
+
+
+class RuleFixes(Reply):
+    """The result of an export of the confirmed fixes."""
+
+    keywords: int
+    rows: int = Field(description="The project's rows that they match.")
+    left_out: int = Field(description="Confirmed patterns that no keyword tells from other rows.")
 
 
 class RuleError(Reply):

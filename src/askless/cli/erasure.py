@@ -16,6 +16,7 @@ def erase_account(project: Project, account: str, yes: Sure = False) -> None:
     with progress("Erasing"):
         erased = project_client(project).erase_account(account, _say_delay)
     say(f"Erased {erased:,} items. The model is being fitted again without them.")
+    _say_relatives(project_client(project).relatives())
 
 
 @commands.command("readmit")
@@ -30,9 +31,16 @@ def erase_project(project: Project, yes: Sure = False) -> None:
     """Erase all of a project but its ledger's sums and its log."""
     if not yes:
         confirm(f"Erase {project!r} for good?", abort=True)
+    relatives = project_client(project).relatives()
     with progress("Erasing"):
         remains = project_client(project).erase(_say_delay)
     say(f"Erased. The ledger and the log remain as {remains!r}.")
+    _say_relatives(relatives)
+
+
+def _say_relatives(names: list[str]) -> None:
+    for name in names:
+        say(f"The project {name!r} shares copied rows with it: erase them there too.")
 
 
 def _say_delay(cause: str) -> None:

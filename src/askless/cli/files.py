@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from askless.cli.flags import AsJson, Project, is_saved_model, project_client, with_models
 from askless.cli.output import progress, say, say_read, table
+from askless.cli.rule_systems import commands as rule_commands
 from askless.domain.money import money
 from askless.errors import InvalidInputError
 
@@ -52,14 +53,30 @@ def export(
     for_excel: Annotated[
         bool, Option("--for-excel", help="Mark a CSV file as UTF-8, so that Excel shows accents.")
     ] = False,
+    answers: Annotated[
+        bool, Option("--answers", help="Write only the answered rows, with people's answers.")
+    ] = False,
 ) -> None:
     """Write every imported row with its label, confidence and source."""
+    if answers:
+        if model_version is not None:
+            raise InvalidInputError("Answers come from no model: leave out --model-version.")
+        _export_answers(project, out, for_excel)
+        return
     with progress("Labelling and exporting"):
         result = project_client(project).export(out, model_version, for_excel=for_excel)
     sources = ", ".join(f"{source} {count:,}" for source, count in result.sources.items())
     say(
         f"Wrote {result.rows:,} rows to {out} with model version {result.model_version}: {sources}."
     )
+
+
+def _export_answers(project: str, out: Path, for_excel: bool) -> None:
+    with progress("Exporting the answers"):
+        result = project_client(project).export_answers(out, for_excel=for_excel)
+    say(f"Wrote {result.rows:,} answered rows to {out}.")
+    if result.undecided:
+        say(f"{result.undecided:,} of them have no label, since their answers disagree.")
 
 
 @with_models(commands)
@@ -108,6 +125,18 @@ def rule_errors(project: Project, out: Out) -> None:
     say(f"Wrote {errors.total:,} patterns to {out}.")
 
 
+@rule_commands.command("export")
+def export_rules(project: Project, out: Out) -> None:
+    """Write the rule errors that people confirmed, as a keyword table."""
+    with progress("Finding keywords for the confirmed fixes"):
+        fixes = project_client(project).export_rules(out)
+    say(f"Wrote {fixes.keywords:,} keywords to {out}. They match {fixes.rows:,} rows.")
+    if fixes.left_out:
+        say(
+            f"For {fixes.left_out:,} confirmed patterns, any keyword would catch other classes too."
+        )
+
+
 @commands.command()
 def ledger(
     project: Project,
@@ -150,6 +179,8 @@ def import_with_progress(
         say(f"  {file.added:,} added, {file.known:,} already known")
         if file.labelled:
             say(f"  {file.labelled:,} known rows got their labels")
+        if file.trusted:
+            say(f"  {file.trusted:,} labels count as an expert's answers")
         if file.erased:
             say(f"  {file.erased:,} rows of erased accounts left out")
         if file.changed_total:

@@ -8,6 +8,7 @@ from askless.cli.flags import Project, Sure, project_client, with_models
 from askless.cli.output import progress, say, say_read, table
 
 if TYPE_CHECKING:
+    from askless.api.status import ImportStatus
     from askless.files.options import ReadOptions
 
 commands = Typer(
@@ -26,11 +27,26 @@ def list_imports(project: Project) -> None:
             one.name,
             f"{one.items:,}",
             f"{one.created_at:%Y-%m-%d %H:%M}",
-            _KEPT * one.removed,
+            _KEPT if one.removed else _contents(one),
         )
         for one in project_client(project).imports()
     )
     table(["id", "file", "items", "imported (UTC)", ""], rows)
+
+
+def _contents(one: "ImportStatus") -> str:
+    counts = {"pushes": one.pushes, "trusted labels": one.answers}
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+@commands.command("pushes")
+def list_pushes(project: Project, import_id: ImportId) -> None:
+    """List the pushes that were packed into an import. Each can be removed by its id."""
+    rows = (
+        (one.id, f"{one.items:,}", f"{one.created_at:%Y-%m-%d %H:%M:%S}")
+        for one in project_client(project).pushes(import_id)
+    )
+    table(["id", "items", "pushed (UTC)"], rows)
 
 
 @commands.command("remove")

@@ -33,6 +33,8 @@ def _text_of(path: str) -> str:
 # Where a flag is more than its field's name and value: its name, what it takes, and how to read it.
 _UNUSUAL: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "fields": ("--field", "COL", list),
+    "share_when": ("--share-when", "COL[=VALUE]", lambda given: [one for one in given if one]),
+    "origin": ("--from", "PROJECT", str),
     "guidelines": ("--guidelines", "FILE", _text_of),
     "encoder": ("--encoder", "NAME", _absolute),
     "base_vectors": ("--base-vectors", "FILE", _absolute),

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+UNCLASSIFIABLE = "unclassifiable"  # the label of an item that nobody could tell
+
 # The last ">" parts the levels, unless it belongs to an arrow or to ">=".
 _PATH = re.compile(r"(.*[^\s<>=-])\s*>\s*([^\s>=][^>]*)")
 

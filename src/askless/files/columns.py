@@ -4,6 +4,7 @@ import re
 
 from askless.domain.classes import class_key
 from askless.files import vocabulary
+from askless.files.answer_files import ITEM_COLUMNS, is_answers_file
 from askless.files.money_columns import find_money
 from askless.files.options import NO_COLUMN, Layout, ReadOptions
 from askless.files.profiles import Column
@@ -33,17 +34,21 @@ def assign_roles(
     search = Search(table, options, like, {cells.name: Column(cells) for cells in table.head})
     roles = search.roles
     _take_options(search)
-    _take_usual_names(search)
+    if is_own := is_answers_file(table.columns):
+        _take_own_names(search)
+    else:
+        _take_usual_names(search)
+        roles.status = [c.name for c in search.named(vocabulary.STATUS + vocabulary.PENDING_FLAG)]
     if options.date is None and "date" not in roles.single and table.open_to_guesses:
         # Pending rows may lack the booking date, and a value date follows it.
         dates = [c for c in search.free() if c.dates and len(c.filled) * 2 > len(c.cells)]
         search.take("date", dates)
-    roles.status = [c.name for c in search.named(vocabulary.STATUS + vocabulary.PENDING_FLAG)]
     roles.features = {
         name: search.columns[name].kind
         for name in (_column(search, "feature", n) for n in options.feature if n != NO_COLUMN)
     }
-    find_money(search)
+    if not is_own:
+        find_money(search)
     if with_text and not roles.text:
         find_text(search)
     elif with_text:
@@ -87,6 +92,15 @@ def _column(search: Search, role: str, given: str) -> str:
         return columns[int(given) - 1]
     hint = " (the account itself goes in --account-number)" if role == "account" else ""
     raise search.unclear(f"--{role} {quoted(given)} is not one of its columns{hint}")
+
+
+def _take_own_names(search: Search) -> None:
+    """An exported answer's further columns have no say in how its item is read."""
+    roles, options = search.roles, search.options
+    roles.text = roles.text or ["text"]
+    for role in set(ITEM_COLUMNS).intersection(SINGLE_ROLES):
+        if getattr(options, role) is None and not (role == "account" and options.account_number):
+            roles.single[role] = role
 
 
 def _take_usual_names(search: Search) -> None:

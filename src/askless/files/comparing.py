@@ -14,6 +14,7 @@ import polars as pl
 from askless.domain.frames import by_distinct
 from askless.files import vocabulary
 from askless.files.amounts import any_amounts
+from askless.files.answer_files import is_answers_file
 from askless.files.continuations import CONTINUED
 from askless.files.dates import ORDERS, parse_dates, without_times
 from askless.files.imports import StoredImport
@@ -67,6 +68,8 @@ class Comparison:
 
 def comparison_of(new: Layout, stored: StoredImport) -> Comparison:
     old = likely_layout(stored)
+    if is_answers_file(new.columns) or is_answers_file(old.columns):
+        return Comparison()  # Its cells are the items' own values.
     shared = set(new.columns).intersection(old.columns)
     recorded = stored.layout.used if stored.layout else {}
     columns = {}

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,12 +12,14 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from askless.domain.accounts import ErasedAccounts
-from askless.files import identity
+from askless.domain.classes import ClassNames
+from askless.files import identity, trusted
+from askless.files.answer_files import is_answers_file
 from askless.files.comparing import Comparison, comparison_of
-from askless.files.imports import StoredImport, later_labels
+from askless.files.imports import CARRIED, StoredImport, later_labels
 from askless.files.layouts import READ_AGAIN, differences, stated
 from askless.files.options import LISTED, NO_COLUMN, ChangedId, ImportSummary, Layout, ReadOptions
-from askless.files.row_files import KNOWN_FILE, KNOWN_ITEMS, write_rows
+from askless.files.row_files import ANSWERS_FILE, ITEMS_FILE, KNOWN_FILE, KNOWN_ITEMS, write_rows
 from askless.files.sources import Source, quoted
 from askless.files.staging import Staged
 from askless.files.tables import ITEM_COLUMN
@@ -26,6 +28,7 @@ from askless.files.transactions import TransactionReader
 __all__ = ["ITEM_COLUMN", "NewImport", "stage_import"]
 
 _NOBODY = ErasedAccounts()
+_NO_CLASSES = ClassNames({}, {})
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ def stage_import(
     first_item: int,
     folder: Path,
     erased: ErasedAccounts = _NOBODY,
+    classes: ClassNames = _NO_CLASSES,
 ) -> NewImport:
     """Write the file's new rows, and which known ones it holds; on a fault, write nothing."""
     layouts = [old.layout for old in earlier if old.layout and not old.removed]
@@ -55,11 +59,13 @@ def stage_import(
         staged = Staged(_admitted(reader, erased), first_item, Path(scratch))
         digest, layout, read = hashing.result(), reader.layout(), reader.summary()
         _refuse_clashes(reader.source, staged)
+        ids = trusted.class_ids(staged, classes, reader.source) if options.trusted else None
 
         same_file = [old for old in earlier if old.digest == digest]
         others = [old for old in earlier if old.digest != digest]
         pairs = _pairs(staged, layout, [*same_file, *others])
-        pairs = _settled(pairs, "skip" if same_file else options.matches, reader.source, staged)
+        matches = "skip" if same_file else options.matches or _presumed(pairs, layout, earlier)
+        pairs = _settled(pairs, matches, reader.source, staged)
         changed = pairs.filter(kind="changed")["row"]
         listed = staged.lookup(changed.head(LISTED)).rows(named=True) if len(changed) else []
         known = _known_items(staged, pairs, earlier)
@@ -77,20 +83,29 @@ def stage_import(
             f"This file was imported before, and its rows stay as they were read then. {READ_AGAIN}"
         )
     added = staged.count - len(left_out)
+    new = replace(StoredImport.open(folder, layout, digest), known=known.lazy())
+    if ids is not None:
+        new = trusted.with_answers(new, ids)
     summary = ImportSummary(
         **read.model_dump(),
         added=added,
         known=len(left_out) - len(changed),
         changed=[ChangedId(id=row["id"], line=row["line"]) for row in listed],
         changed_total=len(changed),
-        labelled=known["label"].count(),
+        labelled=0 if options.trusted else known["label"].count(),
+        trusted=new.answers.collect().height,
         erased=read.taken - staged.count,
         digest=digest,
     )
-    if not added and not (_changes_labels(known, earlier) if same_file else known.height):
+    changes = trusted.changes_answers if options.trusted else _changes_labels
+    if not added and not (changes(new, earlier) if same_file else known.height):
         return NewImport(summary, None)
     if known.height:
-        write_rows(known.lazy(), folder / KNOWN_FILE)
+        write_rows(new.known, folder / KNOWN_FILE)
+    if options.trusted:
+        write_rows(new.answers, folder / ANSWERS_FILE)
+        write_rows(new.items, unlabelled := folder / f"unlabelled-{ITEMS_FILE}")
+        unlabelled.replace(folder / ITEMS_FILE)
     return NewImport(summary, StoredImport.open(folder, layout, digest))
 
 
@@ -133,6 +148,18 @@ def _pairs(staged: Staged, layout: Layout, earlier: Sequence[StoredImport]) -> p
         for comparison, imports in alike.items()
     ]
     return identity.match(sides, staged.repeats["row"])
+
+
+def _presumed(pairs: pl.DataFrame, layout: Layout, earlier: Sequence[StoredImport]) -> str | None:
+    """Answers that a project handed on are about the very rows that they match."""
+    if is_answers_file(layout.columns):
+        return "skip"
+    if (doubtful := pairs.filter(kind="doubtful")).is_empty():
+        return None
+    for old in earlier:
+        if old.digest == CARRIED or is_answers_file(old.columns):
+            doubtful = doubtful.join(old.items.select("item").collect(), "item", "anti")
+    return None if doubtful.height else "skip"
 
 
 def _settled(
@@ -181,7 +208,8 @@ def _never_twice(staged: Staged, layout: Layout, same_file: list[StoredImport]) 
 def _asks_for_another_reading(
     options: ReadOptions, layout: Layout, same_file: list[StoredImport]
 ) -> bool:
-    said = stated(options).keys() - {"label", "matches", "account_number", "sheet", "every_row"}
+    one_off = {"label", "trusted", "matches", "account_number", "sheet", "every_row"}
+    said = stated(options).keys() - one_off
     return any(
         differences(layout, old.layout) or layout.features != old.layout.features
         if old.layout
@@ -190,8 +218,8 @@ def _asks_for_another_reading(
     )
 
 
-def _changes_labels(known: pl.DataFrame, earlier: Sequence[StoredImport]) -> bool:
-    if (given := known.drop_nulls("label")).is_empty():
+def _changes_labels(new: StoredImport, earlier: Sequence[StoredImport]) -> bool:
+    if (given := new.known.drop_nulls("label").collect()).is_empty():
         return False
     own = pl.concat(old.items.select("item", "label") for old in earlier)
     now = own.update(later_labels(earlier).lazy(), "item")

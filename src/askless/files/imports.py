@@ -1,7 +1,7 @@
 """A project's imports as they are stored, and what they hold between them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,15 +10,20 @@ import polars as pl
 from askless.domain.accounts import account_key
 from askless.files.options import Layout
 from askless.files.row_files import (
+    ANSWERED_ITEMS,
+    ANSWERS_FILE,
     ITEMS_FILE,
     KNOWN_FILE,
     KNOWN_ITEMS,
     ORIGINAL_FILE,
+    PUSHES_FILE,
     scan_item_files,
     scan_rows,
     write_rows,
 )
 from askless.files.tables import ITEM_COLUMN
+
+CARRIED = "carried"  # in place of a digest, for rows that came from another project
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +35,22 @@ class StoredImport:
 
     items: pl.LazyFrame
     original: pl.LazyFrame
-    known: pl.LazyFrame
+    known: pl.LazyFrame = field(default_factory=lambda: pl.LazyFrame(schema=KNOWN_ITEMS))
     layout: Layout | None = None
     digest: str = ""
     removed: bool = False
+    answers: pl.LazyFrame = field(default_factory=lambda: pl.LazyFrame(schema=ANSWERED_ITEMS))
+    pushes: pl.LazyFrame | None = None  # a pack's; its `known` has all that they held
 
     @classmethod
     def open(
         cls, folder: Path, layout: Layout | None = None, digest: str = "", *, removed: bool = False
     ) -> Self:
-        path = folder / KNOWN_FILE
-        known = scan_rows(path) if path.exists() else pl.LazyFrame(schema=KNOWN_ITEMS)
         items, original = scan_item_files([folder / ITEMS_FILE]), scan_rows(folder / ORIGINAL_FILE)
-        return cls(items, original, known, layout, digest, removed)
+        files = {"known": KNOWN_FILE, "answers": ANSWERS_FILE, "pushes": PUSHES_FILE}
+        paths = {part: folder / name for part, name in files.items()}
+        parts = {part: scan_rows(path) for part, path in paths.items() if path.exists()}
+        return cls(items, original, layout=layout, digest=digest, removed=removed, **parts)
 
     @property
     def columns(self) -> list[str]:
@@ -59,24 +67,35 @@ class StoredImport:
         def rest(rows: pl.LazyFrame, number: str = "item") -> pl.LazyFrame:
             return rows.filter(~pl.col(number).is_in(items.implode()))
 
-        original = rest(self.original, ITEM_COLUMN)
-        return replace(self, items=rest(self.items), original=original, known=rest(self.known))
+        return replace(
+            self,
+            items=rest(self.items),
+            original=rest(self.original, ITEM_COLUMN),
+            known=rest(self.known),
+            answers=rest(self.answers),
+            pushes=None if self.pushes is None else rest(self.pushes),
+        )
 
     def withdrawn(self) -> Self:
         """Its rows without its claims: it gives no label, and keeps no row in the project."""
         items = self.items.with_columns(label=pl.lit(None, pl.String))
-        return replace(self, items=items, known=self.known.clear(), removed=True)
+        known, answers = self.known.clear(), self.answers.clear()
+        return replace(self, items=items, known=known, answers=answers, pushes=None, removed=True)
 
     def write(self, folder: Path) -> None:
         folder.mkdir()
         write_rows(self.items, folder / ITEMS_FILE)
         write_rows(self.original, folder / ORIGINAL_FILE)
         write_rows(self.known, folder / KNOWN_FILE)
+        write_rows(self.answers, folder / ANSWERS_FILE)
+        if self.pushes is not None:
+            write_rows(self.pushes, folder / PUSHES_FILE)
 
 
 def unheld_items(imports: Sequence[StoredImport]) -> pl.Series:
-    """The items of removed imports that no other import holds."""
-    left = pl.concat(old.items.select("item") for old in imports if old.removed)
+    """The items of removed imports and removed pushes that nothing else holds."""
+    loose = (old for old in imports if old.removed or old.pushes is not None)
+    left = pl.concat(old.items.select("item") for old in loose)
     held = pl.concat(old.known.select("item") for old in imports)
     return left.join(held, "item", "anti").collect().to_series().sort()
 

@@ -19,7 +19,7 @@ from askless.files.vocabulary import TRANSACTION_COLUMNS, word_key
 READ_AGAIN = "To read an earlier import in another way, use `askless imports reread`."
 
 # These say something about one file, and nothing about the next.
-_FORGOTTEN = {"account_number", "label", "matches"}
+_FORGOTTEN = {"account_number", "label", "trusted", "matches"}
 # Giving one of a set replaces whichever of them is remembered.
 _ALTERNATIVES = ({"amount", "debit", "credit"}, {"account", "account_number"})
 

@@ -179,7 +179,7 @@ def _rows(table: Table, *columns: int | None) -> list[Row]:
     """The tidy cells of these columns; a column that is not there is empty."""
     cells, lines = _whole(table)
     wanted = [
-        tidy(cells.to_series(n)).fill_null("")
+        restored(tidy(cells.to_series(n))).fill_null("")
         if n is not None and n < cells.width
         else [""] * cells.height
         for n in columns

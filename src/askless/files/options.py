@@ -1,9 +1,9 @@
 """How to read a file, and what was read. Free of polars, so that the CLI starts fast."""
 
 import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 LISTED = 100  # How many left-out rows and changed ids a summary names.
 NO_COLUMN = "none"
@@ -62,6 +62,9 @@ class ReadOptions(BaseModel):
         None, min_length=1, description="The holder's account, for a file that does not name it."
     )
     label: str | None = Field(None, description="Column with labels that the bank already has.")
+    trusted: bool = Field(
+        False, description="On import: the --label column counts as an expert's answers, free."
+    )
     feature: list[str] = Field(
         default_factory=list,
         description="A further column to learn from, such as a cost centre; repeat it for several.",
@@ -90,6 +93,12 @@ class ReadOptions(BaseModel):
     every_row: bool = Field(
         False, description="Leave out no row, such as a pending one: take them all, or none."
     )
+
+    @model_validator(mode="after")
+    def _trusted_needs_labels(self) -> Self:
+        if self.trusted and self.label in (None, NO_COLUMN):
+            raise ValueError("--trusted needs --label, to name the column of labels")
+        return self
 
 
 class Layout(BaseModel):
@@ -153,6 +162,7 @@ class ImportSummary(ReadSummary):
     changed: list[ChangedId] = Field(default_factory=list, description="The first of them.")
     changed_total: int = 0
     labelled: int = Field(0, description="How many known rows take a label from this file.")
+    trusted: int = Field(0, description="How many rows, new or known, it gives a trusted label.")
     erased: int = Field(0, description="Rows of erased accounts, which stay out.")
     digest: str
 

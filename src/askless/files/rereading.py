@@ -37,6 +37,8 @@ def reread(
             f"its rows are stored as cells, which --{fixed[0]} cannot change; "
             "remove the import, and import the file again"
         )
+    if given.trusted:
+        raise source.error("to trust its labels, import the file again with --label and --trusted")
     before = likely_layout(old)
     fields = _fields_to_read(given, before)
     options = on_top(given, before.options)

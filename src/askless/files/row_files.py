@@ -1,7 +1,8 @@
 """The Parquet files of an import.
 
 Two hold the rows that it added: as they came, and as items. A third, if there is one, lists the
-items of earlier imports that its file held too.
+items of earlier imports that its file held too. Trusted labels have a file of their own, and so
+have the claims of the pushes in a pack.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,9 +21,15 @@ from askless.files.values import ITEM_SCHEMA
 ITEMS_FILE = "items.parquet"
 ORIGINAL_FILE = "original.parquet"
 KNOWN_FILE = "known.parquet"
+ANSWERS_FILE = "answers.parquet"
+PUSHES_FILE = "pushes.parquet"
 NUMBER_COLUMN = {ITEMS_FILE: "item", ORIGINAL_FILE: ITEM_COLUMN}
 STORED_ITEMS = pl.Schema({"item": pl.Int64(), "group": pl.UInt64(), **ITEM_SCHEMA})
 KNOWN_ITEMS = pl.Schema({name: STORED_ITEMS[name] for name in ("item", "account", "label")})
+ANSWERED_ITEMS = pl.Schema({"item": pl.Int64(), "class_id": pl.Int64()})  # null: cannot tell
+PUSHED_ITEMS = pl.Schema(
+    {"item": pl.Int64(), "account": pl.String(), "push": pl.Int64(), "created_at": pl.Float64()}
+)
 ROW_GROUP = 25_000  # Small enough that fetching a few items by number is quick.
 FORMAT = {"askless_format": "1"}
 

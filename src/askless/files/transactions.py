@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from askless.files.answer_files import is_answers_file
 from askless.files.columns import assign_roles
 from askless.files.continuations import with_continuations
 from askless.files.fields import fields_of, source_columns
@@ -16,6 +17,7 @@ from askless.files.profiles import Column, feature_candidates
 from askless.files.screening import Screen
 from askless.files.tables import STATEMENT_FORMATS, Batch
 from askless.files.values import Values
+from askless.files.writing import restored
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class TransactionReader:
         self.source = self._table.source
         self._roles = assign_roles(self._table, self.options, self._opened.like)
         self._values = Values(self._table, self._roles, self.options, self._opened.like)
-        self._screen = Screen(self._table, self._roles, every_row=options.every_row)
+        self._is_own = is_answers_file(self._table.columns)
+        self._screen = Screen(self._table, self._roles, every_row=options.every_row or self._is_own)
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Original rows and their items, at least once. A fault may show only at the very end."""
@@ -65,6 +68,10 @@ class TransactionReader:
         batches, single = self._table.batches(), self._roles.single
         if self._table.header and "date" in single and len(single) > 1 and not screen.every_row:
             batches = with_continuations(batches, self._roles)
+        if self._is_own and self._table.format == "csv":
+            batches = (
+                replace(b, cells=pl.DataFrame(list(map(restored, b.cells)))) for b in batches
+            )
         for batch, last in _one_ahead(batches):
             read = self._values.read(batch)
             keep = screen.keep(read, last=last)

@@ -1,6 +1,6 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from uuid import uuid4
 
@@ -10,7 +10,15 @@ from askless.files.cells import flat
 from askless.files.outputs import check_output
 from askless.files.sheets import add_sheet, workbook
 
-__all__ = ["LABEL_COLUMNS", "add_sheet", "restored", "with_labels", "workbook", "write_table"]
+__all__ = [
+    "LABEL_COLUMNS",
+    "add_sheet",
+    "renamed_inputs",
+    "restored",
+    "with_labels",
+    "workbook",
+    "write_table",
+]
 
 LABEL_COLUMNS = ("predicted_label", "confidence", "source")
 PARENT_COLUMNS = ("predicted_parent", "parent_confidence")  # only where classes have parents
@@ -50,16 +58,21 @@ def with_labels(
 ) -> pl.LazyFrame:
     """Append the label columns, row by row; an input's own `source` becomes `input_source`."""
     rows = original.lazy()
-    taken = {*rows.collect_schema().names()}
     given = labels.lazy().collect_schema()
     added = [*LABEL_COLUMNS, *(name for name in PARENT_COLUMNS if name in given)]
-    renamed = {}
+    rows = rows.rename(renamed_inputs(rows.collect_schema(), added))
+    return pl.concat([rows, labels.lazy().select(added)], how="horizontal")
+
+
+def renamed_inputs(columns: Iterable[str], added: Iterable[str]) -> dict[str, str]:
+    """New names for those of an input's columns whose names the added ones take."""
+    taken, renamed = set(columns), {}
     for column in taken.intersection(added):
         name = column
         while name in taken:
             name = f"input_{name}"
         renamed[column] = name
-    return pl.concat([rows.rename(renamed), labels.lazy().select(added)], how="horizontal")
+    return renamed
 
 
 def restored(cells: pl.Series) -> pl.Series:

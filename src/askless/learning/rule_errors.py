@@ -6,7 +6,7 @@ import polars as pl
 from askless.domain.groups import normalise
 from askless.learning import cycle
 from askless.learning.method import FIELD_COLUMNS, Model, Pool
-from askless.learning.snapshot import RuleSystem, Snapshot
+from askless.learning.snapshot import IS_ANSWER, RuleSystem, Snapshot
 
 RULE_ERRORS = pl.Schema(
     {
@@ -41,6 +41,10 @@ def find_rule_errors(
     labels = cycle.label(model, pool, snapshot).lazy()
     currency = pl.lit(currencies).cast(pl.String)
     rows = pool.items.drop("text").with_columns(currency=currency).join(labels, on="item")
+    answered = snapshot.answers.filter(IS_ANSWER)["item"].implode()
+    rows = rows.with_columns(
+        by_person=pl.col("item").is_in(answered) & (pl.col("source") == "person")
+    )
     for system in snapshot.rule_systems:
         rows = _with_rule_labels(rows, system, snapshot)
     found = pl.concat(
@@ -74,7 +78,7 @@ def _with_rule_labels(rows: pl.LazyFrame, system: RuleSystem, snapshot: Snapshot
 
 def _disputed(rows: pl.LazyFrame, system: RuleSystem) -> pl.DataFrame:
     """Groups where most rows with one rule label carry one other label."""
-    by_person = pl.col("source") == "person"
+    by_person = pl.col("by_person")
     pattern = ["group", "class_id", "rule_class_id"]
     size = pl.col("amount").abs().fill_nan(None)
     return (

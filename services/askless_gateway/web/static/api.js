@@ -67,8 +67,9 @@ export async function getMarkup(path) {
 }
 
 /** Starts a job, and returns it when it is done. */
-export async function runJob(path, body, method = "POST") {
-  let job = await call(method, path, body ?? {});
+export const runJob = async (path, body, method = "POST") => finished(await call(method, path, body ?? {}));
+
+export async function finished(job) {
   while (job.state !== "done") {
     if (job.state === "failed") throw new Error(job.error);
     job = await call("GET", `/v1/jobs/${job.id}?wait=20`);

@@ -10,10 +10,11 @@ const file = new FileStep(() => say($("#imported"), ""));
 onSubmit($("#import"), async () => {
   say($("#imported"), "");
   await file.read();
-  const { added, known, changed_total: changed } = await file.importInto(project);
+  const { added, known, trusted, changed_total: changed } = await file.importInto(project);
   const parts = [
     `${count(added, "item")} added.`,
     known ? `${money(known)} already known.` : "",
+    trusted ? `${count(trusted, "label")} taken as an expert's answers.` : "",
     changed ? `${count(changed, "known id")} came with other contents, and stayed as stored.` : "",
   ];
   say($("#imported"), parts.filter(Boolean).join(" "));
