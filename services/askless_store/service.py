@@ -20,6 +20,7 @@ from askless_store.imports.jobs import import_files, inspect_upload, remove_rows
 from askless_store.imports.packing import compact
 from askless_store.jobs.cleanup import Sweeper
 from askless_store.jobs.dispatch import Dispatcher
+from askless_store.monitoring.metrics import Gauges
 from askless_store.rounds.sharing import find_shareable
 
 STORE = pb.DESCRIPTOR.services_by_name["Store"]
@@ -61,6 +62,7 @@ def run(settings: Settings) -> Iterator[None]:
         repeating(dispatcher.reclaim_lapsed, 1),
         repeating(dispatcher.publish_metrics, 5),
         repeating(partial(renew_budgets, database), 5),
+        repeating(Gauges(database).publish, 5),
         repeating(Sweeper(database).sweep, 60),
         working(settings, FILE_JOBS | bound),
     ):

@@ -165,13 +165,14 @@ def _compacted(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None
 def _replace_by_pack(db: Db, project: Project, job: Job, staged: pb.StagedImport) -> None:
     """A new pack gets an id of its own, so that a push's id goes on meaning that push alone."""
     first, *rest = (db.get_one(Import, number) for number in params_of(job).imports)
-    packed = first
+    packed, latest = first, rest[-1].created_at
     if first.place is None:
-        same = {name: getattr(first, name) for name in ("name", "first_item", "created_at")}
-        db.add(packed := Import(project_id=project.id, place=first.id, digest="", **same))
+        packed = Import(project_id=project.id, name=PUSHED, digest="")
+        packed.place, packed.first_item = first.id, first.first_item
+        db.add(packed)
         rest.append(first)
     packed.folder, packed.columns = f"{job.folder}/{staged.subfolder}", list(staged.columns)
-    packed.items, packed.pushes = staged.items, staged.pushes
+    packed.items, packed.pushes, packed.created_at = staged.items, staged.pushes, latest
     packed.layout, packed.has_accounts = staged.layout, staged.has_accounts
     for row in rest:
         db.delete(row)
