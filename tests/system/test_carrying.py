@@ -38,14 +38,19 @@ def first(system, tmp_path_factory):
     """A finished project with an audit, whose rule column is wrong about every third text."""
     truth = generate(400, seed=1)
     wrong = pl.col("text").str.len_bytes() % 3 == 0
-    truth = truth.with_columns(rule=pl.when(wrong).then(pl.lit(truth["label"][0])).otherwise("label"))
+    truth = truth.with_columns(
+        rule=pl.when(wrong).then(pl.lit(truth["label"][0])).otherwise("label")
+    )
     rules = [{"name": "old", "spec": {"kind": "column", "column": "rule"}}]
     folder = tmp_path_factory.mktemp("first")
     project = system.new_project(folder, truth=truth, options=AUDITED, rule_systems=rules)
     expert = project.annotator(expert=True)
     project.admin.start()
     project.asked = set(project.work(expert))
-    project.answers, project.answers_file = answers_of(project.admin, folder), folder / "answers.csv"
+    project.answers, project.answers_file = (
+        answers_of(project.admin, folder),
+        folder / "answers.csv",
+    )
     return project
 
 
@@ -129,7 +134,9 @@ def test_a_copy_follows_renames_and_merges_and_says_what_it_left(system, tmp_pat
     truth = generate(40, seed=2).drop("id", "account")  # Only their content tells its rows.
     project = system.new_project(tmp_path, truth=truth)
     truth.head(20).write_csv(tmp_path / "known.csv")
-    project.admin.import_files([tmp_path / "known.csv"], TRUSTED.model_copy(update={"matches": "skip"}))
+    project.admin.import_files(
+        [tmp_path / "known.csv"], TRUSTED.model_copy(update={"matches": "skip"})
+    )
     ids = {one.name: one.id for one in project.admin.get().classes}
     kept, merged = truth["label"].unique(maintain_order=True)[:2]
     project.admin.merge_class(ids[merged], ids[kept])

@@ -43,7 +43,9 @@ def test_packed_pushes_keep_their_rows_their_labels_and_their_ids(system, tmp_pa
     assert admin.erase_account("9") == 1
     project.settled()
     assert set(before["id"]) - set(exported()["id"]) == {item.id for item in items[:4]}
-    assert not [f for f in system.data.rglob("*.parquet") if "NO AMOUNT" in str(pl.read_parquet(f).rows())]
+    assert not [
+        f for f in system.data.rglob("*.parquet") if "NO AMOUNT" in str(pl.read_parquet(f).rows())
+    ]
 
     admin.remove_import(pack.id)
     assert admin.status().items == 100 + len(loose) + 1  # The later push holds one of its rows.
