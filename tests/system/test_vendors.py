@@ -176,7 +176,7 @@ def test_a_further_field_goes_out_only_where_many_holders_share_it(system, tmp_p
 
 
 def test_a_vendor_gets_a_declared_rows_payee_and_code_until_that_is_taken_back(system, tmp_path):
-    made = generate(220, seed=1).filter(~pl.col("text").str.contains("SVWZ")).head(200)
+    made = generate(250, seed=1).filter(~pl.col("text").str.contains("EREF")).head(200)
     truth = made.select(
         *("id", "amount", "label"),
         account=pl.format("A{}", pl.int_range(pl.len()) % 25),
