@@ -22,7 +22,7 @@ from askless_gateway.settings import load_sign_in_settings
 # In the order in which the API's reference shows them.
 _ROUTES = (
     "tasks items corrections batches projects classes rule_systems annotators files models "
-    "monitoring records keys webhooks probes"
+    "monitoring records carrying keys webhooks probes"
 )
 ROUTERS = [import_module(f"askless_gateway.routes.{name}").router for name in _ROUTES.split()]
 

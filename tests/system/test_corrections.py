@@ -99,7 +99,7 @@ def test_a_correction_is_taken_back(project):
     with pytest.raises(NotFoundError, match="no correction"):
         admin.withdraw_correction(item.item)
     admin.send_to_review(ReviewRequest(items=[item.item]))
-    admin.correct(item.item, "Fuel")
+    admin.correct(item.item, "Income")
     project.system.cli("items", "correct", project.name, item.id, "Cash")
     (now,) = admin.search(item.id).items
     assert (now.label, now.corrected, now.in_review) == ("Cash", True, False)
@@ -131,7 +131,7 @@ def test_one_customer_does_not_relabel_a_merchant_and_many_do(project):
     assert (status.feedback, status.spent) == (50, before.spent)
     assert status.measured_against == before.measured_against
     assert [one.name for one in project.admin.annotators()] == ["ann"]
-    assert send(ids[:1], "Fuel") == {"corrected"}
+    assert send(ids[:1], "Income") == {"corrected"}
     assert send(ids[:50], None) == {"undone"}
     assert (predicted(), project.admin.status().feedback) == ("Groceries", 0)
 
@@ -149,7 +149,7 @@ def test_feedback_and_reviews_meet_a_second_import_and_an_erasure(project):
     statuses = [result.status for result in admin.feedback(given)]
     assert statuses == ["not_found", "invalid", "invalid", "accepted"]
     file = project.file.with_name("feedback.csv")
-    file.write_text("ID;Label;Account\r\n007;Fuel;B2\r\n", encoding="utf-8-sig")
+    file.write_text("ID;Label;Account\r\n007;Income;B2\r\n", encoding="utf-8-sig")
     assert "1 accepted" in project.system.cli("items", "feedback", project.name, file).stdout
 
     assert admin.send_to_review(ReviewRequest(import_id=admin.imports()[-1].id)).added == 2

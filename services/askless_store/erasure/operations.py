@@ -12,6 +12,7 @@ from askless.loading.rows import open_import
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.access.tables import Event
+from askless_store.carrying.relatives import list_relatives, with_relatives
 from askless_store.database import Database, Db
 from askless_store.disclosures.operations import forget_predicted_ids
 from askless_store.erasure.tables import ErasedAccount
@@ -77,6 +78,7 @@ def readmit_account(db: Db, project: Project, request: api.ErasureRequest) -> No
 @writes
 def erase_project(db: Db, project: Project, call: pb.Call) -> api.Job:
     """The ledger and the log stay, under a name that leaves the old one free."""
+    relatives = list_relatives(db, project)
     cancel(db, project)
     forget_evidence(db, project)
     _drop_copies(db, project)
@@ -91,6 +93,7 @@ def erase_project(db: Db, project: Project, call: pb.Call) -> api.Job:
     project.state, project.planning.memo = ProjectState.ERASED, "{}"
     project.settings = project.settings.changed({"guidelines": ""})
     job = enqueue(db, project, "purge", pb.JobParams(), owner=call.caller.key)
+    with_relatives(job, relatives)
     return shown_job(job, project)
 
 
@@ -129,6 +132,7 @@ def _rows_erased(db: Db, project: Project, job: Job, output: pb.JobOutput) -> No
     _drop_copies(db, project)
     db.execute(delete(Upload).where(Upload.token.in_(list(output.erased_uploads))))
     log_event(db, project, "items.erased", items=len(output.erased_items), job=job.token)
+    with_relatives(job, list_relatives(db, project))
     continue_as(db, job, "purge", pb.JobParams())
     if pending_job(db, project, Job.kind == "erase") is None:
         move(project, Change.ERASURE_ENDED)

@@ -13,16 +13,16 @@ from askless.errors import AsklessError
 if TYPE_CHECKING:
     from askless.api.projects import CreatedProject, ProjectChange
     from askless.api.status import Status
-    from askless.cli.new_project import ProjectFlags
+    from askless.cli.new_project import CreateFlags
     from askless.client import ProjectClient
 
 commands = Typer()
 
 
 @with_models(commands)
-def create(project: Project, flags: "ProjectFlags") -> None:
+def create(project: Project, flags: "CreateFlags") -> None:
     """Create a project."""
-    say_created(client().create_project(flags.new_project(project)))
+    say_created(flags.create(client(), project))
 
 
 @commands.command()

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from askless.api import access, evaluation, files, people, predictions, projects, webhooks
+from askless.api import access, carrying, evaluation, files, people, predictions, projects, webhooks
 from askless.api.base import MAX_BATCH
 from askless.api.feedback import Feedback, FeedbackItem, FeedbackResult, FeedbackResults
 from askless.api.monitoring import Monitoring
@@ -53,6 +53,15 @@ class ProjectClient:
     def monitoring(self) -> Monitoring:
         return self._call(Monitoring, "GET", "/monitoring")
 
+    def copy(self, new: carrying.ProjectCopy) -> tuple[projects.CreatedProject, carrying.Carried]:
+        """Create a project with this one's classes, rule systems, settings and answers."""
+        created = self._call(carrying.CopiedProject, "POST", "/copies", new)
+        return created, carrying.Carried.model_validate(self._transport.wait(created.job).result)
+
+    def relatives(self) -> list[str]:
+        """The projects that share copied rows with this one. Its erasures do not reach them."""
+        return self._call(carrying.Relatives, "GET", "/relatives").projects
+
     def erase(self, on_delay: OnDelay | None = None) -> str | None:
         """Returns the name under which the ledger and the log remain."""
         return self._job("DELETE", "", on_delay=on_delay).project
@@ -69,6 +78,10 @@ class ProjectClient:
 
     def imports(self) -> list[ImportStatus]:
         return self.status().imports
+
+    def pushes(self, import_id: int) -> Iterator[files.Push]:
+        """Those that were packed into an import."""
+        return self._pages(files.Pushes, f"/imports/{import_id}/pushes", {})
 
     def remove_import(self, import_id: int) -> None:
         self._job("DELETE", f"/imports/{import_id}")
@@ -99,6 +112,15 @@ class ProjectClient:
         """`for_excel` starts a CSV file with the mark by which Excel knows UTF-8."""
         request = files.ExportRequest(format=check_output(out), model_version=model_version)
         return self._fetch(files.ExportResult, "/exports", request, out, for_excel)
+
+    def export_answers(self, out: Path, *, for_excel: bool = False) -> files.AnswersResult:
+        request = files.AnswersRequest(format=check_output(out))
+        return self._fetch(files.AnswersResult, "/answer-exports", request, out, for_excel)
+
+    def export_rules(self, out: Path) -> files.RuleFixes:
+        """The confirmed rule errors, as a keyword table."""
+        request = files.ExportRequest(format=check_output(out))
+        return self._fetch(files.RuleFixes, "/rule-fixes", request, out)
 
     def rule_errors(self, out: Path | None = None) -> files.RuleErrors:
         request = files.ExportRequest(format=check_output(out) if out else "csv")

@@ -69,6 +69,16 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
                 _registered_method=True)
+        self.CopyProject = channel.unary_unary(
+                '/askless.v1.Store/CopyProject',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
+        self.ListRelatives = channel.unary_unary(
+                '/askless.v1.Store/ListRelatives',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/askless.v1.Store/GetStatus',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
@@ -329,6 +339,11 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_jobs__pb2.JobFile.FromString,
                 _registered_method=True)
+        self.ListPushes = channel.unary_unary(
+                '/askless.v1.Store/ListPushes',
+                request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+                response_deserializer=askless_dot_v1_dot_calls__pb2.Document.FromString,
+                _registered_method=True)
         self.RemoveImport = channel.unary_unary(
                 '/askless.v1.Store/RemoveImport',
                 request_serializer=askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
@@ -503,6 +518,20 @@ class StoreServicer:
 
     def PauseProject(self, request, context):
         """-> Project
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CopyProject(self, request, context):
+        """ProjectCopy -> CopiedProject
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRelatives(self, request, context):
+        """-> Relatives
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -855,6 +884,13 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListPushes(self, request, context):
+        """Page -> Pushes
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RemoveImport(self, request, context):
         """-> Job
         """
@@ -1047,6 +1083,16 @@ def add_StoreServicer_to_server(servicer, server):
             ),
             'PauseProject': grpc.unary_unary_rpc_method_handler(
                     servicer.PauseProject,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'CopyProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.CopyProject,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
+            ),
+            'ListRelatives': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRelatives,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
@@ -1309,6 +1355,11 @@ def add_StoreServicer_to_server(servicer, server):
                     servicer.GetJobFile,
                     request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
                     response_serializer=askless_dot_v1_dot_jobs__pb2.JobFile.SerializeToString,
+            ),
+            'ListPushes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPushes,
+                    request_deserializer=askless_dot_v1_dot_calls__pb2.Call.FromString,
+                    response_serializer=askless_dot_v1_dot_calls__pb2.Document.SerializeToString,
             ),
             'RemoveImport': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveImport,
@@ -1602,6 +1653,60 @@ class Store:
             request,
             target,
             '/askless.v1.Store/PauseProject',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CopyProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/CopyProject',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRelatives(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ListRelatives',
             askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
             askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
@@ -3008,6 +3113,33 @@ class Store:
             '/askless.v1.Store/GetJobFile',
             askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
             askless_dot_v1_dot_jobs__pb2.JobFile.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPushes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/askless.v1.Store/ListPushes',
+            askless_dot_v1_dot_calls__pb2.Call.SerializeToString,
+            askless_dot_v1_dot_calls__pb2.Document.FromString,
             options,
             channel_credentials,
             insecure,

@@ -98,6 +98,10 @@ class StoreStub:
     """-> Project"""
     PauseProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> Project"""
+    CopyProject: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """ProjectCopy -> CopiedProject"""
+    ListRelatives: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """-> Relatives"""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> Status"""
     GetMonitoring: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
@@ -185,6 +189,8 @@ class StoreStub:
     GetJob: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> Job"""
     GetJobFile: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _jobs_pb2.JobFile]
+    ListPushes: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
+    """Page -> Pushes"""
     RemoveImport: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
     """-> Job"""
     RereadImport: _grpc.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]
@@ -237,6 +243,10 @@ class StoreAsyncStub(StoreStub):
     """-> Project"""
     PauseProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> Project"""
+    CopyProject: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """ProjectCopy -> CopiedProject"""
+    ListRelatives: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """-> Relatives"""
     GetStatus: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> Status"""
     GetMonitoring: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
@@ -324,6 +334,8 @@ class StoreAsyncStub(StoreStub):
     GetJob: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> Job"""
     GetJobFile: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _jobs_pb2.JobFile]  # type: ignore[assignment]
+    ListPushes: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
+    """Page -> Pushes"""
     RemoveImport: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
     """-> Job"""
     RereadImport: _aio.UnaryUnaryMultiCallable[_calls_pb2.Call, _calls_pb2.Document]  # type: ignore[assignment]
@@ -409,6 +421,22 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
         """-> Project"""
+
+    @_abc_1.abstractmethod
+    def CopyProject(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """ProjectCopy -> CopiedProject"""
+
+    @_abc_1.abstractmethod
+    def ListRelatives(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """-> Relatives"""
 
     @_abc_1.abstractmethod
     def GetStatus(
@@ -808,6 +836,14 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
         request: _calls_pb2.Call,
         context: _ServicerContext,
     ) -> _typing.Union[_jobs_pb2.JobFile, _abc.Awaitable[_jobs_pb2.JobFile]]: ...
+
+    @_abc_1.abstractmethod
+    def ListPushes(
+        self,
+        request: _calls_pb2.Call,
+        context: _ServicerContext,
+    ) -> _typing.Union[_calls_pb2.Document, _abc.Awaitable[_calls_pb2.Document]]:
+        """Page -> Pushes"""
 
     @_abc_1.abstractmethod
     def RemoveImport(

@@ -41,6 +41,9 @@ async function exportAs(kind) {
     const { hasRules, model } = $("#state").dataset;
     const job = hasRules && model ? await runJob(`${apiOf()}/rule-errors`) : null;
     download(`${pagesOf()}/report.html?job=${job?.id ?? ""}`);
+  } else if (kind === "answers" || kind === "rule-fixes") {
+    const job = await runJob(`${apiOf()}/${kind === "answers" ? "answer-exports" : kind}`);
+    downloadFileOf(job, { for_excel: true });
   } else if (kind === "model") {
     downloadFileOf(await runJob(`${apiOf()}/model-exports`));
   } else {
