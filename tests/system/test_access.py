@@ -92,9 +92,9 @@ MATRIX = {
     f"POST {P}/models/rollback": ADMINS,
     f"GET {P}/events": ADMINS | VIEWERS,
     f"GET {P}/disclosures": ADMINS | VIEWERS,
-    f"POST {P}/webhooks": ADMINS,
-    f"GET {P}/webhooks": ADMINS,
-    f"DELETE {P}/webhooks/{{id}}": ADMINS,
+    f"POST {P}/webhooks": ADMINS | {ANNOTATOR},
+    f"GET {P}/webhooks": ADMINS | {ANNOTATOR},
+    f"DELETE {P}/webhooks/{{id}}": ADMINS | {ANNOTATOR},
     f"DELETE {P}": ADMINS,
 }
 

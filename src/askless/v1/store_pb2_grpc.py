@@ -464,11 +464,6 @@ class StoreStub:
                 request_serializer=askless_dot_v1_dot_lookups__pb2.LiveLookups.SerializeToString,
                 response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
                 _registered_method=True)
-        self.RecordLiveLookups = channel.unary_unary(
-                '/askless.v1.Store/RecordLiveLookups',
-                request_serializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.SerializeToString,
-                response_deserializer=askless_dot_v1_dot_calls__pb2.Empty.FromString,
-                _registered_method=True)
         self.RecordConduct = channel.unary_unary(
                 '/askless.v1.Store/RecordConduct',
                 request_serializer=askless_dot_v1_dot_lookups__pb2.Conduct.SerializeToString,
@@ -1041,12 +1036,6 @@ class StoreServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def RecordLiveLookups(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
     def RecordConduct(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -1479,11 +1468,6 @@ def add_StoreServicer_to_server(servicer, server):
             'SettleLiveLookups': grpc.unary_unary_rpc_method_handler(
                     servicer.SettleLiveLookups,
                     request_deserializer=askless_dot_v1_dot_lookups__pb2.LiveLookups.FromString,
-                    response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
-            ),
-            'RecordLiveLookups': grpc.unary_unary_rpc_method_handler(
-                    servicer.RecordLiveLookups,
-                    request_deserializer=askless_dot_v1_dot_lookups__pb2.CachedCodes.FromString,
                     response_serializer=askless_dot_v1_dot_calls__pb2.Empty.SerializeToString,
             ),
             'RecordConduct': grpc.unary_unary_rpc_method_handler(
@@ -3787,33 +3771,6 @@ class Store:
             target,
             '/askless.v1.Store/SettleLiveLookups',
             askless_dot_v1_dot_lookups__pb2.LiveLookups.SerializeToString,
-            askless_dot_v1_dot_calls__pb2.Empty.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def RecordLiveLookups(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/askless.v1.Store/RecordLiveLookups',
-            askless_dot_v1_dot_lookups__pb2.CachedCodes.SerializeToString,
             askless_dot_v1_dot_calls__pb2.Empty.FromString,
             options,
             channel_credentials,

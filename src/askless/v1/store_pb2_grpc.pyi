@@ -221,7 +221,6 @@ class StoreStub:
     GetCachedCodes: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.CacheKeys, _lookups_pb2.CachedCodes]
     ClearLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.Departure, _lookups_pb2.Clearance]
     SettleLiveLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.LiveLookups, _calls_pb2.Empty]
-    RecordLiveLookups: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.CachedCodes, _calls_pb2.Empty]
     RecordConduct: _grpc.UnaryUnaryMultiCallable[_lookups_pb2.Conduct, _catalog_pb2.RuleSystem]
 
 @_typing.type_check_only
@@ -366,7 +365,6 @@ class StoreAsyncStub(StoreStub):
     GetCachedCodes: _aio.UnaryUnaryMultiCallable[_lookups_pb2.CacheKeys, _lookups_pb2.CachedCodes]  # type: ignore[assignment]
     ClearLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.Departure, _lookups_pb2.Clearance]  # type: ignore[assignment]
     SettleLiveLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.LiveLookups, _calls_pb2.Empty]  # type: ignore[assignment]
-    RecordLiveLookups: _aio.UnaryUnaryMultiCallable[_lookups_pb2.CachedCodes, _calls_pb2.Empty]  # type: ignore[assignment]
     RecordConduct: _aio.UnaryUnaryMultiCallable[_lookups_pb2.Conduct, _catalog_pb2.RuleSystem]  # type: ignore[assignment]
 
 class StoreServicer(metaclass=_abc_1.ABCMeta):
@@ -1016,13 +1014,6 @@ class StoreServicer(metaclass=_abc_1.ABCMeta):
     def SettleLiveLookups(
         self,
         request: _lookups_pb2.LiveLookups,
-        context: _ServicerContext,
-    ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
-
-    @_abc_1.abstractmethod
-    def RecordLiveLookups(
-        self,
-        request: _lookups_pb2.CachedCodes,
         context: _ServicerContext,
     ) -> _typing.Union[_calls_pb2.Empty, _abc.Awaitable[_calls_pb2.Empty]]: ...
 
