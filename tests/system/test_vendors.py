@@ -185,7 +185,7 @@ def test_a_vendor_gets_a_declared_rows_payee_and_code_until_that_is_taken_back(s
         mcc=pl.when(pl.int_range(pl.len()) % 10 > 0).then(pl.lit("5411")),
     )
     project = system.new_project(tmp_path, budget=20, truth=truth)
-    admin, ann = project.admin, project.annotator(price=0.2)
+    admin = project.admin
     added = admin.add_annotator(NewAnnotator(name="v", external=True, price=0.2, fields=["id"]))
     assert (added.shareable_tasks, "--share-when" in added.advice) == (0, True)
     with pytest.raises(InvalidInputError, match="'mmc', which the rows do not have"):
@@ -201,7 +201,8 @@ def test_a_vendor_gets_a_declared_rows_payee_and_code_until_that_is_taken_back(s
     for task in held:
         assert task.text == payees[task.fields["id"]]
         assert task.fields == {"mcc": "5411", "id": task.fields["id"]}
-    assert all("private" in task.text for task in project.tasks(ann, 5))
+    colleague = project.annotator(price=0.2)  # The same queue, and so the same tasks, whole.
+    assert all("private" in task.text for task in project.tasks(colleague, 5))
 
     admin.change(ProjectChange(share_when=[]))
     assert vendor.open_leases() == []

@@ -79,14 +79,6 @@ def record_lookups(db: Db, project: Project, request: pb.LookupBatch) -> None:
 
 
 @writes
-def record_live_lookups(db: Db, project: Project, request: pb.CachedCodes) -> None:
-    rules = find_rule_system(db, project, request.rule_system)
-    rules.live_lookups += len(request.codes)
-    remember(db, project, rules, request.codes)
-    count_codes(rules, Counter(code.code for code in request.codes.values() if code.code))
-
-
-@writes
 def record_conduct(db: Db, project: Project, request: pb.Conduct) -> pb.RuleSystem:
     rules = find_rule_system(db, project, request.rule_system)
     if request.revision == rules.revision:

@@ -32,11 +32,11 @@ class NewAnnotator(Request):
 class AnnotatorChange(Request):
     model_config = example({"active": False})
 
-    price: Price | None = None
-    expert: bool | None = None
-    fields: Columns | None = None
-    max_open_leases: OpenLeases | None = None
-    active: bool | None = None
+    price: Price | None = Field(None, description="What one answer costs from now on.")
+    expert: bool | None = Field(None, description="The reference for all others.")
+    fields: Columns | None = Field(None, description="Further fields that this annotator sees.")
+    max_open_leases: OpenLeases | None = Field(None, description="Tasks that it may hold at once.")
+    active: bool | None = Field(None, description="Switched off, it gets no tasks.")
 
 
 class Annotator(Reply):

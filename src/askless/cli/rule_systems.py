@@ -12,6 +12,7 @@ from askless.domain.money import money
 if TYPE_CHECKING:
     from askless.api.status import RuleSystemStatus
 
+LookupPrice = Annotated[float | None, Option(help="What one lookup costs.")]
 MonthlyCap = Annotated[
     int | None, Option(min=0, help="Priced lookups for predictions in a month; 10,000 at first.")
 ]
@@ -21,7 +22,7 @@ commands = Typer(name="rules", help="Add, change and remove rule systems.", no_a
 
 @commands.command("add")
 def add_rules(
-    project: Project, spec: str, price: float | None = None, monthly_cap: MonthlyCap = None
+    project: Project, spec: str, price: LookupPrice = None, monthly_cap: MonthlyCap = None
 ) -> None:
     """Attach a source: column:NAME, a keyword table, a URL, or a settings file as for a model."""
     from askless.cli.new_project import new_rule_systems
@@ -42,7 +43,7 @@ def change_rules(
     name: str,
     spec: Annotated[str | None, Option(help="Its new table, URL or settings file.")] = None,
     version: Annotated[str | None, Option(help="A new one voids the old lookups.")] = None,
-    price: float | None = None,
+    price: LookupPrice = None,
     monthly_cap: MonthlyCap = None,
 ) -> None:
     """Change a rule system, or declare a new version of it."""
