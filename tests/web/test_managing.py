@@ -60,7 +60,7 @@ def test_classes_change_in_their_section_and_in_the_correction_dialog(page, proj
 def test_found_items_go_to_review_and_a_correction_is_taken_back(page, project):
     open_dashboard(page, project, "items")
     page.get_by_label("Decided by").select_option("An annotator")
-    page.get_by_label("Class", exact=True).select_option("Cash")
+    page.locator("#search [name=label]").select_option("Cash")
     button(page, "Search").click()
     expect(page.locator("#found tbody tr")).to_have_count(1)
     page.locator("#found button").click()
