@@ -78,6 +78,8 @@ class Bench:
         return pb.Claim(id=job.id, attempt=job.attempt)
 
     def finish(self, kind, **output):
+        if kind == "import":
+            output["result"] = json.dumps({"files": [{}]})
         request = pb.FinishJobRequest(claim=self.claim(kind), output=pb.JobOutput(**output))
         self.stub.FinishJob(request)
 
