@@ -4,6 +4,7 @@ from itertools import count
 import polars as pl
 
 from askless.domain.accounts import ErasedAccounts
+from askless.domain.classes import ClassInfo, ClassNames
 from askless.files.importing import stage_import
 from askless.files.options import ReadOptions
 from askless.files.rereading import reread
@@ -11,6 +12,10 @@ from askless.files.sources import Source
 
 COFFEE, BUS, FEE = "Coffee,-3.00,2024-01-02", "Bus,-2.00,2024-01-03", "Fee,-5.00,2024-01-04"
 BARE, WITH_IDS = "text,amount,date", "id,text,amount,date"
+
+CLASSES = ClassNames.of(
+    [ClassInfo(1, "Cafés", parent="Food"), ClassInfo(2, "Transport"), ClassInfo(3, "+Fees")]
+)
 
 _FOLDERS = count()
 
@@ -40,6 +45,7 @@ class Project:
             first_item=self.next_item,
             folder=self.folder,
             erased=self.erased,
+            classes=CLASSES,
         )
         read = new.summary
         assert read.taken == read.added + read.known + read.changed_total + read.erased

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from askless.domain.classes import ClassInfo
+from askless.domain.classes import ClassInfo, ClassNames
 from askless.errors import InvalidInputError
 from askless.files.lists import Keyword, read_classes, read_keyword_table, read_table
 from askless.files.writing import write_table
@@ -46,6 +46,42 @@ def test_one_column_from_a_spreadsheet(content, save):
     assert [info.name for info in read_classes(save(content))] == ["Food, drink", "Rent"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,parent\nShops,Food\nOther,Food\nOther,Car\nRent,\n",
+        "Oberkategorie;Kategorie\nFood;Shops\nfood ;Other\nCar;Other\n;Rent\n",
+        "Category,Sub-category,Notes\nFood,Shops,\nFood,Other,\nCar,Other,\nRent,,\n",
+        "Food > Shops\nFood>Other\nCar > Other\nRent\n",
+    ],
+)
+def test_a_list_may_have_two_levels(content, save):
+    classes = read_classes(save(content))
+    assert [one.path for one in classes] == ["Food > Shops", "Food > Other", "Car > Other", "Rent"]
+    names = ClassNames.of(classes)
+    assert list(names.parents.values()) == ["Food", "Food", "Car", "Rent"]
+    said = ["shops", "food > shops", "car > other", "other", "food"]
+    assert [names.ids.get(name) for name in said] == [1, 1, 3, None, None]
+
+
+def test_a_parent_may_be_given_by_its_id(save):
+    classes = read_classes(save("id,name,parent_id\n7,Food,\n8,Shops,7\n9,Rent,\n"))
+    assert list(ClassNames.of(classes).parents.values()) == ["Food", "Food", "Rent"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ">50K\n<=50K\n",
+        "Transfers > 1000\nTransfers <= 1000\n",
+        "Savings -> Checking\nAge >= adult\n",
+        "name,parent\nIn > Out,\nRent,\n",
+    ],
+)
+def test_a_sign_in_a_name_makes_no_parent(content, save):
+    assert not ClassNames.of(read_classes(save(content))).parents
+
+
 def test_lists_in_workbooks(tmp_path):
     path = tmp_path / "list.xlsx"
     write_table(pl.DataFrame({"Name": ["Food", "Rent"], "Beschreibung": ["Shops", None]}), path)
@@ -58,6 +94,9 @@ def test_lists_in_workbooks(tmp_path):
     ("content", "message"),
     [
         ("Eating out\nRent\neating  OUT\n", "line 3: .* already on line 1"),
+        ("name,parent\nOther,Car\nOther,car\n", "line 3: .* already on line 2"),
+        ("name,parent\nGas,Car\nCar > Gas,\n", "line 3: .* already on line 2"),
+        ("parent,leaf\nCar,Gas\nCar,Tax\n", "head it 'name'"),
         ("Food\n", "at least two"),
         ("", "empty"),
         ("name,description\nFood,x\n,y\n", "line 3: the class has no name"),

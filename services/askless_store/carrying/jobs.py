@@ -13,10 +13,8 @@ from askless.domain.classes import UNCLASSIFIABLE, ClassNames, class_key
 from askless.domain.frames import named
 from askless.domain.states import ProjectState
 from askless.errors import ConflictError, UnavailableError
-from askless.files.answer_files import ANSWER_COLUMNS, answers_table, is_answers_file
-from askless.files.cells import stacked
+from askless.files.answer_files import answers_table
 from askless.files.imports import CARRIED, StoredImport
-from askless.files.recovery import likely_layout
 from askless.files.row_files import ANSWERED_ITEMS, STORED_ITEMS
 from askless.files.tables import ITEM_COLUMN
 from askless.files.writing import write_table
@@ -88,12 +86,9 @@ def export_answers(database: Database, work: Work) -> pb.JobOutput:
     said = answered.verdicts.with_columns(
         label=pl.when("decided").then(name), votes=pl.format("{} of {}", "votes", "voters")
     )
-    items = pl.concat([STORED_ITEMS.to_frame(), *(rows.items.collect() for rows in parts)])
-    items = items.drop("label").join(said, "item", maintain_order="left")
-    further = stacked([pl.LazyFrame(schema={ITEM_COLUMN: pl.Int64}), *map(_unused, parts)])
-    file = f"answers.{work.params.format}"
-    write_table(answers_table(items, further.collect().drop(ITEM_COLUMN)), work.out / file)
-    result = AnswersResult(rows=items.height, undecided=items["label"].null_count())
+    table, file = answers_table(parts, said), f"answers.{work.params.format}"
+    write_table(table, work.out / file)
+    result = AnswersResult(rows=table.height, undecided=table["label"].null_count())
     return pb.JobOutput(file=file, result=result.model_dump_json())
 
 
@@ -124,13 +119,6 @@ def carry_answers(database: Database, work: Work) -> pb.JobOutput:
         left_behind=answered.verdicts.height - kept.height,
     ).model_dump_json()
     return output
-
-
-def _unused(rows: StoredImport) -> pl.LazyFrame:
-    """The file's columns that say more than the item does."""
-    used = [name for names in likely_layout(rows).used.values() for name in names]
-    answer = ANSWER_COLUMNS if is_answers_file(rows.columns) else ()
-    return rows.original.drop(pl.selectors.by_name(*used, *answer, require_all=False))
 
 
 def _in_new_classes(answered: _Answered, names: ClassNames) -> pl.DataFrame:

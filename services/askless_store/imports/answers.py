@@ -21,9 +21,15 @@ def imported_answers(db: Db, project: Project) -> pl.DataFrame:
     if not rows or (admin := ever_named(db, project, ADMIN)) is None:
         return ANSWERS.to_frame()
     standing = _standing(db.storage, tuple((row.folder, row.sequence) for row in rows))
-    same = {"annotator": admin.number, "worker": IMPORTED, "kind": "class", "price": 0}
-    constants = {name: pl.lit(value) for name, value in (same | {"purpose": "correction"}).items()}
-    return standing.with_columns(**constants).select(ANSWERS.names()).cast(ANSWERS)
+    told = pl.col("class_id").is_not_null()
+    answers = standing.with_columns(
+        annotator=admin.number,
+        worker=pl.lit(IMPORTED),
+        kind=pl.when(told).then(pl.lit("class")).otherwise(pl.lit("cannot_tell")),
+        purpose=pl.lit("correction"),
+        price=0,
+    )
+    return answers.select(ANSWERS.names()).cast(ANSWERS)
 
 
 @cached(TTLCache(8, 600), key=lambda _, files: files, lock=Lock())

@@ -15,7 +15,7 @@ from askless_store.disclosures.operations import forget_disclosed_items
 from askless_store.imports.answers import imported_answers
 from askless_store.imports.packing import is_packed, pack_if_due
 from askless_store.imports.queries import imports_of
-from askless_store.imports.tables import PUSHED, Import, Upload
+from askless_store.imports.tables import Import, Upload
 from askless_store.jobs.operations import shown_job
 from askless_store.jobs.queue import PREPARING_KINDS, cancel, cancel_round, enqueue, params_of
 from askless_store.jobs.tables import Job
@@ -72,7 +72,7 @@ def _imported(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     job.result = json.dumps(result)
     used = [upload.id for upload in params_of(job).uploads]
     db.execute(delete(Upload).where(Upload.token.in_(used)))
-    if any(row.name == PUSHED for row in rows):
+    if any(row.name == api.PUSHED for row in rows):
         pack_if_due(db, project)
 
 
@@ -124,7 +124,7 @@ def _take_answers(db: Db, project: Project) -> None:
 
 
 def _name(name: str, staged: pb.StagedImport) -> str:
-    return _NAME_AFTER_ERASURE if staged.held_erased and name != PUSHED else name
+    return _NAME_AFTER_ERASURE if staged.held_erased and name != api.PUSHED else name
 
 
 @applies("remove")

@@ -27,7 +27,7 @@ from askless.v1 import store_pb2 as pb
 from askless_store.database import Database, Db
 from askless_store.imports.jobs import staged_import
 from askless_store.imports.queries import imports_of
-from askless_store.imports.tables import PUSHED, Import
+from askless_store.imports.tables import Import
 from askless_store.jobs.queue import IS_LIVE, PREPARING_KINDS, enqueue, params_of
 from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
@@ -95,7 +95,7 @@ def _runs(imports: Sequence[Import], boundaries: set[int]) -> Iterator[list[Impo
     layout = None
     for row in imports:
         is_full = row.place is not None and max(row.items, row.pushes) >= _FULL_PACK
-        is_loose = row.name == PUSHED and row.layout and not (row.removed or is_full)
+        is_loose = row.name == api.PUSHED and row.layout and not (row.removed or is_full)
         own = Layout.model_validate_json(row.layout) if is_loose else None
         parted = run and any(run[-1].first_item < b <= row.first_item for b in boundaries)
         if layout := (None if parted else own and layout and joint_layout(layout, own)):
@@ -167,7 +167,7 @@ def _replace_by_pack(db: Db, project: Project, job: Job, staged: pb.StagedImport
     first, *rest = (db.get_one(Import, number) for number in params_of(job).imports)
     packed, latest = first, rest[-1].created_at
     if first.place is None:
-        packed = Import(project_id=project.id, name=PUSHED, digest="")
+        packed = Import(project_id=project.id, name=api.PUSHED, digest="")
         packed.place, packed.first_item = first.id, first.first_item
         db.add(packed)
         rest.append(first)

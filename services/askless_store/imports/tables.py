@@ -5,8 +5,6 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from askless_store.schema import NO_ID_REUSE, OfProject, Row
 
-PUSHED = "pushed items"  # the name of each import that a push makes
-
 
 class Import(OfProject):
     __tablename__ = "imports"

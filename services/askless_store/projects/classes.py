@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from askless.api import projects as api
-from askless.domain.classes import ClassInfo, class_key, split_path, with_parents
+from askless.domain.classes import UNCLASSIFIABLE, ClassInfo, class_key, split_path, with_parents
 from askless.errors import ConflictError, InvalidInputError, NotFoundError
-from askless.learning.labels import UNCLASSIFIABLE
 from askless.v1 import store_pb2 as pb
 from askless_store.access.log import log_event
 from askless_store.database import Db

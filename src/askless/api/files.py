@@ -9,6 +9,8 @@ from askless.api.base import Id, Label, Reply, Request, Token, example
 from askless.files.options import ImportSummary, ReadOptions
 from askless.files.outputs import TableFormat
 
+PUSHED = "pushed items"  # the name of each import that a push makes
+
 _UPLOAD = "9d1c0b5e7a3f4c2d8e6b1a0f5c4d3e2b"
 
 

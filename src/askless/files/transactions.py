@@ -59,19 +59,17 @@ class TransactionReader:
         self.source = self._table.source
         self._roles = assign_roles(self._table, self.options, self._opened.like)
         self._values = Values(self._table, self._roles, self.options, self._opened.like)
-        self._is_own = is_answers_file(self._table.columns)
-        self._screen = Screen(self._table, self._roles, every_row=options.every_row or self._is_own)
+        self._screen = Screen(self._table, self._roles, every_row=options.every_row)
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Original rows and their items, at least once. A fault may show only at the very end."""
         screen = self._screen
         batches, single = self._table.batches(), self._roles.single
-        if self._table.header and "date" in single and len(single) > 1 and not screen.every_row:
+        may_continue = self._table.header and "date" in single and len(single) > 1
+        if is_answers_file(self._table.columns):
+            batches = map(_as_exported, batches) if self._table.format == "csv" else batches
+        elif may_continue and not screen.every_row:
             batches = with_continuations(batches, self._roles)
-        if self._is_own and self._table.format == "csv":
-            batches = (
-                replace(b, cells=pl.DataFrame(list(map(restored, b.cells)))) for b in batches
-            )
         for batch, last in _one_ahead(batches):
             read = self._values.read(batch)
             keep = screen.keep(read, last=last)
@@ -108,6 +106,10 @@ class TransactionReader:
             notes=[*notes, *screen.notes(), *remembered],
             feature_candidates=feature_candidates(unused),
         )
+
+
+def _as_exported(batch: Batch) -> Batch:
+    return replace(batch, cells=pl.DataFrame([restored(cells) for cells in batch.cells]))
 
 
 def _one_ahead(batches: Iterator[Batch]) -> Iterator[tuple[Batch, bool]]:
