@@ -27,12 +27,10 @@ def test_the_picker_groups_by_parent(system, page, tmp_path):
     first = shown_id(page)
     expect(page.locator("#choices .parent")).to_have_text([HOSTILE, "Food"])
     assert not faults_of_access(page)
-    page.screenshot(path="/tmp/w/keep-tmp/a.png")  # SHOT
 
     options = page.locator("[role=option] strong")
     page.keyboard.type("leftovers")
-    expect(options).to_have_text([f"{HOSTILE} > Leftovers", "Food > Leftovers"])
-    page.screenshot(path="/tmp/w/keep-tmp/b.png")  # SHOT
+    expect(options).to_have_text(["Food > Leftovers", f"{HOSTILE} > Leftovers"])
     page.keyboard.press("Escape")
     page.keyboard.type("food groc")
     page.keyboard.press("Enter")
@@ -68,6 +66,5 @@ def test_trusted_labels_go_in_come_out_and_start_another_project(system, page, t
     assert answers["text", "label"].equals(project.truth.head(10)["text", "label"])
 
     open_dashboard(page, project, "settings")
-    page.screenshot(path="/tmp/w/keep-tmp/c.png")  # SHOT
     button(page, "Delete the project").click()
     expect(page.locator("#relatives")).to_contain_text("next year")

@@ -66,10 +66,10 @@ def _request(db: Db, call: pb.Call, kind: str, params: pb.JobParams) -> api.Job:
 
 @applies("import")
 def _imported(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
-    result, rows = json.loads(output.result), add_imports(db, project, job, output)
-    for staged, row in zip(output.imports, rows, strict=True):
-        result["files"][int(staged.subfolder)]["import_id"] = row.id
-    job.result = json.dumps(result)
+    rows = add_imports(db, project, job, output)
+    ids = {int(staged.subfolder): row.id for staged, row in zip(output.imports, rows, strict=True)}
+    files = json.loads(output.result or "{}").get("files", [])
+    job.result = json.dumps({"files": [f | {"import_id": ids.get(n)} for n, f in enumerate(files)]})
     used = [upload.id for upload in params_of(job).uploads]
     db.execute(delete(Upload).where(Upload.token.in_(used)))
     if any(row.name == api.PUSHED for row in rows):
