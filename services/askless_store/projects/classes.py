@@ -104,8 +104,10 @@ def _changed(old: ClassInfo, change: api.ClassChange) -> ClassInfo:
     if change.parent is None:
         moves = new.name != old.name and split_path(new.name)[0]
         return replace(new, parent=None if moves else old.parent or "")
-    moved = replace(new, name=new.leaf, parent=change.parent.strip())
-    return moved if new.leaf == new.name else replace(moved, name=moved.path)
+    moved = replace(new, parent=change.parent.strip())
+    if moved.parent and new.leaf != new.name:
+        return replace(moved, name=replace(moved, name=new.leaf).path)
+    return moved
 
 
 def _placed(classes: ClassList, info: ClassInfo) -> ClassInfo:
