@@ -34,7 +34,9 @@ def test_a_project_goes_on_from_the_campaigns_answers_and_audits_other_rows(syst
         return row["rule"]
 
     sources = [free, Source(free, price=0.1, name="priced")]
-    campaign = Campaign(bank, [c.name for c in CLASSES], id="id", sources=sources, audit=10, budget=25)
+    campaign = Campaign(
+        bank, [c.name for c in CLASSES], id="id", sources=sources, audit=10, budget=25
+    )
     while len(rows := campaign.ask(12)):
         campaign.tell(dict(rows.select("id", "label").rows()))
     campaign.tell({bank["id"][0]: "unclassifiable"})
@@ -49,11 +51,13 @@ def test_a_project_goes_on_from_the_campaigns_answers_and_audits_other_rows(syst
     admin.export(tmp_path / "out.parquet")
     exported = pl.read_parquet(tmp_path / "out.parquet")
     assert exported.select(bank.columns).equals(bank)
-    assert exported.filter(pl.col("id").is_in(told["id"].implode())).select(told.columns).equals(told)
+    assert (
+        exported.filter(pl.col("id").is_in(told["id"].implode())).select(told.columns).equals(told)
+    )
     status = admin.status()
     assert [system.name for system in status.rule_systems] == ["free"]
     assert status.spent == len(audited) == 10
-    assert status.audit_answers == 10
+    assert not set(audited) & set(told["id"])
     with pytest.raises(ConflictError), pytest.warns(UserWarning):
         campaign.to_project("handed", budget=10, client=system.admin)
     assert admin.status().items == len(bank)

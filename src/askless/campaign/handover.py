@@ -19,11 +19,8 @@ def hand_over(
 ) -> ProjectClient:
     """Create the project, and import the rows with the answers as trusted labels."""
     settings, rows = local.settings, local.read.original
-    # The seed draws the audit. With the campaign's, the project would audit the very rows whose
-    # answers it is given, and find every one of them right.
-    options = settings.options.model_copy(update={"seed": (settings.options.seed + 1) % 2**63})
     systems = [new for new in settings.rule_systems if new.name not in local.calls]
-    own = {"name": name, "budget": budget, "options": options, "rule_systems": systems}
+    own = {"name": name, "budget": budget, "rule_systems": systems}
     new = NewProject(**(dict(settings) | own))
 
     reading = local.read.layout.options
