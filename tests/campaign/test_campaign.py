@@ -229,13 +229,13 @@ def test_two_levels_of_classes_give_parents():
 @pytest.mark.parametrize(
     ("changes", "problem"),
     [
-        ({"frame": [{"text": "a"}]}, "pandas or polars frame, not a list"),
+        ({"frame": [{"text": "a"}]}, "pandas or polars DataFrame, not a list"),
         ({"frame": SMALL.clear()}, "has no rows"),
         ({"frame": SMALL.with_columns(id=pl.lit("a"))}, "'a' twice, in rows 0 and 1"),
         ({"frame": SMALL.with_columns(id=pl.Series(["a", None, "c"]))}, "no usable value in row 1"),
         ({"frame": SMALL.with_columns(text=pl.Series(["a", "b", None]))}, "row 2: .*no text"),
         ({"frame": SMALL.with_columns(amount=pl.Series(["1", "2", "x"]))}, "row 2: .*`amount`"),
-        ({"frame": pd.DataFrame([[1, 2]], columns=["id", "id"])}, "more than one column 'id'"),
+        ({"frame": pd.DataFrame([[1, 2]], columns=["id", "id"])}, "two columns named 'id'"),
         ({"id": "ID"}, "no id column 'ID'"),
         ({"id": None}, "Name the column that identifies a row"),
         ({"text": "words"}, "`text` 'words' is not one of its columns"),
