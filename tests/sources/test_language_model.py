@@ -152,6 +152,16 @@ def test_an_instruction_in_a_text_changes_that_vote_alone(server, source):
     assert model.lookups == 3
 
 
+def test_a_model_that_always_rambles_holds_nothing_up_but_one_that_thinks_is_down(server, source):
+    model = source()
+    server.respond = lambda _: (200, {}, completion("KIOSK\n" * 50, "length"))
+    assert model.ask(rows_of("KIOSK")).rows() == [(None, "failed")]
+    assert (model.lookups, len(server.requests), model.tokens.output) == (0, 2, 100)
+    server.respond = lambda _: (200, {}, completion("<think>" + "Hmm. " * 50, "length"))
+    with pytest.raises(RuleSystemDownError, match="raise max_tokens"):
+        model.ask(rows_of("KIOSK"))
+
+
 @pytest.mark.parametrize(
     ("mode", "cause"),
     [

@@ -94,3 +94,11 @@ def test_rows_that_were_chosen_under_another_policy_do_not_leave(store):
     assert len(store.ask("ListDisclosures").disclosures) == 1
     with pytest.raises(InvalidInputError, match="COL=VALUE"):
         store.ask("ChangeProject", {"share_when": ["mcc="]})
+
+
+def test_a_model_that_fails_on_most_items_shows_in_the_status(store):
+    store.create(rule_systems=[{"name": "model", "spec": OUTSIDE}]).round(lookups=range(3))
+    batch = store.stub.NextLookups(RULES)
+    batch.codes.extend(pb.Code(unanswered=reason) for reason in ("failed", "", "failed"))
+    store.stub.RecordLookups(batch)
+    assert "no whole reply about 2 of the items" in store.status().problems[0]

@@ -51,6 +51,10 @@ def count_tokens(rules: RuleSystem, tokens: pb.Tokens) -> None:
     rules.output_tokens += tokens.output
 
 
+def is_language_model(rules: RuleSystem) -> bool:
+    return json.loads(rules.public_spec)["kind"] == "language_model"
+
+
 def is_restricted(rules: RuleSystem) -> bool:
     """From the spec without secrets, which is loaded with the row."""
     spec = json.loads(rules.public_spec) if rules.is_remote else {}

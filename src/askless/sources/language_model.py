@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -33,6 +34,10 @@ _slots: dict[tuple[str, int], threading.Semaphore] = {}
 
 class _ItemError(EndpointError):
     """A failure that the item may have caused: its reply was cut off, or its request refused."""
+
+
+class _RamblingError(_ItemError):
+    """The reply was cut off long after it had stopped being a class's name. The server is up."""
 
 
 @dataclass
@@ -93,11 +98,14 @@ class LanguageModelCaller(RuleCaller):
     def _answer_or_give_up(
         self, row: Mapping[str, Any], batch: _Batch
     ) -> tuple[str | None, str | None]:
-        """A text that always makes the model ramble must not hold up all others as an outage."""
+        """A text on which the model always fails must not hold up all others as an outage."""
         try:
             return self._persist(row, batch), None
+        except _RamblingError:
+            pass
         except _ItemError:
-            self._request(_MADE_UP_ITEM, batch, key=secrets.token_hex(16))  # Or it is an outage.
+            with suppress(_RamblingError):  # If a harmless text fails too, it is an outage.
+                self._request(_MADE_UP_ITEM, batch, key=secrets.token_hex(16))
         try:
             return self._request(row, batch, batch.key), None
         except _ItemError:
@@ -109,7 +117,7 @@ class LanguageModelCaller(RuleCaller):
                 return self._request(row, batch, batch.key)
             except EndpointError as error:
                 pause = max(_retry_after(error), _FIRST_PAUSE * 2**tried)
-                may_pass = isinstance(error, _ItemError) or error.status in _PASSING
+                may_pass = type(error) is _ItemError or error.status in _PASSING
                 if not may_pass or pause > _LONGEST_PAUSE:
                     raise
                 time.sleep(pause)
@@ -140,6 +148,8 @@ class LanguageModelCaller(RuleCaller):
                 raise _ItemError(f"{error}; check model and parameters", error.status) from None
             raise
         batch.tokens.append(completion.tokens)
+        if completion.is_cut_off and self._prompt.is_rambling(completion.text):
+            raise _RamblingError("writes on and on in place of naming a class")
         if completion.is_cut_off:
             raise _ItemError("broke off its reply; if that goes on, raise max_tokens in parameters")
         return self._prompt.class_in(completion.text)

@@ -27,6 +27,7 @@ _RULES = (
 )
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
+_ROOM_AROUND_A_NAME = 100  # characters
 _DECORATION = " \t\r\n\"'`*."
 
 
@@ -82,6 +83,12 @@ class Prompt:
                 if key in self._known:
                     return self._known[key]
         return None
+
+    def is_rambling(self, unfinished: str) -> bool:
+        """Whether a reply is far too long to have become a class, had it been allowed to end."""
+        said = _THOUGHTS.sub("", unfinished).strip()
+        longest = max(map(len, self._names), default=0)
+        return not said.startswith("<think>") and len(said) > longest + _ROOM_AROUND_A_NAME
 
 
 def _class_line(info: ClassInfo) -> str:

@@ -255,7 +255,7 @@ class LanguageModel(RemoteRules):
     fields: list[Literal["amount", "date"]] = Field(default=[], description="Sent with the text.")
     structured_output: bool = Field(default=True, description="Ask for it, until it is refused.")
     parameters: dict[str, JsonValue] = Field(
-        default={"temperature": 0, "max_tokens": 256}, description="Added to each request."
+        default={"temperature": 0, "max_tokens": 100}, description="Added to each request."
     )
     concurrency: int = Field(default=8, ge=1, le=64, description="Requests at once.")
     batch_size: int = Field(default=64, ge=1, le=10_000, description="Replies recorded together.")
