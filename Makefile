@@ -18,9 +18,11 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/stubs.py --check
+	$(BIN)/python scripts/commands.py --check
 
 stubs: $(VENV)/.dev
 	$(BIN)/python scripts/stubs.py
+	$(BIN)/python scripts/commands.py
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.peers

@@ -12,7 +12,9 @@ from askless.domain.project_settings import ProjectSettings, flat_fields
 from askless.domain.states import ProjectState
 from askless.sources.specs import RuleSpec
 
-Description = Annotated[str, Field(max_length=2_000)]
+Description = Annotated[
+    str, Field(max_length=2_000, description="What belongs in it, for annotators and models.")
+]
 ParentName = Annotated[str, Field(max_length=200)]
 
 
