@@ -19,6 +19,20 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
+class Epoch:
+    """Any reply but a prediction ends it, so that predictions follow all that callers saw."""
+
+    def __init__(self) -> None:
+        self.now = secrets.token_hex(8)
+
+    def replying(self, route: str) -> None:
+        if not route.endswith("/predictions"):
+            self.now = secrets.token_hex(8)
+
+
+EPOCH = Epoch()
+
+
 class Envelope:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -34,6 +48,7 @@ class Envelope:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
+                EPOCH.replying(_route(scope))
                 headers = MutableHeaders(scope=message)
                 for name, value in {**_ALWAYS, "X-Request-Id": request_id.get()}.items():
                     headers.setdefault(name, value)
@@ -47,8 +62,12 @@ class Envelope:
                 await problem(500, describe_crash(error))(scope, receive, send_with_headers)
             return None
         finally:
-            # The route's pattern, never the path or query, which hold users' words.
-            route = getattr(scope.get("route"), "path", "unknown")
+            route = _route(scope)
             method = scope["method"] if scope["method"] in _METHODS else "other"
             TIMINGS.record("http", time.perf_counter() - started, method, route, status)
             log.info("request", extra={"method": method, "route": route, "status": status})
+
+
+def _route(scope: Scope) -> str:
+    """Its pattern, never the path or query, which hold users' words."""
+    return getattr(scope.get("route"), "path", "unknown")

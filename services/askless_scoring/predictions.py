@@ -1,143 +1,135 @@
-"""Labelling rows that are not in the pool: live, from a file, or later from an exported model."""
+"""Live predictions. An item that was predicted before costs one lookup in memory."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from hashlib import blake2b
+from threading import Thread
+from typing import NamedTuple, cast
 
 import polars as pl
+from pydantic_core import to_json
 
-from askless.api.predictions import Predictions
-from askless.errors import AsklessError, InvalidInputError, UnavailableError
+from askless.api.predictions import Item, PredictRequest
+from askless.errors import AsklessError
 from askless.files.fields import pushed_layout
-from askless.files.options import ReadOptions
-from askless.learning.classifier import Classifier, Rules
-from askless.loading.catalog import class_names, code_spec, consulted_rules, fetch_spec
-from askless.loading.evidence import to_rule_system
-from askless.loading.learning import load_model, load_space
-from askless.loading.rows import (
-    codes_from_messages,
-    columns_from_messages,
-    layouts_of,
-    rows_from_messages,
-    rows_to_messages,
-)
-from askless.runtime.jobs.runner import Work
-from askless.runtime.rpc.clients import rules_client
-from askless.runtime.storage import Storage
-from askless.v1 import rules_pb2, scoring_pb2
+from askless.learning import decay
+from askless.learning.classifier import Classifier
+from askless.learning.conduct import Doubt
+from askless.learning.consulting import NOT_NEEDED, judge_alone
+from askless.runtime.background import repeating
+from askless.v1 import scoring_pb2
 from askless.v1 import store_pb2 as pb
-from askless.v1.store_pb2_grpc import StoreStub
-from askless_scoring.watching import judge
+from askless_scoring.labellers import Services
+from askless_scoring.monitoring import Meters
+from askless_scoring.served import Remembered, Served, Versions
 
-_ROWS_A_CALL = 200
-_ATTEMPTS = 4
+_REPORT_SECONDS = 2
+_ITEM = {"id": pl.String, "text": pl.String, "amount": pl.Float64, "date": pl.Date}
 
 
-def predict(store: StoreStub, storage: Storage, request: scoring_pb2.PredictRequest) -> pb.Document:
-    project = request.project
-    by_id = {rules.id: rules for rules in project.rule_systems}
+class _Worked(NamedTuple):
+    predictions: list[Remembered]
+    lasting: list[bool]  # It would be the same for any item with that key.
+    warnings: list[str]
+    doubts: dict[int, Doubt]
 
-    def given(said: rules_pb2.RuleCodes) -> Rules:
-        rules = by_id[said.rule_system]
-        return Rules(
-            to_rule_system(rules),
-            code_spec(rules),
-            lambda _: codes_from_messages(said.codes),
-            partial(judge, store, project.name, rules),
+
+class Predictor:
+    def __init__(self, services: Services) -> None:
+        self._services, self._versions, self._meters = services, Versions(services), Meters()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with (
+            repeating(self._versions.drop_expired, 60),
+            repeating(self._meters.report, _REPORT_SECONDS),
+        ):
+            Thread(target=self._warm_up, daemon=True).start()
+            yield
+
+    def predict(self, call: scoring_pb2.PredictRequest) -> pb.Document:
+        request = PredictRequest.model_validate_json(call.body)
+        served, classifier = self._versions.get(call.project, request.model_version, call.epoch)
+        found, warnings = self._predictions(served, classifier, request)
+        self._meters.count(served.meter, [one.observation for one in found])
+        predictions = ",".join(
+            f'{{"id":{to_json(item.id).decode()},{one.json}'
+            for item, one in zip(request.items, found, strict=True)
         )
+        rest = to_json({"model_version": served.version.version, "warnings": warnings}).decode()
+        return pb.Document(json=f'{{"predictions":[{predictions}],{rest[1:]}')
 
-    model = load_model(storage, project.model)
-    classifier = Classifier(model, class_names(project), list(map(given, request.rules)))
-    items = rows_from_messages(request.rows)
-    names = sorted({name for row in request.rows for name in row.columns} - {"text"})
-    original = pl.DataFrame([items["text"], *columns_from_messages(request.rows, names)])
-    layout = pushed_layout(original.columns)
-    evidence, warnings = classifier.consult(classifier.rows(items, original, layout))
-    predictions = classifier.predict_rows(evidence, request.alternatives)
-    for row, prediction in zip(request.rows, predictions, strict=True):
-        prediction.id = row.id or None
-    reply = Predictions(
-        predictions=predictions, model_version=project.model.version, warnings=warnings
+    def _predictions(
+        self, served: Served, classifier: Classifier, request: PredictRequest
+    ) -> tuple[list[Remembered], list[str]]:
+        keys = _keys(classifier, request)
+        # A rule system that is in doubt, or is due to be checked, has to be asked afresh.
+        is_watched = any(rules.doubt.level or rules.checks.is_due for rules in classifier.rules)
+        found: list[Remembered | None] = [None] * len(keys)
+        if not request.explain and (request.model_only or not is_watched):
+            with served.lock:
+                found = list(map(served.predictions.get, keys))
+        new = [place for place, one in enumerate(found) if one is None]
+        if not new:
+            return cast(list[Remembered], found), []
+
+        worked = None
+        if len(new) < len(keys):
+            # The new items alone are no fair sample by which to judge a rule system.
+            lenient = [replace(rules, judge=judge_alone) for rules in classifier.rules]
+            items = [request.items[place] for place in new]
+            worked = _work(replace(classifier, rules=lenient), request, items)
+            if any(doubt.level for doubt in worked.doubts.values()):
+                doubts = {rules: Doubt(doubt.level) for rules, doubt in worked.doubts.items()}
+                classifier, new, worked = classifier.doubting(doubts), list(range(len(keys))), None
+        worked = worked or _work(classifier, request, request.items)
+        if any(worked.doubts.get(r.system.id, r.doubt) != r.doubt for r in classifier.rules):
+            self._versions.read_again()
+        with served.lock:
+            for place, one, lasting in zip(new, worked.predictions, worked.lasting, strict=True):
+                found[place] = one
+                if lasting:
+                    served.predictions[keys[place]] = one
+        return cast(list[Remembered], found), worked.warnings
+
+    def _warm_up(self) -> None:
+        """Load the latest model and its encoder before the first prediction asks for them."""
+        with suppress(AsklessError, OSError):  # That prediction will report what is wrong.
+            latest = self._services.store.GetLatestFitted(pb.Empty())
+            request = PredictRequest(items=[Item(text="up")], model_only=True)
+            _work(self._versions.get(latest.name, None, "")[1], request, request.items)
+
+
+def _keys(classifier: Classifier, request: PredictRequest) -> list[bytes]:
+    """All that a prediction depends on, unless a remote rule system is asked."""
+    amount_key, asked = classifier.model.amount_key, (request.model_only, request.alternatives)
+    described = (
+        (asked, item.text, item.amount is None, amount_key(item.amount), item.columns)
+        for item in request.items
     )
-    return pb.Document(json=reply.model_dump_json())
+    return [blake2b(repr(one).encode(), digest_size=16).digest() for one in described]
 
 
-def warm_up(store: StoreStub, storage: Storage) -> None:
-    """Load the latest model and its encoder before the first prediction asks for them."""
-    with suppress(AsklessError, OSError):  # That prediction will report what is wrong.
-        latest = store.GetLatestFitted(pb.Empty())
-        predict(
-            store, storage, scoring_pb2.PredictRequest(project=latest, rows=[pb.Row(text="up")])
-        )
-
-
-def predict_file(work: Work) -> pb.JobOutput:
-    params = work.params
-    classifier = _classifier(work)
-    (upload,) = params.uploads
-    file = f"predictions.{params.format}"
-    summary = (classifier.alone() if params.model_only else classifier).label_file(
-        work.upload(upload),
-        ReadOptions.model_validate_json(params.read_options),
-        work.out / file,
-        name=upload.name,
+def _work(whole: Classifier, request: PredictRequest, items: Sequence[Item]) -> _Worked:
+    classifier = whole.alone() if request.model_only else whole
+    own = pl.DataFrame({name: [getattr(item, name) for item in items] for name in _ITEM}, _ITEM)
+    names = sorted({name for item in items for name in item.columns} - {"text"})
+    columns = (pl.Series(name, [i.columns.get(name) for i in items], pl.String) for name in names)
+    original = pl.DataFrame([own["text"], *columns])
+    rows = classifier.rows(own, original, pushed_layout(original.columns))
+    evidence, warnings, doubts = classifier.consult(rows)
+    decided = classifier.decide(evidence, request.alternatives)
+    predictions = classifier.as_predictions(
+        evidence, decided, request.alternatives, explained=request.explain
     )
-    return pb.JobOutput(file=file, result=summary.model_dump_json())
+    seen = decay.observe(whole, evidence, decided, model_only=request.model_only)
 
-
-def export_model(work: Work) -> pb.JobOutput:
-    version = work.params.model
-    space = load_space(work.storage, version.method, version.space_folder)
-    with tempfile.TemporaryDirectory(dir=work.out) as folder:
-        _classifier(work).save(Path(folder), version.method, space)
-        # Weights hardly shrink, so the archive is not compressed.
-        archive = shutil.make_archive(str(work.out / f"model-{version.version}"), "tar", folder)
-    return pb.JobOutput(file=Path(archive).name)
-
-
-def _classifier(work: Work) -> Classifier:
-    manifest, model = work.manifest(), load_model(work.storage, work.params.model)
-    names, rules = class_names(manifest.project), list(_rules(work, manifest.project))
-    return Classifier(model, names, rules, layouts=layouts_of(manifest.imports))
-
-
-def _rules(work: Work, project: pb.Catalog) -> Iterator[Rules]:
-    for rules in consulted_rules(project, work.params.model):
-        spec = fetch_spec(work.store, project.name, rules.id)
-        if spec.is_remote:
-            watch = partial(judge, work.store, project.name, rules)
-            yield Rules(to_rule_system(rules), spec, _RemoteCodes(work, rules), watch)
-        else:  # A file's own column says nothing about that of other rows.
-            yield Rules.called_directly(to_rule_system(rules), spec)
-
-
-class _RemoteCodes:
-    """Asks through the rules service, which has the cache and the way to the bank's network."""
-
-    def __init__(self, work: Work, rules: pb.RuleSystem) -> None:
-        self.work, self.rules = work, rules
-
-    def __call__(self, rows: pl.DataFrame) -> pl.Series:
-        client = rules_client(self.work.settings)
-        codes: list[pb.Code] = []
-        for batch in rows.iter_slices(_ROWS_A_CALL):
-            request = rules_pb2.LookUpRequest(
-                project=self.work.job.project,
-                rule_system=self.rules.id,
-                revision=self.rules.revision,
-                rows=rows_to_messages(batch),
-                suspended=self.rules.suspended,
-            )
-            try:
-                codes += client.LookUp(request).codes
-            except UnavailableError as error:
-                if self.work.job.attempt < _ATTEMPTS:
-                    raise  # The cache keeps what was already looked up.
-                raise InvalidInputError(
-                    f"{self.rules.name!r} could not be asked: {error} "
-                    "Try again later, or leave it out with --model-only."
-                ) from None
-        return codes_from_messages(codes)
+    lasting = pl.repeat(not request.explain, len(items), eager=True)
+    for rules in classifier.rules:
+        if doubts[rules.system.id].level:
+            lasting &= False
+        elif rules.spec.is_remote:
+            lasting &= evidence[rules.silence].eq_missing(NOT_NEEDED)
+    texts = (prediction.model_dump_json(exclude={"id"})[1:] for prediction in predictions)
+    return _Worked(list(map(Remembered, texts, seen.rows())), lasting.to_list(), warnings, doubts)

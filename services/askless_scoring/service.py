@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from threading import Thread
 
 from askless.loading.learning import drop_expired
 from askless.runtime.background import repeating
@@ -13,32 +12,37 @@ from askless.runtime.rpc.server import Handler, serving
 from askless.runtime.settings import Settings
 from askless.runtime.storage import open_storage
 from askless.v1 import scoring_pb2
-from askless_scoring import exports, predictions, ranking, reviews, search
+from askless_scoring import exports, file_predictions, monitoring, ranking, reviews, search
+from askless_scoring.labellers import Services
+from askless_scoring.predictions import Predictor
 
 SCORING = scoring_pb2.DESCRIPTOR.services_by_name["Scoring"]
 
+_THREADS = 512  # A prediction holds one while it waits for a slow rule system.
+
 HANDLERS = {
     "rank": ranking.rank,
-    "export": exports.export_labels,
+    **exports.HANDLERS,
     "measure": exports.measure_labels,
-    "rule_errors": exports.export_rule_errors,
     "review": reviews.select_for_review,
-    "bundle": predictions.export_model,
-    "predict": predictions.predict_file,
+    "bundle": file_predictions.export_model,
+    "predict": file_predictions.predict_file,
+    "watch": monitoring.watch_import,
 }
 
 
 @contextmanager
 def run(settings: Settings) -> Iterator[None]:
     storage, store = open_storage(settings), store_client(settings)
+    predictor = Predictor(Services(settings, store, storage))
     methods: dict[str, Handler] = {
-        "Predict": partial(predictions.predict, store, storage),
+        "Predict": predictor.predict,
         "SearchItems": partial(search.search_items, store, storage),
     }
     with (
-        serving(settings, settings.listen or settings.scoring_address, SCORING, methods),
+        serving(settings, settings.listen or settings.scoring_address, SCORING, methods, _THREADS),
         working(settings, HANDLERS),
         repeating(drop_expired, 60),
+        predictor.running(),
     ):
-        Thread(target=predictions.warm_up, args=(store, storage), daemon=True).start()
         yield

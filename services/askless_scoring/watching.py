@@ -16,9 +16,10 @@ _lock = Lock()
 _last_counted: LRUCache[tuple[str, int], deque[int]] = LRUCache(1024)
 
 
-def judge(store: StoreStub, project: str, rules: pb.RuleSystem, evidence: pl.DataFrame) -> Doubt:
+def judge(
+    store: StoreStub, project: str, rules: pb.RuleSystem, doubt: Doubt, evidence: pl.DataFrame
+) -> Doubt:
     """`evidence` is from `conduct.observe`. A healthy rule system costs no write."""
-    doubt = Doubt(rules.doubt, rules.suspended)
     change = _new_change(project, rules, evidence)
     if doubt.after(change) == doubt:
         return doubt

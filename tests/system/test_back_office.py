@@ -108,7 +108,7 @@ def test_a_pinned_model_keeps_predicting_while_classes_change(finished, tmp_path
         assert after.select("predicted_label", "source").row(5) == ("Crypto", "person")
         assert not {"Groceries", "Restaurants and cafes"} & set(after["predicted_label"])
         assert after.filter(answered).select(merged).equals(before.filter(answered).select(merged))
-    assert admin.roll_back_model()[1].pinned
+    assert [model.version for model in admin.roll_back_model() if model.pinned] == [pinned]
     actions = [event.action for event in admin.events() if event.actor.startswith("admin (")]
     assert {"class.merged", "item.corrected", "model.pinned", "export.requested"} <= set(actions)
 

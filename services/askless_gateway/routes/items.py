@@ -1,58 +1,34 @@
 """What the back office calls: predictions, and the items of a project."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
 
-from askless.api.files import Job
+from fastapi import Response
+
+from askless.api.files import PUSHED, Job
 from askless.api.predictions import Predictions, PredictRequest, PushedItems
-from askless.errors import ConflictError, InvalidInputError, UnavailableError
+from askless.errors import InvalidInputError
 from askless.files.options import NO_COLUMN, ReadOptions
-from askless.loading.catalog import NO_MODEL_YET, consulted_rules
-from askless.v1 import rules_pb2, scoring_pb2
-from askless.v1 import store_pb2 as pb
+from askless.v1 import scoring_pb2
 from askless_gateway.access import MIB, Call, ProjectName, Who, allow, as_document, project_router
+from askless_gateway.envelope import EPOCH
 from askless_gateway.uploads import store_upload, submit
 
 router = project_router("items")
 
 _ITEM_FIELDS = ("id", "text", "amount", "date", "account")
-_LOOKUP_SECONDS = 15
 
 
-@router.post("/predictions", **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=16 * MIB))
-async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Predictions:
-    """If a rule system is down or broken, the model answers without it and `warnings` says so."""
-    known = await call.store.GetCatalog(pb.ProjectRef(project=project))
-    if not known.HasField("model"):
-        raise ConflictError(NO_MODEL_YET)
-    rows = [pb.Row(**item) for item in json.loads(as_document(body))["items"]]
-    warnings = []
-
-    async def look_up(rules: pb.RuleSystem) -> rules_pb2.RuleCodes | None:
-        request = rules_pb2.LookUpRequest(
-            project=project,
-            rule_system=rules.id,
-            revision=rules.revision,
-            rows=rows,
-            suspended=rules.suspended,
-        )
-        try:
-            return await call.backend.clients.rules.LookUp(request, timeout=_LOOKUP_SECONDS)
-        except UnavailableError as error:
-            warnings.append(f"{rules.name!r} was left out: {error}")
-            return None
-
-    consulted = [] if body.model_only else consulted_rules(known, known.model)
-    codes = await asyncio.gather(*map(look_up, consulted))
-    request = scoring_pb2.PredictRequest(
-        project=known, rows=rows, rules=filter(None, codes), alternatives=body.alternatives
-    )
-    reply = Predictions.model_validate_json(
-        (await call.backend.clients.scoring.Predict(request)).json
-    )
-    reply.warnings += warnings
-    return reply
+@router.post(
+    "/predictions",
+    response_model=Predictions,
+    **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=16 * MIB),
+)
+async def predict(call: Call, project: ProjectName, body: PredictRequest) -> Response:
+    """If a rule system is down, broken or at its cap, the model answers and `warnings` says so."""
+    request = scoring_pb2.PredictRequest(project=project, body=as_document(body), epoch=EPOCH.now)
+    reply = await call.backend.clients.scoring.Predict(request)
+    return Response(reply.json, media_type="application/json")
 
 
 @router.post("/items", status_code=202, **allow(Who.ADMIN, Who.BACK_OFFICE, body_bytes=16 * MIB))
@@ -68,7 +44,7 @@ async def push_items(call: Call, project: ProjectName, body: PushedItems) -> Job
     async def content() -> AsyncIterator[bytes]:
         yield lines.encode()
 
-    upload = await store_upload(call, "pushed items", content())
+    upload = await store_upload(call, PUSHED, content())
     options = ReadOptions(
         text=["text"],
         id="id",

@@ -23,7 +23,7 @@ from askless_store.webhooks.operations import announce
 _KINDS = {"unsure": "confidence", "unseen": "unseen", "accuracy": "accuracy"}
 _WORDS = {
     "unsure": "the model is less confident",
-    "unseen": "more merchants are new to the model",
+    "unseen": "more of the merchants are unseen",
     "accuracy": "the audit finds the newest period's labels to be worse",
 }
 

@@ -30,7 +30,7 @@ class WatchedPeriod(Reply):
     model_version: int = Field(description="The last that was used.")
     rows: int
     confidence: Measure | None
-    unseen: Measure = Field(description="The share of rows whose merchant is new to the model.")
+    unseen: Measure = Field(description="The share of rows whose merchant the pool lacked.")
     disagreement: list[Disagreement]
 
 

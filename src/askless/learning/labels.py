@@ -1,23 +1,22 @@
 """From a model's beliefs to labels. Export, predict, search and the audit all come through here.
 
-A label's `source` says who decided it: `person` if it is a person's answer about that very item,
-`rule` if a rule system gave it and it would be another without the rule systems' labels, and
-otherwise `model`.
+A label's `source` says who decided it: `person` if it is a person's answer about that very item or
+a correction that reaches it, `rule` if a rule system gave it and it would be another without the
+rule systems' labels, and otherwise `model`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from askless.domain.classes import ClassNames, parents_of
+from askless.domain.classes import UNCLASSIFIABLE, ClassNames, class_key, parents_of
 from askless.domain.frames import named
 from askless.learning.item_index import with_values
 from askless.learning.method import FIELD_COLUMNS, SOURCE, Beliefs, Model, Pool
 from askless.learning.snapshot import Snapshot
 
-UNCLASSIFIABLE = "unclassifiable"
 _MOSTLY = 0.5
 _SUREST = 0.9999  # only a person's answer is certain, also once confidences are rounded
 
@@ -87,6 +86,11 @@ def delivered(labels: pl.DataFrame, names: ClassNames) -> pl.DataFrame:
         columns["predicted_parent"] = named("class_id", names.parents, otherwise=UNCLASSIFIABLE)
         columns["parent_confidence"] = _rounded(own.otherwise("parent_confidence"))
     return labels.select(**columns)
+
+
+def current_ids(class_ids: Iterable[int], names: ClassNames) -> list[int]:
+    """For each class, the id that stands for it since any merges."""
+    return [names.ids[class_key(names.by_id[class_id])] for class_id in class_ids]
 
 
 def with_lookups(items: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:

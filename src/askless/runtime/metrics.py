@@ -33,7 +33,7 @@ WATCHED = {
             "Rows predicted on the latest day, or sampled from the latest import",
         ),
         ("confidence", "Their mean confidence"),
-        ("unseen_share", "The share of them whose merchant the model does not know"),
+        ("unseen_share", "The share of them whose merchant the pool did not have"),
         ("disagreement", "The share of a source's labels that were overruled", "source"),
     )
 }

@@ -23,20 +23,17 @@ _sym_db = _symbol_database.Default()
 
 
 from askless.v1 import calls_pb2 as askless_dot_v1_dot_calls__pb2
-from askless.v1 import catalog_pb2 as askless_dot_v1_dot_catalog__pb2
-from askless.v1 import lookups_pb2 as askless_dot_v1_dot_lookups__pb2
-from askless.v1 import rules_pb2 as askless_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61skless/v1/scoring.proto\x12\naskless.v1\x1a\x16\x61skless/v1/calls.proto\x1a\x18\x61skless/v1/catalog.proto\x1a\x18\x61skless/v1/lookups.proto\x1a\x16\x61skless/v1/rules.proto\"\x91\x01\n\x0ePredictRequest\x12$\n\x07project\x18\x01 \x01(\x0b\x32\x13.askless.v1.Catalog\x12\x1d\n\x04rows\x18\x02 \x03(\x0b\x32\x0f.askless.v1.Row\x12$\n\x05rules\x18\x03 \x03(\x0b\x32\x15.askless.v1.RuleCodes\x12\x14\n\x0c\x61lternatives\x18\x04 \x01(\x03\x32}\n\x07Scoring\x12;\n\x07Predict\x12\x1a.askless.v1.PredictRequest\x1a\x14.askless.v1.Document\x12\x35\n\x0bSearchItems\x12\x10.askless.v1.Call\x1a\x14.askless.v1.Documentb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61skless/v1/scoring.proto\x12\naskless.v1\x1a\x16\x61skless/v1/calls.proto\"D\n\x0ePredictRequest\x12\x0f\n\x07project\x18\x05 \x01(\t\x12\x0c\n\x04\x62ody\x18\x06 \x01(\t\x12\r\n\x05\x65poch\x18\x07 \x01(\tJ\x04\x08\x01\x10\x05\x32}\n\x07Scoring\x12;\n\x07Predict\x12\x1a.askless.v1.PredictRequest\x1a\x14.askless.v1.Document\x12\x35\n\x0bSearchItems\x12\x10.askless.v1.Call\x1a\x14.askless.v1.Documentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'askless.v1.scoring_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PREDICTREQUEST']._serialized_start=141
-  _globals['_PREDICTREQUEST']._serialized_end=286
-  _globals['_SCORING']._serialized_start=288
-  _globals['_SCORING']._serialized_end=413
+  _globals['_PREDICTREQUEST']._serialized_start=64
+  _globals['_PREDICTREQUEST']._serialized_end=132
+  _globals['_SCORING']._serialized_start=134
+  _globals['_SCORING']._serialized_end=259
 # @@protoc_insertion_point(module_scope)

@@ -3,13 +3,8 @@
 isort:skip_file
 """
 
-from askless.v1 import catalog_pb2 as _catalog_pb2
-from askless.v1 import lookups_pb2 as _lookups_pb2
-from askless.v1 import rules_pb2 as _rules_pb2
-from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -26,27 +21,25 @@ class PredictRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROJECT_FIELD_NUMBER: _builtins.int
-    ROWS_FIELD_NUMBER: _builtins.int
-    RULES_FIELD_NUMBER: _builtins.int
-    ALTERNATIVES_FIELD_NUMBER: _builtins.int
-    alternatives: _builtins.int
-    @_builtins.property
-    def project(self) -> _catalog_pb2.Catalog: ...
-    @_builtins.property
-    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_lookups_pb2.Row]: ...
-    @_builtins.property
-    def rules(self) -> _containers.RepeatedCompositeFieldContainer[_rules_pb2.RuleCodes]: ...
+    BODY_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    body: _builtins.str
+    """a document: PredictRequest"""
+    epoch: _builtins.str
+    """Changes whenever the gateway has answered anything else. Until then, scoring may go by what it
+    read of the project a moment ago.
+    """
     def __init__(
         self,
         *,
-        project: _catalog_pb2.Catalog | None = ...,
-        rows: _abc.Iterable[_lookups_pb2.Row] | None = ...,
-        rules: _abc.Iterable[_rules_pb2.RuleCodes] | None = ...,
-        alternatives: _builtins.int = ...,
+        project: _builtins.str = ...,
+        body: _builtins.str = ...,
+        epoch: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "project", b"project", "rows", b"rows", "rules", b"rules"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "epoch", b"epoch", "project", b"project"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
