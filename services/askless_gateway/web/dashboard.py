@@ -15,6 +15,7 @@ from askless_gateway.routes.annotators import list_annotators
 from askless_gateway.routes.files import get_job
 from askless_gateway.routes.keys import list_keys
 from askless_gateway.routes.models import list_models
+from askless_gateway.routes.monitoring import get_monitoring
 from askless_gateway.routes.projects import get_project, get_status
 from askless_gateway.routes.records import get_statement, list_charges, list_events
 from askless_gateway.web.rendering import page_router, render
@@ -70,6 +71,11 @@ async def people_page(call: Call, request: Request, project: ProjectName) -> Res
 @router.get("/versions", **_READERS)
 async def versions_page(call: Call, request: Request, project: ProjectName) -> Response:
     return await _section(request, "versions", models=(await list_models(call, project)).models)
+
+
+@router.get("/predictions", **_READERS)
+async def predictions_page(call: Call, request: Request, project: ProjectName) -> Response:
+    return await _section(request, "predictions", monitoring=await get_monitoring(call, project))
 
 
 @router.get("/ledger", **_READERS)

@@ -17,8 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _MODULES = (
-    "running campaign files simulating operating annotators classes rule_systems models keys "
-    "imports items erasure"
+    "running campaign files predicting simulating operating annotators classes "
+    "rule_systems models keys imports items erasure"
 )
 for name in _MODULES.split():
     app.add_typer(import_module(f"askless.cli.{name}").commands)
