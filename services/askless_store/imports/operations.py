@@ -24,6 +24,7 @@ from askless_store.lookups.operations import forget_lookups, send_lookups
 from askless_store.lookups.queries import set_spec, uncover
 from askless_store.lookups.tables import Lookup, RuleSystem
 from askless_store.models.measuring import forget_measurements
+from askless_store.monitoring.operations import watch_import
 from askless_store.projects.queries import lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, delete_of, row_of, rows_of
@@ -72,6 +73,8 @@ def _imported(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     job.result = json.dumps({"files": [f | {"import_id": ids.get(n)} for n, f in enumerate(files)]})
     used = [upload.id for upload in params_of(job).uploads]
     db.execute(delete(Upload).where(Upload.token.in_(used)))
+    if rows:
+        watch_import(db, project, rows[0].first_item)
     if any(row.name == api.PUSHED for row in rows):
         pack_if_due(db, project)
 
