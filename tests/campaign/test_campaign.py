@@ -75,7 +75,7 @@ def test_it_draws_reports_and_gives_its_model(taught, tmp_path):
 
 def test_pandas_gives_the_same_and_keeps_its_index_and_types(bank, taught):
     frame = as_pandas(bank.drop("label")).set_index(pd.RangeIndex(1000, 0, -2))
-    frame["date"] = frame["date"].astype("datetime64[us]")
+    frame["date"] = frame["date"].astype("datetime64[s]")
     frame["rule"] = frame["rule"].astype("category")
     frame["source"] = [Decimal(1), {"any": "thing"}] * 250
     campaign = Campaign(frame, NAMES, text="text", id="id", sources="rule")

@@ -7,9 +7,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from askless.campaign.frames import Frame, is_missing, is_pandas
 from askless.domain.classes import class_key
-from askless.domain.project_settings import LearningOptions, flat_fields, nested
+from askless.domain.project_settings import LearningOptions, ProjectSettings, flat_fields, nested
+from askless.domain.user_frames import Frame, is_missing, is_pandas
 from askless.errors import InvalidInputError
 from askless.files.lists import read_classes
 from askless.files.options import ReadOptions
@@ -81,8 +81,8 @@ def row_ids(frame: Frame, column: str | None) -> list[Hashable]:
 
 
 def split_options(given: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
-    """How to read the frame, and the fields of `LearningOptions`."""
-    known = _READING | flat_fields(LearningOptions).keys()
+    """How to read the frame, and the fields of `ProjectSettings`."""
+    known = _READING | flat_fields(LearningOptions).keys() | {"guidelines", "share_when"}
     if unknown := sorted(given.keys() - known):
         names = [*(known - {"feature"}), "features", "sources", "budget"]
         raise InvalidInputError(f"There is no option {unknown[0]!r}.{hint(unknown[0], names)}")
@@ -91,7 +91,8 @@ def split_options(given: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]
     reading = {name: value for name, value in values.items() if name in _READING}
     for name in reading.keys() & {"text", "feature", "debit_mark"}:
         reading[name] = [str(one) for one in listed(reading[name])]
-    return ReadOptions(**reading), nested(LearningOptions, values)
+    values["share_when"] = listed(values.get("share_when", ()))
+    return ReadOptions(**reading), nested(ProjectSettings, values)
 
 
 def listed(given: Any) -> list[Any]:

@@ -14,9 +14,9 @@ import polars as pl
 from pydantic import ValidationError
 
 from askless.api.projects import NewProject
-from askless.campaign import frames, rounds, saving
+from askless.campaign import rounds, saving
 from askless.campaign.arguments import Classes, class_list, hint, listed, row_ids, split_options
-from askless.campaign.frames import Frame
+from askless.campaign.frames import take
 from askless.campaign.handover import hand_over
 from askless.campaign.local_project import LocalProject
 from askless.campaign.sources import Source, open_sources
@@ -24,7 +24,7 @@ from askless.client import Client, ProjectClient
 from askless.domain.classes import class_key
 from askless.domain.findings import Findings, Interval
 from askless.domain.money import UNIT, money, to_millionths, to_units
-from askless.domain.user_frames import to_polars
+from askless.domain.user_frames import Frame, cell_text, is_pandas, like, to_polars
 from askless.errors import InvalidInputError, describe_invalid
 from askless.files.options import NO_COLUMN, ReadOptions
 from askless.files.outputs import check_model_folder
@@ -34,6 +34,7 @@ from askless.learning.labels import UNCLASSIFIABLE
 from askless.learning.method import Model, Pool
 from askless.learning.plan import Plan, StopReason
 from askless.learning.snapshot import IS_ANSWER, Annotator, Snapshot
+from askless.learning.user_input import read_frame, with_label_columns
 from askless.sources.codes import unknown_codes
 
 if TYPE_CHECKING:
@@ -79,8 +80,8 @@ class Campaign:
         self._classes, new_classes = class_list(classes)
         with _explained():
             given = {"text": text, "id": id, "feature": features, "seed": seed}
-            reading, learning = split_options(given | options)
-            settings = {"budget": budget, "classes": new_classes, "options": learning}
+            reading, settings = split_options(given | options)
+            settings |= {"budget": budget, "classes": new_classes}
             self._open(frame, id, reading, settings, listed(sources))
 
     def ask(self, count: int = 32) -> Frame:
@@ -97,12 +98,12 @@ class Campaign:
             )
             sized = replace(self._snapshot, options=options)
             latest = rounds.plan_round(self._project.pool, sized, self._model())
-            self._project.note(latest)
+            self._project.watch(latest)
             self._snapshot = rounds.accept(latest.plan, self._snapshot, self._project.look_up)
             self.stop_reason = latest.plan.stop
             if latest.is_last:
                 break
-        return frames.take(self._frame, self._snapshot.open_tasks["item"].head(count).to_list())
+        return take(self._frame, self._snapshot.open_tasks["item"].head(count).to_list())
 
     def tell(self, labels: Mapping[Any, Any]) -> None:
         """Give labels by id, as a dict or a pandas Series. If one is wrong, none is taken.
@@ -115,7 +116,7 @@ class Campaign:
                 f"Give a dict of ids and labels, not a {type(labels).__name__}: for a frame, "
                 'dict(zip(rows["id"], rows["label"])).'
             )
-        said = {self._item(id_): frames.cell_text(label) for id_, label in labels.items()}
+        said = {self._item(id_): cell_text(label) for id_, label in labels.items()}
         ids = {label: self._class_id(label) for label in set(said.values()) if label}
         self._record(
             (item, "cannot_tell" if ids[label] is None else "class", ids[label])
@@ -141,7 +142,7 @@ class Campaign:
     def labels(self) -> Frame:
         """The frame with `predicted_label`, `confidence` and `source`, as in an export."""
         labels = self._project.labels(self._model(), self._snapshot)
-        return frames.with_columns(self._frame, self._as_given(labels, "predicted_label"))
+        return with_label_columns(self._frame, self._as_given(labels, "predicted_label"))
 
     @property
     def accuracy(self) -> Interval | None:
@@ -179,8 +180,8 @@ class Campaign:
         """`item_id`, `source`, `label` and `price`, for each answer and each lookup."""
         lines = self._as_given(self._project.ledger(self._snapshot), "label")
         ids = [self._ids[item] for item in lines["item"]]
-        table = frames.like(self._frame, lines.drop("item"))
-        if frames.is_pandas(table):
+        table = like(self._frame, lines.drop("item"))
+        if is_pandas(table):
             table.insert(0, "item_id", ids)
             return table
         return table.insert_column(
@@ -231,6 +232,7 @@ class Campaign:
             round=snapshot.round,
             memo=snapshot.memo,
             history=project.history,
+            unanswered=project.unanswered,
         )
         saving.write(Path(folder), manifest, project.pool, snapshot)
 
@@ -251,7 +253,7 @@ class Campaign:
             )
         space, features, evidence = saving.read_state(Path(folder), project.settings.options.method)
         project.pool = Pool(rounds.as_pool_items(project.items), space, features)
-        project.history = saved.history
+        project.history, project.unanswered = saved.history, saved.unanswered
         self._snapshot = replace(
             self._snapshot,
             committed=saved.committed,
@@ -293,10 +295,10 @@ class Campaign:
     ) -> None:
         table = to_polars(frame)
         # A copy, so that what the caller later does to their frame cannot move a row.
-        self._frame = frame.copy() if frames.is_pandas(frame) else table
+        self._frame = frame.copy() if is_pandas(frame) else table
         self._id, self._ids = id_column, row_ids(self._frame, id_column)
         self._items = {id_: item for item, id_ in enumerate(self._ids)}
-        read = frames.read_frame(table, reading.model_copy(update={"id": id_column or NO_COLUMN}))
+        read = read_frame(table, reading.model_copy(update={"id": id_column or NO_COLUMN}))
         systems, self._functions = open_sources(sources, table.columns)
         if settings["budget"] is None:
             prices = [new.spec.default_price if new.price is None else new.price for new in systems]
@@ -310,10 +312,12 @@ class Campaign:
         self._snapshot = self._project.start((_YOU,))
         for rules in self._project.rules:
             if not rules.spec.is_remote and rules.system.name not in calls:
-                self._warn_of_unknown(rules.system.name, rules.codes(self._project.rows))
+                self._warn_of_unknown(
+                    rules.system.name, rules.ask(self._project.rows, None)["code"]
+                )
 
     def _call(self, name: str, items: list[int]) -> pl.Series:
-        codes = self._functions[name].codes(frames.take(self._frame, items))
+        codes = self._functions[name].codes(take(self._frame, items))
         self._warn_of_unknown(name, codes)
         return codes
 

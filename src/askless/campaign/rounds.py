@@ -3,6 +3,7 @@
 In a running askless the store does this bookkeeping. Items and classes are numbers here.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from askless.learning.snapshot import ANSWERS, IS_ANSWER, LOOKUPS, OPEN_TASKS, S
 
 # From a rule system's id and items to their class ids, None where it abstains.
 LookUp = Callable[[int, list[int]], Sequence[int | None]]
+UNANSWERED = -1  # in place of a class id: the lookup failed, and is neither charged nor repeated
 
 REPLIES = ANSWERS.to_frame().drop("sequence", "price").schema
 CHARGES = pl.Schema(
@@ -77,8 +79,16 @@ def accept(plan: Plan, snapshot: Snapshot, look_up: LookUp) -> Snapshot:
     )
     prices = {annotator.id: annotator.price for annotator in snapshot.annotators}
     tasks = [(t.item, t.annotator, t.purpose, prices[t.annotator]) for t in plan.tasks]
+    failed = Counter(system for _, system, label in lines if label == UNANSWERED)
+    refund = sum(system.price * failed[system.id] for system in snapshot.rule_systems)
+    lookups = lookups.with_columns(pl.col("class_id").replace(UNANSWERED, None))
     return _with_evidence(
-        replace(snapshot, round=snapshot.round + 1, memo=plan.memo),
+        replace(
+            snapshot,
+            round=snapshot.round + 1,
+            memo=plan.memo,
+            committed=snapshot.committed - refund,
+        ),
         lookups=pl.concat([snapshot.lookups, lookups]),
         open_tasks=pl.concat([snapshot.open_tasks, pl.DataFrame(tasks, OPEN_TASKS, orient="row")]),
     )

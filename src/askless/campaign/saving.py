@@ -45,6 +45,7 @@ class Manifest(BaseModel):
     round: int
     memo: dict[str, Any]
     history: History
+    unanswered: list[tuple[int, int]]
 
 
 def fingerprint(ids: list[Any], texts: pl.Series) -> str:

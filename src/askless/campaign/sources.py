@@ -10,7 +10,8 @@ import polars as pl
 
 from askless.api.projects import NewRuleSystem
 from askless.campaign.arguments import hint
-from askless.campaign.frames import Frame, cell_text, rows_as_dicts
+from askless.campaign.frames import rows_as_dicts
+from askless.domain.user_frames import Frame, cell_text
 from askless.errors import InvalidInputError
 from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec, parse_rule_spec
 

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import polars as pl
+
 from askless.api import status as api
 from askless.api.people import NewAnnotator
 from askless.api.projects import NewProject
@@ -21,9 +23,11 @@ def status_of(
     file_name: str,
     pool: Pool,
     latest: rounds.Round,
+    ledger: pl.DataFrame,
     history: History,
 ) -> api.Status:
-    stop, ledger = latest.plan.stop, rounds.charges(latest.snapshot)
+    """`ledger` has `rounds.CHARGES`."""
+    stop = latest.plan.stop
     snapshot, now, items = latest.snapshot, datetime.now(UTC), pool.index.rows.height
     status = api.Status(
         project=project.name,

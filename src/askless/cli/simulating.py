@@ -44,13 +44,19 @@ def simulate(
             " Default: one who costs 1 and never errs.",
         ),
     ] = None,
+    ask_remote: Annotated[
+        bool,
+        Option(
+            "--ask-remote", help="Also ask remote sources about the test file, where that pays."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a campaign with simulated people; write model/, ledger.csv and report.html."""
     from askless.simulation.run import Simulation
 
     project = flags.new_project("simulation")
-    simulation = Simulation(project, pool, test, reading, annotator or ())
+    simulation = Simulation(project, pool, test, reading, annotator or (), ask_remote)
     with progress("Computing features") as update:
         outcome = simulation.run(out, lambda spent: update("Spending", spent, project.budget))
     if as_json:
@@ -60,6 +66,8 @@ def simulate(
     say(f"Accuracy on {test.name}, the model alone: {outcome.model_accuracy:.4f}")
     if outcome.accuracy_with_rules is not None:
         say(f"Model and rules together: {outcome.accuracy_with_rules:.4f}")
+    if outcome.test_lookups:
+        say(f"That took {outcome.test_lookups:,} remote lookups, outside the budget.")
     for name, accuracy in outcome.rule_accuracy.items():
         say(f"The rule system {name!r} alone: {accuracy:.4f}")
     say(f"Wrote model/, ledger.csv and report.html to {out}.")
@@ -73,22 +81,32 @@ def paper_tables(
     out: OutFolder,
     reading: "ReadOptions",
     rules: RuleSpecs = None,
-    seeds: Annotated[int | None, Option(help="Default: 5.")] = None,
-    batches: Annotated[int | None, Option(help="Default: 160.")] = None,
-    first_rows: Annotated[int | None, Option(help="Default: 250.")] = None,
-    scenario: Annotated[list[str] | None, Option(help="Default: all three.")] = None,
-    strategy: Annotated[list[str] | None, Option(help="Default: random and entropy.")] = None,
-    transfer: Annotated[bool | None, Option(help="Default: both.", show_default=False)] = None,
+    seeds: Annotated[int | None, Option(help="Runs of each cell. Default: 5.")] = None,
+    batches: Annotated[
+        int | None, Option(help="Batches after the first rows. Default: 160.")
+    ] = None,
+    first_rows: Annotated[
+        int | None, Option(help="Random rows to start with. Default: 250.")
+    ] = None,
+    scenario: Annotated[
+        list[str] | None, Option(help="full-human, hybrid or full-wsa. Default: all three.")
+    ] = None,
+    strategy: Annotated[list[str] | None, Option(help="random or entropy. Default: both.")] = None,
+    transfer: Annotated[
+        bool | None,
+        Option(help="Start from fastText vectors. Default: both ways.", show_default=False),
+    ] = None,
     base_vectors: BaseVectors = None,
     score_every: Annotated[
         int, Option(min=1, help="Batches between the points of a curve. More is quicker.")
     ] = 1,
 ) -> None:
     """Write the published method's two tables and its plots for a task."""
-    from askless.campaign.local_project import open_rules, rows_of
+    from askless.campaign.local_project import rows_of, rule_systems_of
     from askless.cli.new_project import new_rule_systems
     from askless.domain.classes import ClassNames
     from askless.files.lists import read_classes
+    from askless.learning.consulting import Rules
     from askless.loading.catalog import require_columns
     from askless.simulation.inputs import read_labelled
     from askless.simulation.paper_runs import PaperTask
@@ -98,7 +116,11 @@ def paper_tables(
         raise InvalidInputError("The published method has one rule system: give --rules once.")
     known = tuple(read_classes(classes))
     names = ClassNames.of(known)
-    opened = open_rules(new_rule_systems(rules or [], []), names)
+    wanted = new_rule_systems(rules or [], [])
+    if any(new.spec.reads_whole_row for new in wanted):
+        raise InvalidInputError("Record the language model's labels in a column, and give that.")
+    systems = zip(rule_systems_of(wanted, names), wanted, strict=True)
+    opened = [Rules.called_directly(system, new.spec) for system, new in systems]
     read, truth = read_labelled(pool, reading, names)
     require_columns((name for one in opened for name in one.spec.columns), read.summary.columns)
     unseen, unseen_truth = read_labelled(test, reading, names, is_test=True)

@@ -23,6 +23,7 @@ from askless.simulation.inputs import read_labelled
 
 MODEL_ALONE = "The model alone"
 _CURVE_POINTS = 25
+_DISCLOSURES = "disclosures.csv"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Outcome:
     model_accuracy: float
     accuracy_with_rules: float | None
     rule_accuracy: dict[str, float]
+    test_lookups: int  # in remote sources, for the test file; they are outside the budget
 
 
 @dataclass
@@ -45,13 +47,15 @@ class Simulation:
     test_file: Path
     read_options: ReadOptions
     annotators: Sequence[str] = ()
+    ask_remote: bool = False  # about the test file too; such lookups cost real money
     curve: list[tuple[float, float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._disclosed: list[pl.DataFrame] = []
         classes = classes_of(self.project)
         self.names = ClassNames.of(classes)
         read, truth = read_labelled(self.pool_file, self.read_options, self.names)
-        self.local = LocalProject(self.project, read, self.pool_file.name)
+        self.local = LocalProject(self.project, read, self.pool_file.name, disclose=self._disclose)
         self.test, self.test_truth = read_labelled(
             self.test_file, self.read_options, self.names, is_test=True
         )
@@ -68,12 +72,14 @@ class Simulation:
 
     def run(self, out: Path, on_spent: Callable[[float], object]) -> Outcome:
         check_model_folder(out / "model")
-        local = self.local
+        out.mkdir(parents=True, exist_ok=True)
+        (out / _DISCLOSURES).unlink(missing_ok=True)
+        local, self._out = self.local, out
         test_pool = _beside(local.pool, self.test_rows, first_item=len(local.rows))
 
         def on_round(run: Run) -> None:
             self.people.watch(run)
-            local.note(run)
+            local.watch(run)
             spent = to_units(run.snapshot.committed)
             if not self.curve or spent - self.curve[-1][0] >= self.project.budget / _CURVE_POINTS:
                 labels = cycle.label(run.model, test_pool, self.start.with_only(()))
@@ -97,30 +103,33 @@ class Simulation:
 
     def _outcome(self, end: Run) -> Outcome:
         def accuracy_of(labeller: Classifier) -> float:
-            ids = {name: class_id for class_id, name in self.names.by_id.items()}
-            labels = labeller.label_rows(labeller.consult(self.test_rows)[0])["predicted_label"]
-            return self._accuracy(labels.replace_strict(ids, default=None))
+            evidence = labeller.consult(self.test_rows, self.test.layout).evidence
+            return self._accuracy(labeller.decide(evidence)["class_id"])
 
-        classifier = self.local.classifier(end.model)
-        # A remote rule system is paid for each lookup, so it is not asked about the test file.
-        local = [
-            rules
-            for rules in classifier.rules
-            if not rules.spec.is_remote
-            and set(rules.spec.columns) <= set(self.test.summary.columns)
-        ]
+        classifier, charges = self.local.classifier(end.model), self.local.charges(end.snapshot)
+        columns = set(self.test.summary.columns)
+        usable = [rules for rules in classifier.rules if set(rules.spec.columns) <= columns]
+        local = [rules for rules in usable if not rules.spec.is_remote]
+        asked = usable if self.ask_remote else local
+        together = accuracy_of(replace(classifier, rules=asked)) if asked else None
         return Outcome(
             spent=to_units(end.snapshot.committed),
-            answers=end.ledger["annotator"].count(),
-            lookups=end.ledger["rule_system"].count(),
+            answers=charges["annotator"].count(),
+            lookups=charges["rule_system"].count(),
             stop_reason=end.plan.stop,
             model_accuracy=accuracy_of(classifier.alone()),
-            accuracy_with_rules=accuracy_of(replace(classifier, rules=local)) if local else None,
+            accuracy_with_rules=together,
             rule_accuracy={
                 rules.system.name: self._accuracy(rules.class_ids(self.test_rows, self.names))
                 for rules in local
             },
+            test_lookups=sum(source.lookups for source in self.local.predicting),
         )
+
+    def _disclose(self, rows: pl.DataFrame) -> None:
+        """Written before the rows leave, so that a run that breaks off keeps its record."""
+        self._disclosed.append(rows.select(item_id="id", fields=pl.col("fields").list.join(" ")))
+        write_table(pl.concat(self._disclosed), self._out / _DISCLOSURES)
 
 
 def _beside(pool: Pool, test: pl.DataFrame, first_item: int) -> Pool:
