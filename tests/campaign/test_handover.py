@@ -61,3 +61,12 @@ def test_a_project_goes_on_from_the_campaigns_answers_and_audits_other_rows(syst
     with pytest.raises(ConflictError), pytest.warns(UserWarning):
         campaign.to_project("handed", budget=10, client=system.admin)
     assert admin.status().items == len(bank)
+
+
+def test_the_readmes_example_runs():
+    (example,) = (block for block in python_of("README.md") if "askless.Campaign" in block)
+    names = {}
+    exec(example, names)
+    campaign, frame = names["campaign"], names["frame"]
+    right = (campaign.labels()["predicted_label"] == frame["label"]).mean()
+    assert frame["rule"].eq_missing(frame["label"]).mean() < right <= campaign.accuracy.high
