@@ -237,3 +237,11 @@ def test_a_pool_too_large_to_view_whole(monkeypatch):
     assert sum(each.rows for each in campaign.plan.findings.classes) == pytest.approx(
         2000, rel=0.15
     )
+
+
+def test_an_outside_source_sees_shareable_items_only():
+    rows = transactions().with_columns(shareable=pl.int_range(pl.len()) % 3 == 0)
+    world = World(rows, rule_systems=(replace(PRICED, external=True),))
+    items = world.run(60).snapshot.lookups["item"]
+    assert len(items) > 40
+    assert (items % 3 == 0).all()

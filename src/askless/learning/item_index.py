@@ -45,9 +45,11 @@ class ItemIndex:
         firsts = pl.Series("first_item", sorted(imports), dtype=pl.Int64)
         return firsts.gather(firsts.search_sorted(self.rows["item"], side="right") - 1)
 
-    def drawn(self, groups: pl.Series, counts: np.ndarray | int, seed: int) -> pl.DataFrame:
-        """The first rows of each group, in a random order that puts the shareable ones first."""
-        order, starts = self.once(_shuffled, seed)
+    def drawn(
+        self, groups: pl.Series, counts: np.ndarray | int, seed: int, new_from: int = 0
+    ) -> pl.DataFrame:
+        """The first rows of each group, in a random order: new before old, then shareable first."""
+        order, starts = self.once(_shuffled, seed, new_from)
         places = places_of(groups, self.groups["group"]).to_numpy()
         taken = np.minimum(counts, starts[places + 1] - starts[places])
         offsets = np.repeat(starts[places] - taken.cumsum() + taken, taken)
@@ -76,10 +78,13 @@ def _find(rows: pl.DataFrame, items: pl.Series) -> NDArray[np.int64]:
     return np.where(numbers[places] == wanted, places, -1)
 
 
-def _shuffled(index: ItemIndex, seed: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+def _shuffled(
+    index: ItemIndex, seed: int, new_from: int
+) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """The rows' places, group by group, and where each group starts."""
-    keys = hash_items(index.rows["item"], seed, "row") >> np.uint64(33)
-    keys |= (~index.rows["shareable"]).to_numpy().astype(np.uint64) << np.uint64(31)
+    keys = hash_items(index.rows["item"], seed, "row") >> np.uint64(34)
+    keys |= (~index.rows["shareable"]).to_numpy().astype(np.uint64) << np.uint64(30)
+    keys |= (index.rows["item"] < new_from).to_numpy().astype(np.uint64) << np.uint64(31)
     places = places_of(index.rows["group"], index.groups["group"]).to_numpy()
     keys |= places.astype(np.uint64) << np.uint64(32)
     starts = np.concatenate([[0], index.groups["rows"].to_numpy().cumsum(dtype=np.int64)])

@@ -80,8 +80,8 @@ class Expectation:
 class Grounds:
     """What speaks for a label of each row. It holds no other row's text."""
 
-    # By `text`, `amount`, each of the model's `fields` and each rule system's column: its share
-    # of what speaks for the label. A row's shares add up to 1, or are all 0.
+    # By `text`, `amount`, each of the model's `fields`, each rule system's column and any
+    # `feedback`: its share of what speaks for the label. A row's add up to 1 at most.
     shares: dict[str, NDArray[np.float32]]
     # Answers about the row's own group. None where the method keeps no count.
     answers_for: NDArray[np.int64] | None = None

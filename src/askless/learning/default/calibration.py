@@ -1,20 +1,23 @@
-"""From scores to probabilities, by one calibrator that is fitted on left-out answers.
+"""From scores to probabilities, by one calibrator that is fitted on left-out evidence.
 
     p = softmax(scale * asinh(score / knee) / asinh(REFERENCE / knee))
-    log scale = log_scale + size_slope * (the group's size) + vote_slope * (the row's votes)
+    log scale = log_scale + the sum of a slope times each of the row's traits
 
 With a high knee the logits are linear in the scores. With a low one they are logarithms, which
 suits scores that are nearly probabilities already, as where a merchant has many classes.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import polars as pl
 import torch
 from torch import Tensor
 
-from askless.learning.default.constants import CALIBRATOR_PRIOR
+from askless.learning.default import constants
 from askless.learning.default.estimation import Parameters, most_probable
+from askless.learning.default.sources import sizes
+from askless.learning.default.tensors import floats
 
 _REFERENCE = 0.2  # the score whose logit does not depend on the knee
 
@@ -26,24 +29,28 @@ class Calibrator:
     log_scale: Tensor
     log_knee: Tensor
     size_slope: Tensor
+    answers_slope: Tensor
     vote_slope: Tensor
+    unseen_slope: Tensor  # for a row with neither a vote nor an answer about its group
     vote_weight: Tensor
     neighbour_weight: Tensor
 
     @classmethod
     def of(cls, parameters: Parameters) -> "Calibrator":
-        return cls(**{name: parameters[name] for name in CALIBRATOR_PRIOR})
+        return cls(**{name: parameters[name] for name in constants.CALIBRATOR_PRIOR})
 
-    def logits(self, scores: Tensor, votes: Tensor, sizes: Tensor) -> Tensor:
+    def logits(self, scores: Tensor, votes: Tensor, traits: Tensor) -> Tensor:
         """`scores`, which lack the rows' own `votes`, and those are rows x classes."""
-        scores = scores + self.vote_weight * votes
-        return self.scale(votes, sizes) * (scores / self.log_knee.exp()).asinh()
+        (size, answers), voted = traits.T, votes.sum(1)
+        by_row = self.size_slope * size + self.answers_slope * answers + self.vote_slope * voted
+        by_row = by_row + self.unseen_slope.detach() * (voted + answers == 0)
+        scale = self.scale(scores.shape[1]) * by_row.exp()[:, None]
+        return scale * ((scores + self.vote_weight * votes) / self.log_knee.exp()).asinh()
 
-    def scale(self, votes: Tensor, sizes: Tensor) -> Tensor:
-        """Rows x 1: the factor of the asinh. More classes need wider logits to be as sure."""
-        usual = (1.2 + math.log(votes.shape[1]) / 3) / (_REFERENCE / self.log_knee.exp()).asinh()
-        by_row = self.size_slope * sizes.clamp(max=2) / 2 + self.vote_slope * votes.sum(1)
-        return usual * (self.log_scale + by_row[:, None]).exp()
+    def scale(self, classes: int) -> Tensor:
+        """The factor of the asinh, before the slopes. More classes need wider logits."""
+        usual = (1.2 + math.log(classes) / 3) / (_REFERENCE / self.log_knee.exp()).asinh()
+        return usual * self.log_scale.exp()
 
 
 @dataclass(frozen=True)
@@ -62,18 +69,33 @@ class LeftOut:
         return self.answers - by_votes + calibrator.neighbour_weight * self.neighbours
 
 
+def traits_of(rows: pl.DataFrame) -> Tensor:
+    """Rows x 2, both from 0 to 1: the size of the row's group, and the `answers` that it has."""
+    answers = floats(rows["answers"].fill_null(0))
+    return torch.column_stack([sizes(rows).clamp(max=2) / 2, answers / (answers + 2)])
+
+
 def log_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return -(logits.log_softmax(1) * targets).sum()
 
 
-def fit_calibrator(left_out: LeftOut, votes: Tensor, targets: Tensor, sizes: Tensor) -> Calibrator:
+def fit_calibrator(left_out: LeftOut, votes: Tensor, targets: Tensor, traits: Tensor) -> Calibrator:
     """Each answer is predicted with its votes and without, since rows come both ways."""
     cases = [votes, 0 * votes] if votes.any() else [votes]
 
     def loss(parameters: Parameters) -> Tensor:
         calibrator = Calibrator.of(parameters)
         scores = left_out.scores(calibrator)
-        losses = [log_loss(calibrator.logits(scores, case, sizes), targets) for case in cases]
+        losses = [log_loss(calibrator.logits(scores, case, traits), targets) for case in cases]
         return torch.stack(losses).mean()
 
-    return Calibrator.of(most_probable(loss, CALIBRATOR_PRIOR))
+    return Calibrator.of(most_probable(loss, constants.CALIBRATOR_PRIOR))
+
+
+def fit_unseen(calibrator: Calibrator, scores: Tensor, targets: Tensor) -> Calibrator:
+    """Fit `unseen_slope` to groups that are scored as if they were new."""
+    no_votes, no_traits = 0 * scores, scores.new_zeros(len(scores), 2)
+    logits = calibrator.logits(scores, no_votes, no_traits)
+    prior = {"unseen_slope": constants.CALIBRATOR_PRIOR["unseen_slope"]}
+    fitted = most_probable(lambda p: log_loss(p["unseen_slope"].exp() * logits, targets), prior)
+    return replace(calibrator, **fitted)

@@ -31,6 +31,13 @@ RELIABILITY_PRIOR = {
     "size": Normal(1.0, 0.4),
     "by_class": Normal(0.0, 0.7),
 }
+WITH_OTHERS = Normal(0.7, 0.3)  # the weight of a label beside another source's
+FEEDBACK_PRIOR = {
+    "intercept": Normal(0.4, 1.0),
+    "lead": Normal(1.5, 0.5),
+    "rows": Normal(-0.25, 0.1),
+    "answers": Normal(-0.7, 0.3),
+}
 SOURCE_NOISE = 0.4
 
 # The calibrator.
@@ -38,6 +45,8 @@ CALIBRATOR_PRIOR = {
     "log_scale": Normal(0.0, 0.3),
     "log_knee": Normal(log(0.18), 0.7),
     "size_slope": Normal(0.0, 0.3),
+    "answers_slope": Normal(0.0, 0.15),
+    "unseen_slope": Normal(0.0, 0.3),
     "vote_slope": Normal(0.0, 0.3),
     "vote_weight": Normal(0.5, 0.2),
     "neighbour_weight": Normal(0.7, 0.3),
@@ -49,7 +58,8 @@ NEIGHBOURS_WEIGHT = 0.5  # their gains are less sure than those of the group tha
 OVERLAP = 3  # a pick leaves (1 - influence) ** OVERLAP of what a neighbour could gain
 OWN_ROW = 0.2  # the asked row against others: a text seen n times will come again less often
 HIDDEN_MINORITY = 0.05  # the impurity that any group of several rows may have, until it is asked
-TRIAL_LOOKUPS = 40  # of answered groups, to measure a priced source
+# Lookups of answered groups measure a priced source: so many, or for this share of the spending.
+TRIAL_LOOKUPS = (40, 0.03)
 PAYS = 3  # times an answer's value for money, from which lookups go before people
 NEGLIGIBLE_GAIN = 1e-3  # in rows put right: nothing is bought or asked for less
 MOST_SKIPS = 3  # of a group, before it is left alone

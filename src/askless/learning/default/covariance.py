@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from askless.learning.default import constants
-from askless.learning.default.calibration import Calibrator, log_loss
+from askless.learning.default.calibration import Calibrator, log_loss, traits_of
 from askless.learning.default.estimation import Parameters, most_probable
 from askless.learning.default.fields import OWN_FIELDS, Terms, terms_of, weighted_terms
 from askless.learning.default.kernel import (
@@ -24,7 +24,6 @@ from askless.learning.default.kernel import (
     views_of,
 )
 from askless.learning.default.posterior import LeaveOneOut
-from askless.learning.default.sources import sizes
 from askless.learning.default.space import Reader
 from askless.learning.default.views import WIDTH
 
@@ -76,7 +75,7 @@ def fit_kernel(
     terms = (terms_of(answers, name, reader) for name in fields)
     by_fields = torch.stack([cosines(each, each) for each in terms]).flatten(1)
     views, sign = views_of(features)
-    has_lead, size = bool(views[:, -WIDTH:].any()), sizes(answers)
+    has_lead, traits = bool(views[:, -WIDTH:].any()), traits_of(answers)
 
     def text_shares(fitted: Parameters) -> Tensor:
         return pad(torch.stack([fitted["log_ngrams"], fitted["log_words"]]), (0, 1)).softmax(0)
@@ -95,7 +94,7 @@ def fit_kernel(
         gram.diagonal().add_(fitted["log_noise"].exp())
         mean = calibrator.vote_weight * votes
         scores = LeaveOneOut.apply(gram, targets - mean)
-        return log_loss(calibrator.logits(scores[:count], votes[:count], size), targets[:count])
+        return log_loss(calibrator.logits(scores[:count], votes[:count], traits), targets[:count])
 
     priors = constants.TEXT_PRIOR | constants.EXCEPTION_PRIOR | constants.CALIBRATOR_PRIOR
     priors["log_weights"] = constants.LOG_FIELD_WEIGHT

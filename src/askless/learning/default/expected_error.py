@@ -52,7 +52,8 @@ def expected_gains(
     """`influence` is candidates x rows, as the posterior gives it. It is overwritten."""
     beliefs, rows, stake = outlook.beliefs, outlook.unanswered(), outlook.column("stake")
     weight = rows * stake * outlook.column("stands_for") * outlook.appeal
-    slope = model.calibrator.scale(0 * beliefs, sizes(outlook.rows))[:, 0]
+    by_size = (model.calibrator.size_slope * sizes(outlook.rows).clamp(max=2) / 2).exp()
+    slope = model.calibrator.scale(beliefs.shape[1]) * by_size
     # Below its usual knee the calibrator is steep only for scores that decide nothing.
     knee = model.calibrator.log_knee.clamp(min=constants.CALIBRATOR_PRIOR["log_knee"].mean).exp()
     step = constants.STEP * slope / knee

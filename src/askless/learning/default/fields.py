@@ -3,7 +3,7 @@
     group     the group itself
     wording   within a group, the exact text and its words, with the digits that grouping drops
     amount    two overlapping bins of log |amount|, alone and within the group
-    code:...  the value
+    code:...  the value, and a short one's first two and three characters, which name its family
     text:...  its character n-grams and words
 
 A missing value has no terms. These kernels are linear, so a fitted function is a table of terms.
@@ -29,6 +29,7 @@ OWN_FIELDS = ("wording", "group", "amount")
 HALF = 0.5**0.5  # the weight of each of two terms
 # Of a hash, 24 bits are kept: enough to tell values apart, too few to find an account number by.
 _DROPPED_BITS = np.uint64(40)
+_SHORT_CODE = 6  # characters
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def terms_of(rows: pl.DataFrame, field: str, reader: Reader) -> Terms:
         )
     values = rows[field].replace("", None)
     if field.startswith("code:"):
-        return one_term(rows, field, exact_texts(values), in_group=False).scaled(1 / HALF)
+        return Terms.joined(_code(rows, field, values, length) for length in (0, 2, 3))
     matrix = reader.terms(values.drop_nulls()).tocoo()
     row = values.is_not_null().arg_true().to_numpy()[matrix.row]
     return Terms(len(rows), row, _salt(field) ^ matrix.col.astype(np.uint64), HALF * matrix.data)
@@ -140,6 +141,14 @@ def magnitudes(amounts: pl.Expr) -> pl.Expr:
 def magnitude(amount: float) -> int:
     """`magnitudes`, for one amount and in a hundredth of the time."""
     return int(2 * min(math.log1p(abs(amount)), 30))
+
+
+def _code(rows: pl.DataFrame, field: str, values: pl.Series, length: int) -> Terms:
+    """The whole value, or its start. That of a long code would help to find an account number."""
+    if not length:
+        return one_term(rows, field, exact_texts(values), in_group=False)
+    starts = values.str.head(length).zip_with(values.str.len_chars() <= _SHORT_CODE, values)
+    return one_term(rows, f"{field}:{length}", exact_texts(starts), in_group=False).scaled(HALF)
 
 
 def _words(rows: pl.DataFrame) -> Terms:

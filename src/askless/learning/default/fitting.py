@@ -12,15 +12,22 @@ from torch.nn.functional import pad
 from askless.domain.frames import places_of
 from askless.learning import people
 from askless.learning.default import constants, evidence
-from askless.learning.default.calibration import Calibrator, LeftOut, fit_calibrator
+from askless.learning.default.calibration import (
+    Calibrator,
+    LeftOut,
+    fit_calibrator,
+    fit_unseen,
+    traits_of,
+)
 from askless.learning.default.covariance import Kernel, fit_kernel
 from askless.learning.default.evidence import Memory, features_for, is_encoded
+from askless.learning.default.feedback import Feedback, weigh_feedback
 from askless.learning.default.fields import OWN_FIELDS, Table, one_term, weighted_terms
 from askless.learning.default.kernel import FEATURES, Features, Mix, lower_gram
 from askless.learning.default.model import Fitted
 from askless.learning.default.neighbours import Neighbours, fit_neighbours
 from askless.learning.default.posterior import factor, regress
-from askless.learning.default.sources import Sources, fit_source, sizes, vote_mean
+from askless.learning.default.sources import Sources, fit_sources, vote_mean
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, impurity
 from askless.learning.method import Pool
@@ -46,9 +53,9 @@ def _fit(
 ) -> tuple[Fitted, pl.DataFrame]:
     """The model, and its `belief` about each answered `item` without that item's answers."""
     space, classes = cast(Space, pool.space), len(snapshot.classes)
-    answers, memory, columns = _gather(pool, snapshot, crowd)
+    answers, memory, columns, feedback = _gather(pool, snapshot, crowd)
     count, said = len(answers), floats(answers["belief"])
-    sources = {column: fit_source(column, answers, said, memory.groups) for column in columns}
+    sources = fit_sources(columns, answers, memory.groups)
 
     # A class's name and description count as one answer for it. They follow the people's.
     described = space.describe(snapshot.classes).select(FEATURES)
@@ -67,7 +74,7 @@ def _fit(
     fitted = regress(gram, noise, torch.column_stack([targets, votes, neighbours, unclear]))
     of_targets, of_votes, of_neighbours, _ = fitted.left_out[:count].split(classes, 1)
     left_out = LeftOut(of_targets, of_votes, neighbours[:count] - of_neighbours)
-    calibrator = fit_calibrator(left_out, votes[:count], said, sizes(answers))
+    calibrator = fit_calibrator(left_out, votes[:count], said, traits_of(answers))
 
     of_targets, of_votes, of_neighbours, of_unclear = fitted.duals.split(classes, 1)
     weight = calibrator.neighbour_weight
@@ -90,18 +97,20 @@ def _fit(
         table=Table.of((points.fields, duals[:count]), (own_groups, own_labels)),
         imputation=_imputation(kernel, space, points.text, answers, duals[:count], noise),
         answers=answers.select("item", "group", "belief", noise=pl.Series(array(noise[:count]))),
-        lookup_shares={c: _share(c, sources, answers, scores, calibrator) for c in columns},
+        lookup_shares=_lookup_shares(snapshot, sources, answers, scores, calibrator),
         large_pool=pool.index.groups.height > LARGE_POOL,
+        feedback=feedback,
         prior=None,
     )
-    beliefs = calibrator.logits(scores, votes[:count], sizes(answers)).softmax(1)
+    beliefs = calibrator.logits(scores, votes[:count], traits_of(answers)).softmax(1)
+    model = replace(model, calibrator=_for_unseen(model, pool, snapshot, answers, scores))
     return model, answers.select("item", belief=pl.Series(array(beliefs)))
 
 
 def _gather(
     pool: Pool, snapshot: Snapshot, crowd: people.Crowd
-) -> tuple[pl.DataFrame, Memory, list[str]]:
-    """The exact regression's answers, what is known of each group, and the sources' columns."""
+) -> tuple[pl.DataFrame, Memory, list[str], Feedback | None]:
+    """The exact regression's answers, what is known, the sources' columns, and the feedback."""
     nothing = pl.lit([0.0] * len(snapshot.classes), crowd.labels.schema["belief"])
     unclassifiable = crowd.passed.filter("unclassifiable")
     verdicts = pl.concat(
@@ -132,10 +141,15 @@ def _gather(
     exceptions = evidence.exceptions_in_pool(pool, snapshot)
     contested = pl.col("contested").fill_null(False)
     contested |= pl.col("group").is_in(exceptions["group"].implode())
-    known = groups.filter(pl.any_horizontal(pl.col("unclear", *columns).is_not_null()))
-    tallies = evidence.tally(answers.filter(~pl.col("cannot_tell")))
-    memory = Memory(known.with_columns(contested), exceptions, tallies)
-    return memory.recall(exact), memory, columns
+    groups = groups.with_columns(known=pl.any_horizontal(pl.col("unclear", *columns).is_not_null()))
+    classed, feedback = answers.filter(~pl.col("cannot_tell")), None
+    if len(snapshot.feedback):
+        feedback, claims = weigh_feedback(pool, snapshot, classed.select("item", "group", "vote"))
+        groups = groups.join(claims, "group", "left", maintain_order="left")
+    kept = groups.filter(pl.col("known") | (pl.col("rows") > 1)).with_columns(contested)
+    memory = Memory(kept, exceptions, evidence.tally(classed))
+    left_out = pl.max_horizontal(pl.col("answers").fill_null(0), 1) - 1
+    return memory.recall(exact).with_columns(answers=left_out), memory, columns, feedback
 
 
 def _tuned_kernel(
@@ -188,21 +202,56 @@ def _imputation(
     return torch.cholesky_solve(stacked.flatten(1), lower).reshape(stacked.shape)
 
 
-def _share(
-    column: str, sources: Sources, answers: pl.DataFrame, scores: Tensor, calibrator: Calibrator
-) -> float:
-    """The share of the Brier loss that a source's label removes from left-out answers.
+def _for_unseen(
+    model: Fitted, pool: Pool, snapshot: Snapshot, answers: pl.DataFrame, left_out: Tensor
+) -> Calibrator:
+    """People are asked where the votes and the neighbours differ, so the answers alone make the
+    neighbours look worse than they are. Groups that only a source has labelled fill the gap, with
+    what is believed given their votes. Light groups count most, as they are like those to come.
+    """
+    labelled = pl.any_horizontal(False, *(pl.col(column) >= 0 for column in model.sources))
+    groups = model.memory.groups.filter(labelled, pl.col("unclear").is_null(), is_encoded(pool))
+    if groups.is_empty():
+        return model.calibrator
+    sample = groups["group"].sort().head(constants.TUNING_SAMPLE)
+    items = pool.index.drawn(sample, 1, snapshot.options.seed, snapshot.new_from)["item"]
+    rows = evidence.rows_of(items, pool, snapshot)
+    ((rows, scores),) = model.scores(rows.with_columns(model.wording(rows)), rows, pool)
+    rows = rows.drop("claim", strict=False)
+    targets = torch.cat(
+        [model.probabilities(rows, scores, model.sources), floats(answers["belief"])]
+    )
+    weights = [
+        len(groups) / len(sample) / rows["rows"],
+        (answers["answers"] == 0) / answers["rows"],
+    ]
+    scores = torch.cat([scores[:, :-1], left_out])
+    return fit_unseen(model.calibrator, scores, targets * floats(pl.concat(weights))[:, None])
+
+
+def _lookup_shares(
+    snapshot: Snapshot,
+    sources: Sources,
+    answers: pl.DataFrame,
+    scores: Tensor,
+    calibrator: Calibrator,
+) -> dict[str, list[float]]:
+    """The share of the Brier loss that a priced source's label removes from left-out answers.
 
     Light groups count most, because those that are still to be looked up are lighter yet.
     """
-    classes, size = scores.shape[1], sizes(answers)
-    others = {name: source for name, source in sources.items() if name != column}
-    after, before = (
-        calibrator.logits(scores, vote_mean(some, answers, classes), size).softmax(1)
-        for some in (sources, others)
-    )
-    weights = floats(answers[column].is_not_null() / answers["rows"])
-    weights /= pad(weights, (0, 1), value=1e-9).max()
-    said = floats(answers["belief"])
-    removed = ((before - said).square() - (after - said).square()).sum(1)
-    return max(float(removed @ weights / (impurity(before) @ weights + 1)), 0)
+    said, traits = floats(answers["belief"]), traits_of(answers)
+    priced = {system.column for system in snapshot.rule_systems if not system.covers_pool}
+
+    def beliefs(without: set[str]) -> Tensor:
+        some = {column: source for column, source in sources.items() if column not in without}
+        return calibrator.logits(scores, vote_mean(some, answers, said.shape[1]), traits).softmax(1)
+
+    def share(column: str, unasked: set[str]) -> float:
+        before, after = beliefs(unasked | {column}), beliefs(unasked - {column})
+        weights = floats(answers[column].is_not_null() / answers["rows"])
+        weights /= pad(weights, (0, 1), value=1e-9).max()
+        removed = ((before - said).square() - (after - said).square()).sum(1)
+        return max(float(removed @ weights / (impurity(before) @ weights + 1)), 0)
+
+    return {column: [share(column, priced), share(column, set())] for column in sorted(priced)}

@@ -24,16 +24,17 @@ from askless.domain.classes import ClassInfo
 from askless.domain.frames import places_of
 from askless.domain.groups import describe_groups, with_groups
 from askless.learning import people
-from askless.learning.default.calibration import Calibrator
+from askless.learning.default.calibration import Calibrator, traits_of
 from askless.learning.default.constants import NEGLIGIBLE_GAIN
 from askless.learning.default.covariance import Kernel
 from askless.learning.default.evidence import ABSTAINED, Memory, position_of
+from askless.learning.default.feedback import Feedback
 from askless.learning.default.fields import OWN_FIELDS, Table, magnitude, magnitudes
 from askless.learning.default.kernel import Expansion, Features
 from askless.learning.default.saving import write_parts
-from askless.learning.default.sources import Sources, sizes, vote_mean
+from askless.learning.default.sources import Sources, sizes, vote_mean, votes_of
 from askless.learning.default.space import Space
-from askless.learning.default.tensors import array, floats, indices
+from askless.learning.default.tensors import array, floats, indices, one_hot
 from askless.learning.group_cache import GroupCache
 from askless.learning.method import SOURCE, Beliefs, Expectation, Grounds, Pool
 from askless.learning.snapshot import Snapshot
@@ -58,9 +59,11 @@ class Fitted:
     table: Table
     imputation: Tensor  # answers x `fields` x outputs: duals for a field that a row lacks
     answers: pl.DataFrame | None  # `item`, `group`, `belief`, `noise`; none in a converted model
-    lookup_shares: dict[str, float]  # by source: what a lookup teaches, as a share of an answer
+    # By priced source: what a lookup teaches, as a share of an answer; as the first, and the last.
+    lookup_shares: dict[str, list[float]]
     large_pool: bool
     prior: pl.DataFrame | None  # the beliefs against which people's answers were weighed
+    feedback: Feedback | None = None
 
     @property
     def fields(self) -> list[str]:
@@ -78,7 +81,7 @@ class Fitted:
         return kind_of_row, (self._believe(part, scores, given) for part, scores in runs)
 
     def gain_from(self, rows: pl.DataFrame, column: str) -> NDArray[np.float32]:
-        if column not in self.sources:
+        if column not in self.sources or self.sources[column].is_useless:
             return np.zeros(len(rows), np.float32)
         kind_of_row, runs = self._runs(rows.drop(column, strict=False))
         gains = torch.cat([self._gain(*run, column) for run in runs])
@@ -101,6 +104,10 @@ class Fitted:
         contrast = floats(meant / meant.sum(1, keepdims=True).clip(1) - 1 / meant.shape[1])
         lifts = torch.stack([(part * contrast).sum(1) for part in parts.values()]).clamp(min=0)
         shares = dict(zip(parts, array(lifts / lifts.sum(0).clamp(min=1e-9)), strict=True))
+        if "claim" in rows:
+            claimed = meant[np.arange(len(rows)), array(votes_of(rows, "claim"))]
+            own = rows["claim_q"].fill_null(0).to_numpy() * claimed
+            shares = {name: share * (1 - own) for name, share in shares.items()} | {"feedback": own}
         pairs = rows.select("group").with_row_index().join(self.memory.tallies, on="group")
         row, vote, answers = pairs["index", "vote", "answers"].to_numpy().T
         counts = np.zeros((2, len(rows)), np.int64)
@@ -109,8 +116,7 @@ class Fitted:
 
     def familiarity(self, groups: pl.Series) -> pl.DataFrame:
         facts = self.memory.about(groups)
-        known = pl.col("group").is_not_null()
-        return facts.select(known=known, answers=pl.col("answers").fill_null(0))
+        return facts.select(pl.col("known").fill_null(False), pl.col("answers").fill_null(0))
 
     def amount_key(self, amount: float | None) -> Hashable:
         return None if amount is None or math.isnan(amount) else (amount < 0, magnitude(amount))
@@ -143,7 +149,11 @@ class Fitted:
     def probabilities(self, rows: pl.DataFrame, scores: Tensor, sources: Sources) -> Tensor:
         """Rows x classes, for a run of `scores` and the votes of these sources."""
         votes = vote_mean(sources, rows, len(self.classes))
-        return self.calibrator.logits(scores[:, :-1], votes, sizes(rows)).softmax(1)
+        beliefs = self.calibrator.logits(scores[:, :-1], votes, traits_of(rows)).softmax(1)
+        if "claim" not in rows:
+            return beliefs
+        claimed = one_hot(votes_of(rows, "claim"), len(self.classes))
+        return beliefs.lerp(claimed, floats(rows["claim_q"].fill_null(0))[:, None])
 
     def unclear(self, rows: pl.DataFrame, scores: Tensor) -> Tensor:
         """What was said about the group itself, or else the chance of "cannot tell" as a class."""
@@ -151,7 +161,7 @@ class Fitted:
         if not near.any():
             return own.nan_to_num()
         votes = pad(vote_mean(self.sources, rows, len(self.classes)), (0, 1))
-        chance = self.calibrator.logits(scores, votes, sizes(rows)).softmax(1)[:, -1]
+        chance = self.calibrator.logits(scores, votes, traits_of(rows)).softmax(1)[:, -1]
         return torch.where(own.isnan(), chance * near, own)
 
     def expects(self, rows: pl.DataFrame, column: str, meant: NDArray[np.bool_]) -> Expectation:
@@ -176,7 +186,13 @@ class Fitted:
         given = crowd.labels.filter("by_person").select("item", "class_id", "confidence")
         unclassifiable = crowd.passed.filter("unclassifiable").select("item", confidence=1.0)
         said = pl.concat([given, unclassifiable], how="diagonal")
-        return said.with_columns(source=pl.lit("person", SOURCE))
+        said = said.with_columns(source=pl.lit("person", SOURCE))
+        if self.feedback is None:
+            return said
+        claimed = self.feedback.items.join(said, on="item", how="anti").with_columns(
+            pl.col("class_id").replace(snapshot.merged), source=pl.lit("model", SOURCE)
+        )
+        return pl.concat([said, claimed])
 
     def crowd(self, snapshot: Snapshot) -> people.Crowd:
         return people.weigh_answers(snapshot, self.prior if self.knows(snapshot) else None)

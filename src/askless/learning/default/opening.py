@@ -7,6 +7,7 @@ from askless.domain.classes import ClassInfo
 from askless.learning.default.calibration import Calibrator
 from askless.learning.default.covariance import Kernel
 from askless.learning.default.evidence import Memory
+from askless.learning.default.feedback import Feedback
 from askless.learning.default.fields import Table
 from askless.learning.default.kernel import Mix
 from askless.learning.default.model import Fitted
@@ -30,6 +31,7 @@ def load_model(folder: Path, space: FeatureSpace) -> Fitted:
         "calibrator": Calibrator(**_tensors(parts["calibrator"])),
         "memory": Memory(**parts["memory"]),
         "table": Table(**parts["table"]),
+        "feedback": parts["feedback"] and Feedback(**parts["feedback"]),
     }
     return Fitted(space=cast(Space, space), **parts)
 

@@ -51,20 +51,19 @@ def progress(pool: Pool, snapshot: Snapshot, crowd: people.Crowd) -> pl.DataFram
     """The group table, with each group's rows that are `answered`, `skipped` or `open`.
 
     A group is `askable` while it has a row that someone present may be asked about. Each of its
-    rows has a `stake`, which is 1 unless accuracy is weighed by money.
+    rows has a `stake`, which is 1 unless accuracy is weighed by money or only new rows count.
     """
-    visible = pl.col("shareable") if only_outsiders(snapshot) else pl.col("item") >= 0
+    limits = snapshot.new_from, _only_outsiders(snapshot)
     is_in = pl.col("item").is_in
     asked = pool.index.named(asked_items(snapshot), "shareable").group_by("group")
     counts = asked.agg(
         answered=is_in(crowd.labels["item"].implode()).sum(),
         skipped=is_in(crowd.passed["item"].implode()).sum(),
         open=is_in(snapshot.open_tasks["item"].implode()).sum(),
-        used=visible.sum(),
+        used=_is_visible(*limits).sum(),
     )
-    shown = pool.index.groups["shareable" if only_outsiders(snapshot) else "rows"]
-    stake = pool.index.once(_stakes) if snapshot.options.weigh == "money" else 1.0
-    groups = group_table(pool, snapshot).with_columns(visible=shown, stake=stake)
+    stakes = pool.index.once(_stakes, *limits, snapshot.options.weigh == "money")
+    groups = group_table(pool, snapshot).hstack(stakes)
     groups = groups.join(counts, on="group", how="left", maintain_order="left")
     groups = groups.with_columns(pl.col("answered", "skipped", "open", "used").fill_null(0))
     patient = pl.col("skipped") < constants.MOST_SKIPS + pl.col("answered")
@@ -93,7 +92,7 @@ def asked_items(snapshot: Snapshot) -> pl.Series:
     return pl.concat([snapshot.answers["item"], snapshot.open_tasks["item"]])
 
 
-def only_outsiders(snapshot: Snapshot) -> bool:
+def _only_outsiders(snapshot: Snapshot) -> bool:
     present = [annotator for annotator in snapshot.annotators if annotator.available]
     return bool(present) and all(annotator.external for annotator in present)
 
@@ -104,13 +103,22 @@ def draws(keys: pl.Series, snapshot: Snapshot, use: str) -> np.ndarray:
     return (hash_items(keys, snapshot.options.seed, evidence).astype(np.float64) + 1) / 2.0**64
 
 
-def _stakes(index: ItemIndex) -> pl.Series:
-    """Each group's mean |amount| over the pool's; 1 where there is nothing to go by."""
-    size = pl.col("amount").abs()
+def _is_visible(new_from: int, to_outsiders: bool) -> pl.Expr:
+    return (pl.col("item") >= new_from) & (pl.col("shareable") | (not to_outsiders))
+
+
+def _stakes(index: ItemIndex, new_from: int, to_outsiders: bool, by_money: bool) -> pl.DataFrame:
+    """Each group's `visible` rows, and their mean `stake`. An average row's money counts 1."""
+    size = pl.col("amount").abs() if by_money else pl.col("item") * 0 + 1.0
     size = pl.when(size.is_finite()).then(size)
-    means = index.rows.select("group", stake=size / size.mean()).group_by("group").mean()
-    stakes = index.groups.join(means, "group", "left", maintain_order="left")["stake"]
-    return stakes.fill_nan(None).fill_null(1.0).clip(lower_bound=1e-6)
+    stake = (size / size.mean()).fill_nan(None).fill_null(1.0) * (pl.col("item") >= new_from)
+    rows = index.rows.lazy().select(
+        "group", stake=stake, visible=_is_visible(new_from, to_outsiders)
+    )
+    sums = rows.group_by("group").agg(pl.mean("stake"), pl.sum("visible")).collect()
+    return index.groups.join(sums, "group", "left", maintain_order="left").select(
+        "stake", "visible"
+    )
 
 
 def _sample(groups: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
@@ -120,7 +128,7 @@ def _sample(groups: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
         return groups.with_columns(stands_for=pl.lit(1.0))
     # The last few askable groups must not be crowded out by the others.
     boost = max(groups.height / max(int(groups["askable"].sum()), 1), 1)
-    weight = pl.col("rows") * pl.col("stake") * pl.when("askable").then(boost).otherwise(1.0)
+    weight = pl.col("rows") * pl.when("askable").then(boost * pl.col("stake") + 1e-6).otherwise(1.0)
     chance = pl.Series(draws(groups["group"], snapshot, "view"))
     ranked = groups.with_columns(priority=weight / chance).top_k(size + 1, by="priority")
     threshold = pl.col("priority").min()
@@ -134,8 +142,10 @@ def _draw_rows(groups: pl.DataFrame, pool: Pool, snapshot: Snapshot) -> pl.DataF
     """
     asked = pool.index.named(asked_items(snapshot), "text")
     tries = groups["parts"] + _TRIES_FOR_A_NEW_TEXT * groups["used"]
-    rows = pool.index.drawn(groups["group"], tries.to_numpy(), snapshot.options.seed)
-    hidden = ~pl.col("shareable") & only_outsiders(snapshot)
+    rows = pool.index.drawn(
+        groups["group"], tries.to_numpy(), snapshot.options.seed, snapshot.new_from
+    )
+    hidden = ~_is_visible(snapshot.new_from, _only_outsiders(snapshot))
     rows = rows.with_columns(closed=pl.col("item").is_in(asked["item"].implode()) | hidden)
     known = pl.col("text").is_in(asked["text"].implode())
     rows = rows.sort("closed", ~pl.col("shareable"), known, maintain_order=True)

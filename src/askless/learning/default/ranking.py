@@ -13,7 +13,7 @@ from askless.learning.default.evidence import is_encoded
 from askless.learning.default.findings import class_findings, import_findings
 from askless.learning.default.fitting import fit
 from askless.learning.default.model import Fitted
-from askless.learning.default.outlook import asked_items, look_at, progress
+from askless.learning.default.outlook import look_at, progress
 from askless.learning.default.routing import LOOKUPS_FOR_A_TASK
 from askless.learning.default.strategies import value_candidates
 from askless.learning.default.tensors import array
@@ -21,7 +21,7 @@ from askless.learning.method import Model, Pool
 from askless.learning.plan import Ranking
 from askless.learning.snapshot import RuleSystem, Snapshot
 
-_TRIAL_SHARE = 0.1  # of the budget, at most
+_FIRST_TRIALS = 0.1  # of the budget, at most
 LOOKUP_OFFERS = pl.Schema(
     {"group": pl.UInt64, "item": pl.Int64, "gain": pl.Float64, "rule_system": pl.Int64}
 )
@@ -42,48 +42,52 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     candidates = outlook.rows.with_columns(beliefs)[gains.reached[:, 0]]
 
     shares = {
-        system: _share(model, system, snapshot)
+        system: _shares(model, system, snapshot, candidates)
         for system in snapshot.rule_systems
         if not system.covers_pool and system.id not in snapshot.suspended
     }
     # Where a lookup pays, a person adds only what the rule system would have left in doubt.
     left = np.ones(candidates.height)
     for system, share in shares.items():
-        if _pays(system, share, snapshot):
-            unseen = candidates.select(_is_unseen(system))
-            left = np.minimum(left, 1 - min(share, 0.8) * unseen.to_series().to_numpy())
+        left = np.minimum(left, 1 - share.clip(max=0.8) * _pays(system, share, snapshot))
     spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
     best = _best(candidates, gains.scaled(left, left), pl.col("askable"), pl.col("open") > 0, spare)
     tasks = _tasks(pool, snapshot, crowd, groups, best)
     lookups = [LOOKUP_OFFERS.to_frame()]
     for system, share in shares.items():
         offers = [
-            _trials(pool, snapshot, system, share, groups, tasks),
+            _trials(pool, snapshot, system, model, groups, tasks),
             _lookups(pool, snapshot, system, share, candidates, gains),
         ]
         lookups.append(pl.concat(offers).with_columns(rule_system=pl.lit(system.id, pl.Int64)))
+    feedback = [model.feedback.standing] if model.feedback else []
     return {
         "tasks": tasks,
         "lookups": pl.concat(lookups),
         "pool": groups.select(pl.col("askable").sum(), unencoded=groups.height - encoded.height),
-        "workers": crowd.workers,
+        "workers": pl.concat([crowd.workers, *feedback]),
         "classes": class_findings(model, outlook, crowd),
         "imports": import_findings(pool, snapshot, outlook),
     }
 
 
-def _share(model: Fitted, system: RuleSystem, snapshot: Snapshot) -> float:
-    """What a lookup teaches, as a share of what an answer does."""
+def _shares(
+    model: Fitted, system: RuleSystem, snapshot: Snapshot, rows: pl.DataFrame
+) -> np.ndarray:
+    """What a lookup of each row teaches, as a share of what an answer does."""
+    first, last = model.lookup_shares.get(system.column, (0.0, 0.0))
+    priced = (other.column for other in snapshot.rule_systems if not other.covers_pool)
+    share = pl.when(pl.any_horizontal(pl.col(priced) >= 0)).then(last).otherwise(first)
     nothing_to_compare = not snapshot.annotators or system.price == 0
-    share = model.lookup_shares.get(system.column, 0.0)
-    return min(max(share, 0.5 * nothing_to_compare), 1)
+    new = pl.col(system.column).is_null() & (pl.col("answered") == 0) & _may_see(system)
+    return rows.select(share.clip(0.5 * nothing_to_compare, 1) * new).to_series().to_numpy()
 
 
-def _is_unseen(system: RuleSystem) -> pl.Expr:
-    return pl.col(system.column).is_null() & (pl.col("answered") == 0)
+def _may_see(system: RuleSystem) -> pl.Expr:
+    return pl.col("shareable") | (not system.external)
 
 
-def _pays(system: RuleSystem, share: float, snapshot: Snapshot) -> bool:
+def _pays(system: RuleSystem, share: np.ndarray, snapshot: Snapshot) -> np.ndarray:
     return share * _answer_price(snapshot) >= system.price * constants.PAYS
 
 
@@ -100,9 +104,11 @@ def _tasks(
 ) -> pl.DataFrame:
     questions = best.select("item", "value", "belief", "shareable")
     again = _second_opinions(pool, snapshot, crowd, groups), _skipped(pool, snapshot, crowd)
-    questions = pl.concat([questions, *again])
+    questions = pl.concat([questions, *again]).filter(pl.col("item") >= snapshot.new_from)
     tasks = people.assign(crowd, questions, snapshot)
-    return tasks.join(pool.index.named(tasks["item"]), on="item", maintain_order="left")
+    return tasks.join(
+        pool.index.named(tasks["item"], "shareable"), on="item", maintain_order="left"
+    )
 
 
 def _second_opinions(
@@ -134,13 +140,13 @@ def _lookups(
     pool: Pool,
     snapshot: Snapshot,
     system: RuleSystem,
-    share: float,
+    share: np.ndarray,
     candidates: pl.DataFrame,
     gains: Gains,
 ) -> pl.DataFrame:
     pending = _pending(pool, snapshot, system) | (pl.col("open") > 0)
-    allowed = _is_unseen(system)
-    count = LOOKUPS_FOR_A_TASK * snapshot.options.batch_size if share else 0
+    allowed = pl.lit(pl.Series(share > 0))
+    count = LOOKUPS_FOR_A_TASK * snapshot.options.batch_size
     # A rule's errors repeat among similar texts, so its label teaches the neighbours less.
     gains = gains.scaled(share * candidates["parts"].to_numpy(), share**2)
     best = _best(candidates, gains, allowed, pending, count)
@@ -151,29 +157,40 @@ def _trials(
     pool: Pool,
     snapshot: Snapshot,
     system: RuleSystem,
-    share: float,
+    model: Fitted,
     groups: pl.DataFrame,
     tasks: pl.DataFrame,
 ) -> pl.DataFrame:
     """Lookups of what people answer: trust is learned where the two meet."""
+    source, price = model.sources.get(system.column), max(system.price, 1)
+    least, share = constants.TRIAL_LOOKUPS
+    wanted = max(
+        min(least, _FIRST_TRIALS * snapshot.budget / price), share * snapshot.committed / price
+    )
+    if system.price >= max(_answer_price(snapshot), 1) or (source and source.is_useless):
+        wanted = 0
+
+    assert model.answers is not None
+    asked = pl.concat([model.answers["item"], snapshot.open_tasks["item"]])
+    asked, coming = (
+        rows.filter(_may_see(system))
+        .select("group", "item")
+        .join(groups, on="group", maintain_order="left")
+        for rows in (
+            pool.index.named(asked, "shareable").unique("group", keep="first").sort("group"),
+            tasks,
+        )
+    )
     new = pl.col(system.column).is_null() & ~_pending(pool, snapshot, system)
-    asked = pool.index.named(asked_items(snapshot)).group_by("group").agg(pl.col("item").min())
-    asked = groups.join(asked, on="group", maintain_order="left")
-    coming = tasks.select("group", "item").join(groups, on="group", maintain_order="left")
+    wanted = max(int(wanted) - asked.filter(~new).height, 0)
     trials = pl.concat(
         [
-            asked.filter(new).select("group", "item", gain=np.inf),
+            asked.filter(new).select("group", "item", gain=np.inf).head(wanted),
             coming.filter(new).select("group", "item", gain=pl.lit(None, pl.Float64)),
         ]
     ).unique("group", keep="first", maintain_order=True)
-    if _pays(system, share, snapshot):
-        return trials
-    if system.price >= _answer_price(snapshot):
-        return trials.clear()
-    wanted = min(
-        constants.TRIAL_LOOKUPS, int(_TRIAL_SHARE * snapshot.budget / max(system.price, 1))
-    )
-    return trials.head(max(wanted - asked.filter(~new).height, 0))
+    first = np.array(model.lookup_shares.get(system.column, [0.0])[0])
+    return trials if _pays(system, first, snapshot) else trials.head(wanted)
 
 
 def _pending(pool: Pool, snapshot: Snapshot, system: RuleSystem) -> pl.Expr:

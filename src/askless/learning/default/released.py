@@ -93,9 +93,9 @@ def convert(folder: Path, space: Space) -> Fitted:
         by_class = sharpness / sharpness.sum() @ values[:, :-1].unflatten(1, (2, -1))
         return torch.column_stack([by_class, values[:, -1]])
 
-    unit = Calibrator(*floats(np.array([0, math.log(_KNEE), 0, 0, 1, 0])))
-    gain = unit.scale(sharpness.new_zeros(1, classes), sharpness.new_zeros(1)).squeeze()
-    known = frames["known"].with_columns(contested=pl.col("unclear").is_not_null())
+    unit = Calibrator(*floats(np.array([0, math.log(_KNEE), 0, 0, 0, 0, 1, 0])))
+    gain = unit.scale(classes)
+    known = frames["known"].with_columns(contested=pl.col("unclear").is_not_null(), known=True)
     model = Fitted(
         classes=tuple(ClassInfo(**info) for info in facts["classes"]),
         space=space,
@@ -128,11 +128,11 @@ def _with_sources(
     new = groups.select(pl.col(old.columns), "group", rows=1)
     rows = pl.concat([new, new.with_columns(pl.col(old.columns).reverse())])
     labels = old.priors(rows, left_out.repeat(2, 1))
-    classes, size, one = len(model.classes), sizes(rows), scores.new_ones(())
+    classes, one = len(model.classes), scores.new_ones(())
 
     def converted(fitted: Parameters) -> Fitted:
         sources = {
-            column: Source(fitted["shared"] + fitted[column], one, accuracy, one)
+            column: Source(fitted["shared"] + fitted[column], one, accuracy, one, one, one)
             for column, accuracy in zip(old.columns, old.tensors["skill"], strict=True)
         }
         calibrator = replace(model.calibrator, vote_weight=fitted["log_weight"].exp())
@@ -141,7 +141,7 @@ def _with_sources(
     def loss(fitted: Parameters) -> Tensor:
         tried = converted(fitted)
         votes = vote_mean(tried.sources, rows, classes)
-        logits = tried.calibrator.logits(scores.repeat(2, 1), votes, size)
+        logits = tried.calibrator.logits(scores.repeat(2, 1), votes, scores.new_zeros(len(rows), 2))
         return 10 * log_loss(
             8 * logits, (8 * labels.clamp(min=1e-9).log()).softmax(1)
         )  # labels, mostly
@@ -164,7 +164,7 @@ def _remainder(model: Fitted, old: _Released, groups: pl.DataFrame, left_out: Te
         logs = old.beliefs(rows, old.priors(rows, own)).clamp(min=1e-7).log()
         logits = logs - logs.median(1, keepdim=True).values
         votes = vote_mean(model.sources, rows, classes)
-        scores = knee * (logits / model.calibrator.scale(votes, sizes(rows))).sinh()
+        scores = knee * (logits / model.calibrator.scale(classes)).sinh()
         return torch.column_stack([scores - model.calibrator.vote_weight * votes, own[:, -1]])
 
     def beyond_group(rows: pl.DataFrame) -> Tensor:

@@ -86,6 +86,6 @@ def _why_nothing(
     waiting = snapshot.open_tasks.height or snapshot.open_lookups.height
     if waiting or ranking["pool"]["unencoded"].item() or not prices:
         return None
-    if ranking["tasks"].height:
+    if ranking["tasks"].height or snapshot.new_from:
         return "no_gain"
     return None if ranking["pool"]["askable"].item() else "pool_used_up"  # nobody may be asked

@@ -147,5 +147,5 @@ def _fit_reader(encoder: str, names: pl.Series) -> Reader:
 
 @lru_cache(16)
 def _class_names(classes: tuple[ClassInfo, ...]) -> pl.Series:
-    texts = [f"{info.name} {info.description}" for info in classes]
+    texts = [f"{info.path} {info.description}" for info in classes]
     return normalise(pl.Series(texts, dtype=pl.String))

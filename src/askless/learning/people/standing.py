@@ -17,7 +17,7 @@ WORKERS = pl.Schema(
         "accuracy": pl.Float64,
         "low": pl.Float64,
         "high": pl.Float64,
-        "believed": pl.Boolean,
+        "believed": pl.Boolean,  # null for feedback, which is measured on other rows than tasks are
         "blocked": pl.String,
     }
 )
@@ -36,7 +36,7 @@ def presumed_right(snapshot: Snapshot) -> list[int]:
 
 def shown_worse() -> pl.Expr:
     """True for the lines of a workers' table that are clearly less accurate than its best."""
-    return pl.col("high") < 0.95 * pl.col("accuracy").max()
+    return pl.col("high") < 0.95 * pl.col("accuracy").filter(pl.col("believed").is_not_null()).max()
 
 
 def unblocked(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:

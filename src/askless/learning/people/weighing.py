@@ -8,7 +8,7 @@ import polars as pl
 from askless.learning.people.confusion import Floats, Votes, expected_matrix, fit_confusions
 from askless.learning.people.estimates import describe_workers, hoped_accuracy
 from askless.learning.people.standing import WORKER, WORKERS, by_expert, presumed_right
-from askless.learning.snapshot import IS_ANSWER, PRECEDENCE, Snapshot
+from askless.learning.snapshot import IS_ANSWER, IS_IMPORTED, PRECEDENCE, Snapshot
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ def weigh_answers(snapshot: Snapshot, prior: pl.DataFrame | None = None) -> Crow
     workers = WORKERS.to_frame()
     counts: dict[int, Floats] = {}
     if not votes.is_empty() and len(snapshot.classes) > 1:
-        weighed, workers, counts = _weigh_votes(votes, rulings, prior, snapshot)
+        # Imported labels may be very many, and tell on a worker only where the two meet.
+        checks = rulings.filter(~IS_IMPORTED | pl.col("item").is_in(votes["item"].implode()))
+        weighed, workers, counts = _weigh_votes(votes, checks, prior, snapshot)
         labels = pl.concat([labels, weighed.join(rulings, on="item", how="anti")])
     return Crowd(
         labels.sort("item"),
