@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askless.cli.flags import AsJson, Project, is_saved_model, project_client, with_models
+from askless.cli.flags import AsJson, Project, project_client, with_models
 from askless.cli.output import progress, say, say_read, table
 from askless.cli.rule_systems import commands as rule_commands
 from askless.domain.money import money
@@ -77,31 +77,6 @@ def _export_answers(project: str, out: Path, for_excel: bool) -> None:
     say(f"Wrote {result.rows:,} answered rows to {out}.")
     if result.undecided:
         say(f"{result.undecided:,} of them have no label, since their answers disagree.")
-
-
-@with_models(commands)
-def predict(
-    model: Annotated[str, Argument(metavar="PROJECT|MODEL_DIR")],
-    file: Transactions,
-    out: Annotated[Path, Option("--out", "-o", help="A .csv, .parquet or .xlsx file.")],
-    reading: "ReadOptions",
-    model_only: Annotated[bool, Option("--model-only", help="Leave the rules out.")] = False,
-) -> None:
-    """Label a file with a project's model, or with an exported folder or archive."""
-    if out.resolve() == file.resolve():
-        raise InvalidInputError("The output would overwrite the input: give it another name.")
-    with progress("Predicting"):
-        if is_saved_model(model):
-            from askless import load_model
-
-            loaded = load_model(model)
-            classifier = loaded.alone() if model_only else loaded
-            summary = classifier.label_file(file, reading, out)
-        else:
-            project = project_client(model)
-            summary = project.predict_file(file, out, reading, model_only=model_only)
-    say_read(file.name, summary)
-    say(f"Wrote {out}.")
 
 
 @commands.command()
