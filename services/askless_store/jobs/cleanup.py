@@ -45,7 +45,7 @@ def lasting_folders(db: Db) -> set[str]:
         Preparation.sharing_folder,
     )
     folders = [folder for column in columns for folder in db.scalars(select(column))]
-    for job in db.scalars(select(Job)):
+    for job in db.scalars(select(Job).where(Job.file.is_not(None) | (Job.state != JobState.DONE))):
         if job.file:
             folders.append(job.folder)
         if job.state != JobState.DONE:

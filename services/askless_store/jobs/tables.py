@@ -9,7 +9,11 @@ from askless_store.schema import NO_ID_REUSE, Choice, Row
 
 class Job(Row):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state"), Index(None, "project_id", "lane"), NO_ID_REUSE)
+    __table_args__ = (
+        Index(None, "state"),
+        Index(None, "project_id", "state", "lane", "kind"),
+        NO_ID_REUSE,
+    )
 
     project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id"))
     token: Mapped[str] = mapped_column(unique=True)
