@@ -1,7 +1,8 @@
-"""How many of the report's first 50 patterns truly are rule errors.
+"""How many of the report's first 50 patterns truly are rule errors, and what the fixes are worth.
 
-A pattern is one if the rule system is wrong about most of the rows that it names. A simulated
-person answers; the audit is on, and every lookup is charged, unless the rules are a free column.
+A pattern is one if the rule system is wrong about most of the rows that it names. The exported
+fixes are put in front of the rules, and scored on the test rows. A simulated person answers; the
+audit is on, and every lookup is charged, unless the rules are a free column.
 """
 
 from dataclasses import replace
@@ -11,9 +12,11 @@ import polars as pl
 from askless.domain.money import UNIT
 from askless.domain.project_settings import LearningOptions
 from askless.learning.rule_errors import find_rule_errors
+from askless.learning.rule_fixes import find_rule_fixes
 from askless.learning.snapshot import RuleSystem, Snapshot
 from askless.simulation.annotators import SimulatedPeople, parse_annotators
 from askless.simulation.campaign import run_campaign
+from askless.sources.matching import match_keywords
 from benchmarks.accuracy_tasks import Task, cached_pool, load_task, parser
 
 SYSTEMS = (RuleSystem(0, "lookups", UNIT // 10), RuleSystem(0, "column", 0, covers_pool=True))
@@ -45,9 +48,20 @@ def run(task: Task, system: RuleSystem, seed: int) -> dict:
             confirmed=pl.col("confirmed").first(),
         )
     )
-    return {"rules": system.name, "patterns": len(found)} | top.drop("item").sum().row(
-        0, named=True
-    )
+    figures = {"rules": system.name, "patterns": len(found)} | top.drop("item").sum().to_dicts()[0]
+    return figures | score_fixes(*find_rule_fixes(end.model, pool, end.snapshot), task)
+
+
+def score_fixes(fixes: pl.DataFrame, left_out: int, task: Task) -> dict:
+    table = fixes.select("regex", pattern="keyword", label=pl.col("class_id").cast(pl.String))
+    figures = {"keywords": len(fixes), "regexes": fixes["regex"].sum(), "left_out": left_out}
+    for name, rows in (("pool", task.pool), ("test", task.test)):
+        fixed, truth = match_keywords(rows["text"], table).cast(pl.Int64), rows["label"]
+        figures |= {f"{name}_matched": fixed.count(), f"{name}_right": (fixed == truth).mean()}
+    return figures | {
+        "test_rules": truth.eq_missing(rows["rule"]).mean(),
+        "test_with_fixes": truth.eq_missing(fixed.fill_null(rows["rule"])).mean(),
+    }
 
 
 def main() -> None:
@@ -58,7 +72,9 @@ def main() -> None:
         task = load_task(name, arguments.data)
         runs = [run(task, system, seed) for system in SYSTEMS for seed in range(arguments.seeds)]
         summary = pl.all().mean(), pl.col("rule_errors").min().alias("fewest_rule_errors")
-        print(name, pl.DataFrame(runs).group_by("rules", maintain_order=True).agg(summary))
+        means = pl.DataFrame(runs).group_by("rules", maintain_order=True).agg(summary)
+        with pl.Config(tbl_rows=-1):
+            print(name, means.transpose(include_header=True, column_names="rules"))
 
 
 if __name__ == "__main__":

@@ -50,6 +50,13 @@ def test_trusted_needs_a_column():
         ReadOptions(trusted=True)
 
 
+def test_a_total_that_was_added_below_exported_answers_is_left_out(tmp_path):
+    header = "id,text,amount,date,account,label,annotator,votes,believed"
+    rows = f"1,{BUS},,Transport,ann,1 of 1,true", f"2,{FEE},,,ann,1 of 2,false", "Total,,-7,,,,,,"
+    read = Project(tmp_path).add(export(*rows, header=header), **TRUSTED)
+    assert (read.added, read.trusted, read.left_out_total) == (2, 1, 1)
+
+
 FILES = [
     ("id,text,amount,date\n-a,@HOME,-3.5,2024-01-02\n=b,Bus,,\n007,,2,2024-01-03\n", {}),
     ("text\nCoffee\nCoffee\nTotal\n", {}),

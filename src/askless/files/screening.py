@@ -39,7 +39,7 @@ class Screen:
         self.table = table
         self.roles = roles
         self.every_row = every_row
-        self._are_items = is_answers_file(table.columns)  # and so were screened before
+        self._of_answers = is_answers_file(table.columns)
         above = table.header.above if table.header else []
         if above and every_row:
             raise table.source.error("the row stands above the table", above[0].line)
@@ -61,15 +61,17 @@ class Screen:
         batch, items = read.batch, read.items
         keep = pl.repeat(True, items.height, eager=True)
         unbooked = () if self.every_row else self._unbooked(read)
-        for reason, rows in () if self._are_items else chain(unbooked, self._reasons(read)):
-            if (rows := rows.fill_null(False) & keep).any():
+        # An exported answer's row was screened when it first came.
+        is_item = lowered(batch.cells["votes"]).fill_null("") != "" if self._of_answers else ~keep
+        for reason, rows in chain(unbooked, self._reasons(read)):
+            if (rows := rows.fill_null(False) & keep & ~is_item).any():
                 self._leave_out(reason, batch.lines.filter(rows))
                 keep &= ~rows
-        if last and self.table.header and keep.any() and not (self.every_row or self._are_items):
+        if last and self.table.header and keep.any() and not (self.every_row or is_item[-1]):
             keep = self._without_sums(items, keep)
         self._check_fields(batch.where(keep))
         check_cells(self.table, self.roles, read, keep)
-        if self._valued and not self._are_items and items["amount"].has_nulls():
+        if self._valued and not self._of_answers and items["amount"].has_nulls():
             self._check_amounts(batch.where(keep & items["amount"].is_null()))
         undated = batch.lines.filter(keep & items["date"].is_null())
         if "date" in self.roles.single and len(undated):
