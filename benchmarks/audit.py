@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from askless.domain.findings import Interval
 from askless.domain.money import UNIT
 from askless.domain.project_settings import LearningOptions
 from askless.learning import cycle
@@ -34,7 +35,7 @@ def run(seeds: Iterable[int], noise: float = 0) -> pl.DataFrame:
     rows = rows.with_columns(
         label=np.where(stray, chance.integers(len(ids), size=len(rows)), rows["label"])
     )
-    items = rows.select("text", "amount", pl.col("rule").alias(RULES.column))
+    items = rows.select("text", "amount", "date", pl.col("rule").alias(RULES.column))
     pool = build_pool(items, CLASSES, LearningOptions(encoder="none"))
     rule_accuracy = rows["rule"].eq_missing(rows["label"]).mean()
     results = []
@@ -47,22 +48,30 @@ def run(seeds: Iterable[int], noise: float = 0) -> pl.DataFrame:
         start = Snapshot(options, CLASSES, people.annotators, (RULES,), BUDGET * UNIT)
         end = run_campaign(pool, start, people.answer, lambda *_: [])
         labels = cycle.label(end.model, pool, end.snapshot)
-        truth = labels["class_id"].eq_missing(rows["label"]).mean()
-        found = end.plan.findings
+        right, found = labels["class_id"].eq_missing(rows["label"]), end.plan.findings
+        truth, money = right.mean(), rows["amount"].abs()
+        by_money = money.filter(right).sum() / money.sum()
+        newest = right.filter(rows["date"] >= found.newest.start).mean()
         ours, rules = found.accuracy, found.rule_accuracy[0].accuracy
         plain = exact_interval(round(truth * found.audit_answers), found.audit_answers)
         results.append(
             {
                 "stop": end.plan.stop,
                 "accuracy": truth,
-                "holds": ours.low <= truth <= ours.high,
-                "holds_for_rules": rules.low <= rule_accuracy <= rules.high,
+                "holds": _holds(ours, truth),
+                "by_money": _holds(found.by_money.accuracy, by_money),
+                "newest": _holds(found.newest.accuracy, newest),
+                "rules": _holds(rules, rule_accuracy),
                 "width": (ours.high - ours.low) / (plain.high - plain.low),
                 "false_claim": end.plan.stop == "target" and truth < target,
                 "spent": end.snapshot.committed / UNIT,
             }
         )
     return pl.DataFrame(results)
+
+
+def _holds(interval: Interval, truth: float) -> bool:
+    return interval.low <= truth <= interval.high
 
 
 def main() -> None:
@@ -73,10 +82,11 @@ def main() -> None:
     results = run(range(arguments.runs), arguments.noise)
     summary = (
         pl.len().alias("runs"),
-        pl.col("holds", "holds_for_rules", "false_claim").sum(),
+        pl.col("holds", "by_money", "newest", "rules", "false_claim").sum(),
         pl.col("width", "accuracy", "spent").median(),
     )
     print("`width` is over Clopper-Pearson's on all of a run's audit answers.")
+    pl.Config.set_tbl_cols(-1)
     print(results.select(summary), results.group_by("stop").agg(summary).sort("stop"), sep="\n")
 
 

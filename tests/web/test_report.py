@@ -1,9 +1,13 @@
+import polars as pl
 import pytest
 from hypothesis import given, settings, strategies
 from lxml import html
 
+from askless.api.evaluation import Evaluation
 from askless.api.files import RuleErrors
 from askless.api.status import Status
+from askless.domain.classes import ClassInfo, ClassNames
+from askless.learning.evaluation.scores import score_model
 from askless.report import charts
 from askless.report.page import render_report
 from harness.browsing import HOSTILE
@@ -55,6 +59,16 @@ def busy(name="name"):
         "reserved": 10,
         "target_accuracy": 0.95,
         "accuracy": {"low": 0.9, "high": 0.94},
+        "by_money": {"accuracy": interval, "currency": name, "rows": 8_000, "audit_answers": 60},
+        "newest": {
+            "accuracy": {"low": 0.4, "high": 0.7},
+            "earlier": interval,
+            "fallen": True,
+            "start": "2026-12-01",
+            "end": "2026-12-31",
+            "rows": 700,
+            "audit_answers": 20,
+        },
         "measured_against": [name],
         "purchases": [
             {"source": name, "noun": "answer", "price": 0.2, "count": 500, "total": 100},
@@ -85,6 +99,16 @@ def rule_errors(name="name"):
     error |= {"example": "DE00123456780000000001", "rows": 4, "money": None}
     error |= {"probability": 0.999, "confirmed": False}
     return RuleErrors(total=70, errors=[error], shared=[error], by_class=[error | {"patterns": 1}])
+
+
+def evaluation(name="name"):
+    classes = [ClassInfo(1, name, parent="p"), ClassInfo(2, "b", parent="p"), ClassInfo(3, "c")]
+    rows = pl.DataFrame(
+        {"truth": [name, name, "b", "c", None], "label": [name, "b", "b", "b", "c"], "known": True}
+    )
+    model = score_model(3, rows, ClassNames.of(classes), None)
+    facts = {"on": "audit", "rows": 4, "currency": name, "notes": [name], "file": None}
+    return Evaluation(models=[model], comparisons=[], **facts)
 
 
 def text_of(report, section):
@@ -129,11 +153,25 @@ def test_a_pin_shows_beside_the_figures_with_the_latest_version():
 
 
 def test_users_words_stay_text_and_the_file_needs_nothing_else():
-    report = render_report(busy(HOSTILE), rule_errors(HOSTILE), {HOSTILE: [(0, 0.5)]})
+    report = render_report(
+        busy(HOSTILE), rule_errors(HOSTILE), {HOSTILE: [(0, 0.5)]}, evaluation=evaluation(HOSTILE)
+    )
     page = html.fromstring(report)
     assert not page.xpath("//img | //script | //b | //link | //*[@src or @href]")
     assert page.findtext(".//title").startswith(HOSTILE)
     assert "url(" not in report
+
+
+def test_a_validator_gets_every_figure_and_both_levels():
+    report = render_report(busy(), None, evaluation=evaluation())
+    figures, scores = text_of(report, "validation"), text_of(report, "evaluation")
+    assert "from 60 answers on the 8,000 rows with an amount in name" in figures
+    assert "2026-12-01 to 2026-12-31 (700 rows); it has fallen from 80.0% to 90.0%" in figures
+    assert "By rows50.0% (5.3% to 94.7%) By parent class75.0%" in scores
+    assert "Unseen" not in scores
+    matrix = html.fromstring(report).xpath("//table[@class='matrix']")[0]
+    cells = [[cell.text or "" for cell in line] for line in matrix.xpath("tr")]
+    assert cells == [["1. name", "1", "1", ""], ["2. b", "", "1", ""], ["3. c", "", "1", ""]]
 
 
 def test_the_file_holds_no_transaction_text():

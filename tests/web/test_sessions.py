@@ -28,6 +28,7 @@ WHO_MAY = {
     "POST /projects/{project}/label-myself": ADMINS,
     "GET /projects/{project}/import": ADMINS,
     "GET /projects/{project}/rule-errors": ADMINS,
+    "GET /projects/{project}/evaluation": ADMINS,
     "GET /projects/{project}/report.html": READERS,
     "GET /projects/{project}/label": {"annotator"},
     "GET /sign-in": ANYONE,

@@ -1,8 +1,11 @@
 """Model versions."""
 
+from askless.api.evaluation import EvaluationRequest
 from askless.api.files import Job
 from askless.api.projects import ModelPin, ModelVersions
+from askless.v1 import store_pb2 as pb
 from askless_gateway.access import Call, Caller, PathId, ProjectName, Who, allow, project_router
+from askless_gateway.uploads import submit
 from askless_gateway.waiting import status_once
 
 router = project_router("models")
@@ -33,6 +36,20 @@ async def roll_back_model(call: Call, project: ProjectName) -> ModelVersions:
 async def measure_model(call: Call, project: ProjectName, id: PathId) -> Job:
     """Measures this version by the audit as it stands. The list of versions then has the figure."""
     return await call.ask(call.store.MeasureModel, Job, project, id=id)
+
+
+@router.post("/evaluations", status_code=202, **allow(Who.ADMIN, Who.BACK_OFFICE))
+async def evaluate_models(call: Call, project: ProjectName, body: EvaluationRequest) -> Job:
+    """Scores versions on a labelled file or on the audit. The job's result is an `Evaluation`."""
+    return await submit(
+        call,
+        "evaluate",
+        project,
+        uploads=[body.upload] if body.upload else [],
+        options=body.options,
+        model_only=body.model_only,
+        models=[pb.ModelVersion(version=version) for version in dict.fromkeys(body.versions)],
+    )
 
 
 async def _once_measured(call: Caller, project: str, versions: ModelVersions) -> ModelVersions:

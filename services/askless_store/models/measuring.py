@@ -20,6 +20,7 @@ from askless_store.jobs.tables import Job
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.models.operations import find_model, model_message, serving_model
 from askless_store.models.tables import Model
+from askless_store.monitoring.episodes import note_accuracy
 from askless_store.projects.tables import Project
 from askless_store.queries import row_of
 from askless_store.registry import applies, writes
@@ -33,7 +34,9 @@ def record_round(db: Db, project: Project) -> None:
     plan = project.planning
     model = row_of(db, Model, project, Model.version == plan.findings_version)
     if model and _has_current_round(project):
-        model.measurement = plan.findings
+        findings = Findings.model_validate_json(plan.findings)
+        model.measurement = plan.findings if findings.accuracy else None
+        _watch(db, project, model, findings)
 
 
 def measure(db: Db, project: Project) -> bool:
@@ -46,10 +49,11 @@ def measure(db: Db, project: Project) -> bool:
 
 
 def _unmeasured(db: Db, project: Project) -> Model | None:
-    """A change to the pool leaves earlier versions without a figure, until the rounds rest."""
+    """One from before the audit's first answers or a change to the pool, once the rounds rest."""
     if not (is_planned(project) and _has_current_round(project)):
         return None
-    return row_of(db, Model, project, Model.measurement.is_(None))
+    model = row_of(db, Model, project, Model.measurement.is_(None))
+    return model if model and _of_last_round(project).accuracy else None
 
 
 @writes
@@ -92,6 +96,12 @@ def _measured(db: Db, project: Project, job: Job, output: pb.JobOutput) -> None:
     # One that was pinned meanwhile may have a fuller measurement by now.
     if model and (params.stop or model.measured_after != project.planning.findings_version):
         model.measurement, model.measured_after = output.result, params.stop
+        _watch(db, project, model, Findings.model_validate_json(output.result))
+
+
+def _watch(db: Db, project: Project, measured: Model, findings: Findings) -> None:
+    if measured is serving_model(db, project):
+        note_accuracy(db, project, findings)
 
 
 def forget_measurements(db: Db, project: Project) -> None:

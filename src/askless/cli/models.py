@@ -1,9 +1,9 @@
 """`askless model`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Typer
+from typer import Option, Typer
 
 from askless.cli.flags import Project, project_client
 from askless.cli.output import progress, say, table
@@ -53,7 +53,11 @@ def compare_models(project: Project, versions: list[int]) -> None:
 
 
 @commands.command("export")
-def export_model(project: Project, folder: Path, version: int | None = None) -> None:
+def export_model(
+    project: Project,
+    folder: Path,
+    version: Annotated[int | None, Option(help="Default: the one that predicts.")] = None,
+) -> None:
     """Write a model folder that works offline."""
     with progress("Exporting the model"):
         project_client(project).export_model(folder, version)

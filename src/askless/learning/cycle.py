@@ -27,7 +27,7 @@ from askless.learning.method import Model, Pool, method_named
 from askless.learning.people.standing import WORKERS, estimates, monotony_notes
 from askless.learning.plan import Plan, Ranking
 from askless.learning.reviews import route_with_reviews
-from askless.learning.snapshot import IS_FEEDBACK, Snapshot
+from askless.learning.snapshot import Snapshot
 
 
 def fit(pool: Pool, snapshot: Snapshot) -> Model:
@@ -113,7 +113,7 @@ def count_classes(model: Model, pool: Pool, snapshot: Snapshot) -> list[ClassFin
     """The rows that each class has among the delivered labels."""
     labels = label(model, pool, snapshot, alternatives=1)
     rows = dict(labels.group_by("class_id").len().iter_rows())
-    answered = without_audit(snapshot).answers.filter(~IS_FEEDBACK)
+    answered = without_audit(snapshot).answers
     answers = dict(answered.group_by("class_id").agg(pl.n_unique("item")).iter_rows())
     doubts = labels.filter(pl.col("source") != "person").group_by("class_id", "label_1")
     rivals: dict[int, int] = {}

@@ -36,6 +36,10 @@ def is_thin(found: ClassStatus) -> bool:
     return found.answers < THIN_ANSWERS
 
 
+def thin_classes(status: Status) -> int:
+    return sum(map(is_thin, status.classes))
+
+
 def is_weak(found: ClassStatus) -> bool:
     return is_thin(found) or found.confused_with is not None
 

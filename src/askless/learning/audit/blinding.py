@@ -10,13 +10,7 @@ import polars as pl
 
 from askless.learning.audit.state import MEMO_KEY, AuditState
 from askless.learning.plan import Plan
-from askless.learning.snapshot import (
-    IS_CORRECTION,
-    IS_FEEDBACK,
-    IS_IMPORTED,
-    OPEN_LOOKUPS,
-    Snapshot,
-)
+from askless.learning.snapshot import IS_CORRECTION, IS_IMPORTED, OPEN_LOOKUPS, Snapshot
 
 IS_AUDIT = pl.col("purpose") == "audit"
 LOOKUP = ["item", "rule_system"]
@@ -26,7 +20,7 @@ def for_learner(snapshot: Snapshot, state: AuditState, reserved: int = 0) -> Sna
     """Without the audit's evidence, its spending, and what is `reserved` for the rest of it."""
     answers, open_tasks = marked(snapshot.answers, state), marked(snapshot.open_tasks, state)
     # A correction that only an audit answer can have prompted is audit evidence too.
-    prompted = (IS_AUDIT | (IS_CORRECTION & ~IS_IMPORTED) | IS_FEEDBACK).all() & IS_AUDIT.any()
+    prompted = (IS_AUDIT | (IS_CORRECTION & ~IS_IMPORTED)).all() & IS_AUDIT.any()
     hidden = pl.DataFrame(sorted(set(state.lookups)), schema=OPEN_LOOKUPS, orient="row")
     paid = pl.concat([snapshot.lookups.select(LOOKUP), snapshot.open_lookups.select(LOOKUP)])
     systems = paid.join(hidden, on=LOOKUP, how="semi")["rule_system"]
@@ -37,7 +31,7 @@ def for_learner(snapshot: Snapshot, state: AuditState, reserved: int = 0) -> Sna
         budget=snapshot.budget - spent - reserved,
         committed=snapshot.committed - spent,
         round=state.test.round if state.test else snapshot.round,
-        answers=answers.filter(~IS_AUDIT, ~prompted.over("item") | IS_FEEDBACK),
+        answers=answers.filter(~IS_AUDIT, ~prompted.over("item")),
         open_tasks=open_tasks.filter(~IS_AUDIT),
         lookups=snapshot.lookups.join(hidden, on=LOOKUP, how="anti", maintain_order="left"),
         open_lookups=snapshot.open_lookups.join(

@@ -2,7 +2,9 @@
 
 import math
 
-from scipy.special import betaincinv
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, betaincinv
 
 from askless.domain.findings import Interval
 
@@ -15,6 +17,24 @@ def exact_interval(right: int, rows: int, unknown: int = 0, risk: float = RISK) 
         low=_lower_bound(right, rows, risk),
         high=1 - _lower_bound(rows - right - unknown, rows, risk),
     )
+
+
+def weighted_interval(right: NDArray[np.float64], wrong: NDArray[np.float64]) -> Interval:
+    """For the share of the weight that is right, from the weights of the right and the wrong rows.
+
+    Each bound adds one more row of the largest weight against itself, and takes both sums for
+    gamma variables with their mean and variance. With equal weights this is `exact_interval`.
+    """
+    largest = np.concatenate([right, wrong]).max()
+    return Interval(
+        low=_weighted_lower_bound(right, np.append(wrong, largest)),
+        high=1 - _weighted_lower_bound(wrong, np.append(right, largest)),
+    )
+
+
+def paired_p_value(wins: int, losses: int) -> float:
+    """McNemar's exact test, two-sided, on the rows where only one of two labels is right."""
+    return min(2 * float(bdtr(min(wins, losses), wins + losses, 0.5)), 1)
 
 
 def risk_of_attempt(attempt: int) -> float:
@@ -31,3 +51,11 @@ def chance_of_fall(right_before: int, before: int, right_now: int, now: int) -> 
 
 def _lower_bound(hits: int, rows: int, risk: float) -> float:
     return float(betaincinv(hits, rows - hits + 1, risk / 2)) if hits else 0.0
+
+
+def _weighted_lower_bound(hits: NDArray[np.float64], misses: NDArray[np.float64]) -> float:
+    if not hits.any():
+        return 0.0
+    own, other = (weights @ weights / weights.sum() for weights in (hits, misses))  # gamma scales
+    share = betaincinv(hits.sum() / own, misses.sum() / other, RISK / 2)
+    return float(own * share / (own * share + other * (1 - share)))

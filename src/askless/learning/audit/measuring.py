@@ -2,12 +2,17 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr
 
 from askless.domain.classes import parents_of
 from askless.domain.findings import Findings, Interval, MoneyAccuracy, PeriodAccuracy, RuleAccuracy
 from askless.learning.audit import notes
-from askless.learning.audit.intervals import RISK, chance_of_fall, exact_interval, risk_of_attempt
+from askless.learning.audit.intervals import (
+    RISK,
+    chance_of_fall,
+    exact_interval,
+    paired_p_value,
+    risk_of_attempt,
+)
 from askless.learning.audit.sample import Draw, Sample, known
 from askless.learning.audit.state import AuditState
 from askless.learning.snapshot import IS_ANSWER, RuleSystem, Snapshot
@@ -174,5 +179,5 @@ def _rule_accuracy(rows: pl.DataFrame, system: RuleSystem) -> RuleAccuracy:
     return RuleAccuracy(
         rule_system=system.id,
         accuracy=exact_interval(right, len(rows), len(rows) - len(judged)),
-        gain_shown=bool(wins and bdtr(losses, wins + losses, 0.5) <= RISK / 2),
+        gain_shown=wins > losses and paired_p_value(wins, losses) <= RISK,
     )

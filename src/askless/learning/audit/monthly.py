@@ -23,5 +23,9 @@ def quota(sample: Sample, snapshot: Snapshot, month: Month) -> Quota:
         frame.filter(IS_AUDIT)["item"] for frame in (snapshot.answers, snapshot.open_tasks)
     ).unique()
     new_rows, history = (int(asked.is_in(items).sum()) for items in (month.new_rows, month.history))
+    for_new_rows = max(sample.newest.size - new_rows, 0)
     monthly = history_rows(snapshot.allowance or 0, sample.price) - history
-    return Quota(max(sample.newest.size - new_rows, 0), max(monthly, sample.size - len(asked), 0))
+    for_history = max(monthly, sample.size - len(asked))
+    if sample.price:
+        for_history = min(for_history, snapshot.money_left // sample.price - for_new_rows)
+    return Quota(for_new_rows, max(for_history, 0))

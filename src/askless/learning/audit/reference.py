@@ -9,14 +9,7 @@ from askless.learning.audit.state import AuditState
 from askless.learning.item_index import with_values
 from askless.learning.method import SOURCE
 from askless.learning.people.standing import by_expert, shown_worse, unblocked
-from askless.learning.snapshot import (
-    IS_ANSWER,
-    IS_CORRECTION,
-    IS_FEEDBACK,
-    PRECEDENCE,
-    Annotator,
-    Snapshot,
-)
+from askless.learning.snapshot import IS_ANSWER, IS_CORRECTION, PRECEDENCE, Annotator, Snapshot
 
 
 def most_trusted(annotators: Sequence[Annotator], workers: pl.DataFrame) -> list[Annotator]:
@@ -44,7 +37,7 @@ def last_words(
     known = pl.col("class_id").is_in([info.id for info in snapshot.classes])
     return (
         answers.with_columns(expert=by_expert(snapshot))
-        .filter(counts | pl.col("expert"), ~IS_FEEDBACK, known | (pl.col("kind") != "class"))
+        .filter(counts | pl.col("expert"), known | (pl.col("kind") != "class"))
         .join(blocked, on=["annotator", "worker"], how="anti")
         .sort(*PRECEDENCE, "expert", IS_AUDIT, "sequence")
         .unique("item", keep="last", maintain_order=True)

@@ -1,0 +1,1 @@
+"""Scoring model versions on a labelled file or on the audit."""
