@@ -89,6 +89,7 @@ MATRIX = {
     f"DELETE {P}/annotators/{{name}}/links": ADMINS,
     f"POST {P}/models/{{id}}/measurements": ADMINS,
     f"PUT {P}/models/pin": ADMINS,
+    f"POST {P}/evaluations": STAFF,
     f"POST {P}/models/rollback": ADMINS,
     f"GET {P}/events": ADMINS | VIEWERS,
     f"GET {P}/disclosures": ADMINS | VIEWERS,

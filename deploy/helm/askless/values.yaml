@@ -84,7 +84,7 @@ services:
     image: slim
     replicas: 2
     scaling: {min: 2, max: 6, cpu: 70, queue: rules}
-    callers: [gateway, scoring]
+    callers: [scoring]
     resources:
       requests: {cpu: 250m, memory: 384Mi}
       limits: {memory: 2Gi}

@@ -1,12 +1,14 @@
 """A project's dashboard, with a page for each section, and the parts that they load later."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
 
 from askless.api.access import Page, Period
+from askless.api.evaluation import Evaluation
 from askless.api.files import RuleErrors
 from askless.errors import NotFoundError
 from askless.report.page import render_report
@@ -22,6 +24,7 @@ from askless_gateway.web.rendering import page_router, render
 
 router = page_router("/projects/{project}")
 
+B = TypeVar("B", bound=BaseModel)
 JobId = Annotated[str, Query(max_length=100)]
 After = Annotated[int, Query(ge=0, lt=2**53)]
 _READERS = allow(Who.ADMIN, Who.VIEWER)
@@ -111,19 +114,31 @@ async def import_page(call: Call, request: Request, project: ProjectName) -> Res
 async def rule_errors_part(
     call: Call, request: Request, project: ProjectName, job: JobId
 ) -> Response:
-    errors = await _rule_errors(call, project, job)
+    errors = await _result(call, project, job, "rule_errors", RuleErrors)
     return render(request, "report/rule_errors.html", rule_errors=errors, examples=True)
 
 
+@router.get("/evaluation", **allow(Who.ADMIN))
+async def evaluation_part(
+    call: Call, request: Request, project: ProjectName, job: JobId
+) -> Response:
+    found = await _result(call, project, job, "evaluate", Evaluation)
+    return render(request, "report/evaluation.html", evaluation=found)
+
+
 @router.get("/report.html", **_READERS)
-async def download_report(call: Call, project: ProjectName, job: JobId = "") -> Response:
-    errors = await _rule_errors(call, project, job) if job else None
-    report = await run_in_threadpool(render_report, await get_status(call, project), errors)
+async def download_report(
+    call: Call, project: ProjectName, job: JobId = "", evaluation: JobId = ""
+) -> Response:
+    errors = await _result(call, project, job, "rule_errors", RuleErrors) if job else None
+    found = await _result(call, project, evaluation, "evaluate", Evaluation) if evaluation else None
+    status = await get_status(call, project)
+    report = await run_in_threadpool(render_report, status, errors, evaluation=found)
     return HTMLResponse(report, headers={"Content-Disposition": "attachment; filename=report.html"})
 
 
-async def _rule_errors(call: Caller, project: str, job_id: str) -> RuleErrors:
+async def _result(call: Caller, project: str, job_id: str, kind: str, shape: type[B]) -> B:
     job = await get_job(call, job_id)
-    if (job.kind, job.project, job.state) != ("rule_errors", project, "done"):
-        raise NotFoundError("That is not a finished check of this project's rules.")
-    return RuleErrors.model_validate(job.result)
+    if (job.kind, job.project, job.state) != (kind, project, "done"):
+        raise NotFoundError(f"That is not a finished {kind} job of this project.")
+    return shape.model_validate(job.result)

@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _MODULES = (
-    "running campaign files predicting simulating operating annotators classes "
+    "running campaign files predicting evaluating simulating operating annotators classes "
     "rule_systems models keys imports items erasure"
 )
 for name in _MODULES.split():

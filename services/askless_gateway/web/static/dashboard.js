@@ -40,7 +40,9 @@ async function exportAs(kind) {
   if (kind === "report") {
     const { hasRules, model } = $("#state").dataset;
     const job = hasRules && model ? await runJob(`${apiOf()}/rule-errors`) : null;
-    download(`${pagesOf()}/report.html?job=${job?.id ?? ""}`);
+    const audited = model && (await call("GET", `${apiOf()}/status`)).accuracy;
+    const scores = audited ? await runJob(`${apiOf()}/evaluations`) : null;
+    download(`${pagesOf()}/report.html?job=${job?.id ?? ""}&evaluation=${scores?.id ?? ""}`);
   } else if (kind === "answers" || kind === "rule-fixes") {
     const job = await runJob(`${apiOf()}/${kind === "answers" ? "answer-exports" : kind}`);
     downloadFileOf(job, { for_excel: true });

@@ -20,7 +20,6 @@ from askless.v1.store_pb2 import Secret
 from askless.v1.store_pb2_grpc import StoreStub
 
 if TYPE_CHECKING:
-    from askless.v1.rules_pb2_grpc import RulesAsyncStub
     from askless.v1.scoring_pb2_grpc import ScoringAsyncStub
     from askless.v1.store_pb2_grpc import StoreAsyncStub
 
@@ -163,13 +162,10 @@ class AsyncClients:
     """For the gateway. Make it inside the event loop that will use it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._lines = [
-            _AsyncLine(grpc.aio, settings, name) for name in ("store", "scoring", "rules")
-        ]
-        store, scoring, rules = cast(list[grpc.aio.Channel], self._lines)
+        self._lines = [_AsyncLine(grpc.aio, settings, name) for name in ("store", "scoring")]
+        store, scoring = cast(list[grpc.aio.Channel], self._lines)
         self.store: StoreAsyncStub = StoreStub(store)
         self.scoring: ScoringAsyncStub = ScoringStub(scoring)
-        self.rules: RulesAsyncStub = RulesStub(rules)
 
     async def close(self) -> None:
         for line in self._lines:
