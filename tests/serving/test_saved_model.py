@@ -149,7 +149,12 @@ def test_a_file_in_parts_gets_the_labels_of_the_whole(model, tmp_path, monkeypat
     monkeypatch.setattr(file_labelling, "_ROWS_AT_ONCE", 1)
     parts = []
     file_labelling.label_file(
-        model, tmp_path / "in.csv", ReadOptions(), tmp_path / "out.csv", None, lambda *part: parts.append(part)
+        model,
+        tmp_path / "in.csv",
+        ReadOptions(),
+        tmp_path / "out.csv",
+        None,
+        lambda *part: parts.append(part),
     )
     assert len(parts) > 1
     out = pl.read_csv(tmp_path / "out.csv")

@@ -1,0 +1,108 @@
+"""One project in production: pinned, corrected, watched, and then partly erased."""
+
+import polars as pl
+import pytest
+
+import askless
+from askless.api.predictions import Item
+from askless.api.projects import NewClass
+from askless.api.webhooks import NewWebhook
+from askless.errors import ConflictError, NotFoundError
+from askless.synthetic import generate
+from harness.embedded import eventually
+from harness.rule_server import RuleServer
+
+NEW = generate(300, seed=9)
+STRANGE = NEW.with_columns(pl.col("text").str.reverse(), pl.col("id") + "x")
+
+
+@pytest.fixture(scope="module")
+def project(system, tmp_path_factory):
+    rules = [{"name": "old", "spec": {"kind": "column", "column": "rule"}}]
+    project = system.new_project(tmp_path_factory.mktemp("live"), budget=40, rule_systems=rules)
+    ann = project.annotator()
+    project.admin.start()
+    project.work(ann)
+    project.pinned = project.admin.pin_model(project.settled().model.version)[0].version
+    return project
+
+
+def items(rows):
+    return [
+        Item(id=id_, text=text, amount=amount, columns={"rule": rule or ""})
+        for id_, text, amount, rule in rows["id", "text", "amount", "rule"].iter_rows()
+    ]
+
+
+def test_a_remembered_prediction_is_the_one_that_would_be_worked_out(project):
+    first = project.admin.predict(items(NEW.head(100))).predictions
+    mixed = project.admin.predict(items(NEW)).predictions
+    explained = project.admin.predict(items(NEW), explain=True).predictions
+    assert mixed[:100] == first
+    assert [(p.id, p.label, p.source) for p in mixed] == [
+        (p.id, p.label, p.source) for p in explained
+    ]
+    assert [p.confidence for p in mixed] == pytest.approx([p.confidence for p in explained], 1e-3)
+    assert [p.explanation.votes[0].label for p in explained] == NEW["rule"].to_list()
+    (day,) = eventually(lambda: [p for p in project.admin.monitoring().periods if p.rows == 700])
+    mean = pl.Series([p.confidence for p in (*first, *mixed, *explained)]).mean()
+    assert day.confidence.value == pytest.approx(mean)
+    assert project.admin.status().decay is None
+
+
+def test_a_prediction_can_name_a_version(project):
+    earlier = project.admin.predict(items(NEW), model_version=project.pinned - 1)
+    assert earlier.model_version == project.pinned - 1
+    assert earlier.predictions != project.admin.predict(items(NEW)).predictions
+    with pytest.raises(NotFoundError, match="no model version 99"):
+        project.admin.predict(items(NEW), model_version=99)
+
+
+def test_a_correction_reaches_a_pinned_model_at_once_and_can_be_taken_back(project, tmp_path):
+    admin, asked = project.admin, items(project.truth.slice(7, 1))
+    (before,) = admin.predict(asked).predictions
+    admin.add_class(NewClass(name="Crypto"))
+    admin.correct(7, "Crypto")
+    reply = admin.predict(asked)
+    (after,) = reply.predictions
+    assert reply.model_version == project.pinned
+    assert (after.label, after.source, after.corrected_item) == ("Crypto", "person", 7)
+    assert admin.predict(asked, model_only=True).predictions[0].source == "model"
+
+    admin.predict_file(project.file, tmp_path / "out.csv")
+    row = pl.read_csv(tmp_path / "out.csv").row(7, named=True)
+    assert (row["predicted_label"], row["source"]) == ("Crypto", "person")
+    admin.export_model(tmp_path / "model")
+    assert askless.load_model(tmp_path / "model").predict([row["text"]], [row["amount"]]) == [
+        "Crypto"
+    ]
+    said = project.system.cli("explain", project.name, row["text"], "--amount", row["amount"])
+    assert "Crypto, by an expert's correction of item 7" in said.stdout
+
+    admin.withdraw_correction(7)
+    assert admin.predict(asked).predictions == [before]
+
+
+def test_a_strange_import_is_announced_and_its_removal_ends_the_episode(project, tmp_path):
+    admin = project.admin
+    STRANGE.drop("label").write_csv(tmp_path / "strange.csv")
+    with RuleServer(respond=lambda _: (200, {}, {})) as receiver:
+        admin.add_webhook(NewWebhook(url=receiver.url, events=["quality.dropped"]))
+        admin.import_files([tmp_path / "strange.csv"])
+        assert "unseen" in project.settled().decay.signals
+    (request,) = receiver.requests
+    assert request.body["data"]["version"] == project.pinned
+    assert "Quality has dropped" in project.system.cli("monitor", project.name).stdout
+    admin.remove_import(admin.imports()[-1].id)
+    assert project.settled().decay is None
+
+
+def test_erasure_reaches_corrections_and_remembered_predictions(project):
+    admin, asked = project.admin, items(project.truth.slice(7, 1))
+    admin.correct(7, "Crypto")
+    assert admin.predict(asked).predictions[0].source == "person"
+    admin.erase_account(project.truth["account"][7])
+    with pytest.raises((ConflictError, NotFoundError)):
+        admin.predict(asked, model_version=project.pinned)
+    project.settled()
+    assert admin.predict(asked).predictions[0].label != "Crypto"
