@@ -87,11 +87,13 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--encoder", default="auto")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        with Embedded(Path(scratch, "data"), encoder=options.encoder) as system:
-            for name in options.lives:
-                task, allowance = LIVES[name]
-                live(system, name, options.data / task, allowance, options.seed, Path(scratch))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Embedded(Path(scratch, "data"), encoder=options.encoder) as system,
+    ):
+        for name in options.lives:
+            task, allowance = LIVES[name]
+            live(system, name, options.data / task, allowance, options.seed, Path(scratch))
 
 
 if __name__ == "__main__":
