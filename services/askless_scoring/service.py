@@ -12,7 +12,15 @@ from askless.runtime.rpc.server import Handler, serving
 from askless.runtime.settings import Settings
 from askless.runtime.storage import open_storage
 from askless.v1 import scoring_pb2
-from askless_scoring import exports, file_predictions, monitoring, ranking, reviews, search
+from askless_scoring import (
+    evaluating,
+    exports,
+    file_predictions,
+    monitoring,
+    ranking,
+    reviews,
+    search,
+)
 from askless_scoring.labellers import Services
 from askless_scoring.predictions import Predictor
 
@@ -23,7 +31,7 @@ _THREADS = 512  # A prediction holds one while it waits for a slow rule system.
 HANDLERS = {
     "rank": ranking.rank,
     **exports.HANDLERS,
-    "measure": exports.measure_labels,
+    **evaluating.HANDLERS,
     "review": reviews.select_for_review,
     "bundle": file_predictions.export_model,
     "predict": file_predictions.predict_file,

@@ -51,8 +51,8 @@ def test_a_remembered_prediction_is_the_one_that_would_be_worked_out(project):
 
 
 def test_a_prediction_can_name_a_version(project):
-    earlier = project.admin.predict(items(NEW), model_version=project.pinned - 1)
-    assert earlier.model_version == project.pinned - 1
+    earlier = project.admin.predict(items(NEW), model_version=1)
+    assert earlier.model_version == 1
     assert earlier.predictions != project.admin.predict(items(NEW)).predictions
     with pytest.raises(NotFoundError, match="no model version 99"):
         project.admin.predict(items(NEW), model_version=99)
