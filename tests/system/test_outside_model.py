@@ -1,11 +1,15 @@
 """A language model outside the bank, through all services: what it gets, and what it costs."""
 
+import sqlite3
+from contextlib import closing
+
 import polars as pl
 import pytest
 
 from askless.api.projects import ProjectChange, RuleSystemChange
 from askless.privacy.masking import mask_texts
 from askless.synthetic import generate
+from askless_store.database import DATABASE_FILE
 from harness.chat_server import ChatServer
 from harness.embedded import eventually
 
@@ -41,8 +45,8 @@ def test_an_outside_model_gets_declared_payees_alone_on_every_path(system, serve
     project = system.new_project(
         tmp_path,
         truth=rows(300, 1),
-        budget=50,
-        options={"audit": 10},
+        budget=40,
+        options={"audit": 15, "batch_size": 12},
         rule_systems=[{"name": "model", "spec": spec}],
         share_when=["type=card payment"],
     )
@@ -67,8 +71,12 @@ def test_an_outside_model_gets_declared_payees_alone_on_every_path(system, serve
     assert model.spent == pytest.approx(0.01 * model.lookups)
     assert model.input_tokens > model.output_tokens > 0
     assert all(row.item % 5 and row.fields == ["payee"] for row in logged("lookup"))
-    answered = {row.item for row in logged("task")}
-    assert set() < {row.item for row in logged("example")} <= answered
+    with closing(sqlite3.connect(system.data / DATABASE_FILE)) as database:
+        own = "FROM answers JOIN projects ON projects.id = project_id WHERE name = ?"
+        answers = database.execute(f"SELECT item, purpose {own}", [project.name]).fetchall()
+    audited = {item for item, purpose in answers if purpose == "audit"}
+    assert audited
+    assert set() < {row.item for row in logged("example")} <= set(dict(answers)) - audited
 
     # Live predictions, and then a file's, until the cap is reached.
     new = rows(300, 2).drop("label").with_columns(id="new-" + pl.col("id"))

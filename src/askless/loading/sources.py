@@ -10,8 +10,7 @@ from cachetools import TTLCache, cached
 from askless.domain.frames import named
 from askless.files.options import Layout
 from askless.files.recovery import likely_layout
-from askless.learning.audit.blinding import for_learner
-from askless.learning.audit.state import AuditState
+from askless.learning.audit.blinding import IS_AUDIT
 from askless.learning.snapshot import IS_ANSWER, PRECEDENCE
 from askless.loading.catalog import class_names, live_classes
 from askless.loading.evidence import to_snapshot
@@ -94,9 +93,9 @@ def whole_rows(
 
 
 def _examples(storage: Storage, manifest: pb.Manifest, dispatch: Dispatch) -> Examples:
-    """From the answers that the serving model learned from, and so none of the audit's."""
+    """From the answers that the serving model learned from, but for any audited item's."""
     snapshot = to_snapshot(load_snapshot(storage.read(manifest.project.model.folder)))
-    answers = for_learner(snapshot, AuditState.of(snapshot)).answers.filter(IS_ANSWER)
+    answers = snapshot.answers.filter(IS_ANSWER, ~IS_AUDIT.any().over("item"))
     standing = answers.sort(*PRECEDENCE, "sequence").unique("item", keep="last").sort("sequence")
     names = class_names(manifest.project).by_id
     labels = standing.drop_nulls("class_id").tail(MOST_EXAMPLES)

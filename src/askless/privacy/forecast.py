@@ -4,9 +4,13 @@ import polars as pl
 
 
 def share_of_tasks(groups: pl.Series, shareable: pl.Series) -> float:
-    """The share of the groups that have a shareable row.
+    """The shareable part of the groups, each weighted by the square root of its rows.
 
-    A merchant is asked about once or twice however many rows it has, so tasks follow groups. The
-    share of rows says little: the texts that many holders have are few.
+    A merchant is asked about once or twice however many rows it has, though a common one is more
+    likely to be asked about at all. So tasks follow neither rows nor groups, but lie between.
     """
-    return groups.filter(shareable).n_unique() / max(groups.n_unique(), 1)
+    rows = pl.DataFrame({"group": groups, "shareable": shareable})
+    each = rows.group_by("group").agg(pl.col("shareable").any(), weight=pl.len().sqrt())
+    return float(each["weight"].filter(each["shareable"]).sum()) / max(
+        float(each["weight"].sum()), 1
+    )

@@ -58,10 +58,8 @@ def payee(layout: Layout, amount: pl.Expr) -> pl.Expr:
     private = named(layout.columns, vocabulary.HOLDER_NAME)
     if not named(columns, _NAMES_A_PARTY):
         private += named(layout.columns, vocabulary.PURPOSE)
-    holds = (
-        name.str.to_lowercase().str.contains(converted(c, tidy).str.to_lowercase(), literal=True)
-        for c in private
-    )
+    lower = name.str.to_lowercase()
+    holds = (lower.str.contains(converted(column, _words), literal=True) for column in private)
     return pl.when(~pl.any_horizontal(False, *holds).fill_null(False)).then(name)
 
 
@@ -74,3 +72,9 @@ def _untagged(cells: pl.Series) -> pl.Series:
     """A cell with the tags of a SEPA purpose holds more than a name."""
     cells = tidy(cells)
     return pl.select(pl.when(pl.lit(readable_purpose(cells) == cells)).then(cells)).to_series()
+
+
+def _words(cells: pl.Series) -> pl.Series:
+    """Null for a mere number, such as a holder's, which a store's number may hold by chance."""
+    lower = pl.lit(tidy(cells).str.to_lowercase())
+    return pl.select(pl.when(lower.str.contains(r"\p{L}{3}")).then(lower)).to_series()

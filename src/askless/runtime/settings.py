@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     public_url: str | None = None
-    requests_per_second: int = Field(500, ge=1)
+    requests_per_second: int = Field(2_000, ge=1)
     admin_key: SecretStr | None = Field(None, min_length=32)
     vendor_webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
 

@@ -29,7 +29,7 @@ _REMEMBERED = 1_000_000
 
 def _log_disclosures(rows: pl.DataFrame) -> None:
     for item_id, fields in rows.iter_rows():
-        log.info("Sent to an outside model", extra={"item_id": item_id, "fields": fields})
+        log.info("An outside model was sent item %r: %s", item_id, ", ".join(fields))
 
 
 class DirectSource:

@@ -10,8 +10,8 @@ from askless.privacy.payees import payee, payee_columns
 from askless.privacy.policy import Policy, merchant_code
 from askless.privacy.sharing import as_shown
 from askless.sources.examples import EXAMPLE, Examples
+from askless.sources.fields import extra_fields, item_fields
 from askless.sources.prompts import Briefing
-from askless.sources.remote import extra_fields, item_fields
 from askless.sources.specs import LanguageModel, RuleSpec
 
 _MOST_CHARACTERS = 1_000  # of a text or a field, which bounds what one row can cost

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 import grpc
 import polars as pl
 
-from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
+from askless.sources.fields import extra_fields, item_fields
+from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller
 from askless.sources.specs import GrpcRules
 from askless.v1.rule_system_pb2 import ClassifyRequest
 from askless.v1.rule_system_pb2_grpc import RuleSystemServiceStub

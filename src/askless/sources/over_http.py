@@ -8,7 +8,8 @@ from pydantic_core import from_json, to_json
 
 from askless.runtime.endpoints import Endpoint, EndpointError
 from askless.runtime.tls import make_tls_context
-from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller, extra_fields, item_fields
+from askless.sources.fields import http_fields
+from askless.sources.remote import MAX_RESPONSE_BYTES, RemoteCaller
 from askless.sources.specs import HttpRules
 
 
@@ -81,14 +82,6 @@ class HttpCaller(RemoteCaller):
                 raise self._down(f"sent an answer without {path!r}")
             value = value[step]
         return value
-
-
-def http_fields(spec: HttpRules, rows: pl.DataFrame) -> pl.DataFrame:
-    """The fields that are sent, under the rule system's names."""
-    names: dict[Any, str] = spec.field_names
-    renamed = {names.get(field, field): values for field, values in item_fields(rows).items()}
-    renamed.pop("", None)
-    return pl.DataFrame(renamed | extra_fields(spec, rows))
 
 
 def _steps(path: str) -> list[str]:

@@ -1,6 +1,5 @@
-"""What calls over HTTP and gRPC share: the fields sent, the pace, and checks on the answer."""
+"""What calls over HTTP and gRPC share: the pace, and checks on the answer."""
 
-import math
 import threading
 import time
 from abc import abstractmethod
@@ -9,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from askless.runtime.endpoints import seconds_to_wait
-from askless.sources.caller import RuleCaller, original_column
+from askless.sources.caller import RuleCaller
 from askless.sources.replies import RuleSystemDownError
 from askless.sources.specs import RemoteRules
 
@@ -51,19 +50,6 @@ def wait_for_turn(address: str, calls_per_second: float) -> None:
         turn = max(now, _next_turns.get(address, now))
         _next_turns[address] = turn + 1 / calls_per_second
     time.sleep(turn - now)
-
-
-def item_fields(rows: pl.DataFrame) -> dict[str, pl.Series]:
-    return {
-        "id": rows["id"].cast(pl.String),
-        "text": rows["text"].cast(pl.String),
-        "amount": rows["amount"].cast(pl.Float64).replace([math.nan, math.inf, -math.inf], None),
-        "date": rows["date"].cast(pl.String),
-    }
-
-
-def extra_fields(spec: RemoteRules, rows: pl.DataFrame) -> dict[str, pl.Series]:
-    return {field: original_column(rows, column) for column, field in spec.extra_columns.items()}
 
 
 def _is_code(label: object) -> bool:

@@ -6,11 +6,9 @@ from hashlib import blake2b
 import polars as pl
 
 from askless.sources.caller import RuleCaller, original_column
+from askless.sources.fields import extra_fields, http_fields, item_fields
 from askless.sources.local import ColumnCaller, KeywordCaller
-from askless.sources.over_grpc import GrpcCaller
-from askless.sources.over_http import HttpCaller, http_fields
 from askless.sources.prompts import Briefing, Prompt
-from askless.sources.remote import extra_fields, item_fields
 from askless.sources.replies import RuleSystemDownError
 from askless.sources.specs import ColumnRules, HttpRules, KeywordRules, LanguageModel, RuleSpec
 
@@ -21,15 +19,22 @@ _SHAPES_THE_ANSWER = {"url", "labels_path", "label_path"}
 
 
 def open_rule_system(spec: RuleSpec, briefing: Briefing | None = None) -> RuleCaller:
-    if isinstance(spec, LanguageModel):
-        from askless.sources.language_model import LanguageModelCaller  # Its client loads slowly.
-
-        return LanguageModelCaller(spec, briefing or Briefing())
+    """The remote kinds' clients load slowly, and so only when they are needed."""
     if isinstance(spec, ColumnRules):
         return ColumnCaller(spec)
     if isinstance(spec, KeywordRules):
         return KeywordCaller(spec)
-    return HttpCaller(spec) if isinstance(spec, HttpRules) else GrpcCaller(spec)
+    if isinstance(spec, LanguageModel):
+        from askless.sources.language_model import LanguageModelCaller
+
+        return LanguageModelCaller(spec, briefing or Briefing())
+    if isinstance(spec, HttpRules):
+        from askless.sources.over_http import HttpCaller
+
+        return HttpCaller(spec)
+    from askless.sources.over_grpc import GrpcCaller
+
+    return GrpcCaller(spec)
 
 
 def cache_keys(spec: RuleSpec, rows: pl.DataFrame, briefing: Briefing | None = None) -> pl.Series:
