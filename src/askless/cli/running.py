@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from askless.cli.flags import with_models
 from askless.cli.output import say
+from askless.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from askless.cli.new_project import ProjectFlags
@@ -40,6 +41,24 @@ def demo(
         with embedded_system(scratch) as connection:
             run_demo(connection, out, budget, rows, seed)
     leave()
+
+
+@commands.command()
+def sample(
+    folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    rows: Annotated[int, Option(min=10, help="In each month.")] = 1_000,
+) -> None:
+    """Write a made-up bank's exports, classes and rules, to try askless on."""
+    from askless.synthetic import generate, write_bank
+
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InvalidInputError(f"{folder} is not empty. Name a new folder.")
+    january, february, checked = (
+        generate(rows, seed=seed, month=month, codes=True) for seed, month in enumerate((1, 2, 2))
+    )
+    write_bank(folder, {"january.csv": january, "february.csv": february})
+    checked.drop("rule").write_csv(folder / "checked.csv", float_precision=2)
+    say(f"Wrote january.csv, february.csv, checked.csv, classes.csv and rules.csv to {folder}.")
 
 
 @with_models(commands)
