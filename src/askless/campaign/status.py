@@ -6,12 +6,14 @@ import polars as pl
 
 from askless.api import status as api
 from askless.api.people import NewAnnotator
-from askless.api.projects import NewProject
+from askless.api.projects import ModelVersion, NewProject
 from askless.campaign import rounds
 from askless.domain.findings import Interval
 from askless.domain.money import to_units
 from askless.domain.states import ProjectState
+from askless.learning import cycle
 from askless.learning.method import Pool
+from askless.learning.snapshot import IS_ANSWER
 from askless.report.findings import with_findings
 
 # For each round, what was spent before it and the interval that it found.
@@ -29,7 +31,19 @@ def status_of(
     """`ledger` has `rounds.CHARGES`."""
     stop = latest.plan.stop
     snapshot, now, items = latest.snapshot, datetime.now(UTC), pool.index.rows.height
+    learned = cycle.without_audit(snapshot)
+    model = ModelVersion(
+        version=max(len(history), 1),
+        created_at=now,
+        method=project.options.method,
+        sequence=rounds.next_sequence(snapshot),
+        answers=len(learned.answers.filter(IS_ANSWER)),
+        lookups=len(learned.lookups),
+        pinned=False,
+    )
     status = api.Status(
+        model=model,
+        accuracy_version=model.version,
         project=project.name,
         state=ProjectState.FINISHED if stop else ProjectState.PAUSED,
         stop_reason=stop,
