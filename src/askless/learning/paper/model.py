@@ -92,7 +92,9 @@ class PaperModel:
     def familiarity(self, groups: pl.Series) -> pl.DataFrame:
         """The networks remember no merchant, and so call none unseen."""
         return groups.to_frame().select(
-            known=pl.repeat(True, pl.len()), answers=pl.repeat(0, pl.len(), dtype=pl.UInt32)
+            known=pl.repeat(True, pl.len()),
+            by_wording=pl.repeat(True, pl.len()),
+            answers=pl.repeat(0, pl.len(), dtype=pl.UInt32),
         )
 
     def amount_key(self, amount: float | None) -> Hashable:
