@@ -14,7 +14,7 @@ from askless.domain.money import UNIT
 from askless.domain.project_settings import LearningOptions
 from askless.learning.audit import drawing
 from askless.learning.audit.blinding import for_learner
-from askless.learning.audit.intervals import chance_of_fall
+from askless.learning.audit.intervals import chance_of_fall, exact_interval
 from askless.learning.audit.routing import route_with_audit
 from askless.learning.audit.sample import draw
 from askless.learning.audit.state import AuditState
@@ -22,7 +22,7 @@ from askless.learning.item_index import ItemIndex
 from askless.learning.method import Pool
 from askless.learning.people.standing import WORKERS
 from askless.learning.plan import Plan
-from askless.learning.snapshot import IMPORTED, Annotator, Snapshot
+from askless.learning.snapshot import IMPORTED, LOOKUPS, Annotator, Snapshot
 from tests.people.conftest import Bank
 
 CLASSES = tuple(ClassInfo(n, f"class {n}", parent="ab"[n // 2]) for n in range(4))
@@ -165,6 +165,8 @@ def test_the_newest_period_is_the_time_that_the_latest_dates_add():
     assert period_of(year, quarter) == ("2026-01-01", "2026-03-31", 90)
     assert period_of(year, quarter, days("2020-01-01", 50)) == ("2026-01-01", "2026-03-31", 90)
     assert period_of(year, quarter, days("2026-04-01", 1)) == ("2026-03-05", "2026-04-01", 28)
+    assert period_of(year, quarter, quarter.clear()) == ("2026-01-01", "2026-03-31", 90)
+    assert period_of(year.clear()) == (None, None, 0)
     mistyped = pl.concat([year, days("2099-01-01", 2)])
     assert period_of(mistyped, quarter) == ("2026-01-01", "2026-03-31", 90)
     undated = quarter.with_columns(date=pl.lit(None, pl.Date))
@@ -204,6 +206,17 @@ def test_money_is_kept_for_rows_that_come_late_in_the_month(served):
     assert "20 of this month's money is kept" in served.found.notes[-1]
     served.add(month(1))
     assert len(served.run()) == served.found.newest.audit_answers == 20
+
+
+def test_an_outside_source_is_asked_about_the_rows_that_it_may_see_alone():
+    project = Project(month(0).with_columns(shareable=pl.col("item") % 2 == 0), audit=40)
+    project.change(rule_systems=(replace(Bank.PRICED, external=True),))
+    items = [lookup.item for lookup in project.plan().lookups]
+    assert {item % 2 for item in items} == {0}
+    made = [(0, item, Bank.PRICED.id, 0) for item in items]
+    project.change(lookups=pl.DataFrame(made, LOOKUPS, orient="row"))
+    project.run()
+    assert project.found.rule_accuracy[0].accuracy == exact_interval(len(items), len(items))
 
 
 def test_withdrawn_tasks_use_none_of_the_months_share(served):

@@ -22,10 +22,11 @@ from askless_store.models.operations import find_model, model_message, serving_m
 from askless_store.models.tables import Model
 from askless_store.monitoring.episodes import note_accuracy
 from askless_store.projects.tables import Project
-from askless_store.queries import row_of
+from askless_store.queries import row_of, rows_of
 from askless_store.registry import applies, writes
 from askless_store.rounds.phases import Phase, is_planned
 
+_THIN = 0.75  # of the audit's answers
 _OLD_POOL = "The accuracy does not yet describe the pool with its latest import."
 
 
@@ -37,6 +38,16 @@ def record_round(db: Db, project: Project) -> None:
         findings = Findings.model_validate_json(plan.findings)
         model.measurement = plan.findings if findings.accuracy else None
         _watch(db, project, model, findings)
+        if not findings.provisional:
+            _forget_thin_measurements(db, project, findings.audit_answers)
+
+
+def _forget_thin_measurements(db: Db, project: Project, audit_answers: int) -> None:
+    """So that they are made again, and the versions can be compared."""
+    for model in rows_of(db, Model, project, Model.measurement.is_not(None)):
+        own = Findings.model_validate_json(model.measurement or "{}").audit_answers
+        if own < _THIN * audit_answers and model.version != project.pinned_version:
+            model.measurement = model.measured_after = None
 
 
 def measure(db: Db, project: Project) -> bool:
@@ -49,7 +60,7 @@ def measure(db: Db, project: Project) -> bool:
 
 
 def _unmeasured(db: Db, project: Project) -> Model | None:
-    """One from before the audit's first answers or a change to the pool, once the rounds rest."""
+    """One that has no figure for the audit as it is, once the rounds rest."""
     if not (is_planned(project) and _has_current_round(project)):
         return None
     model = row_of(db, Model, project, Model.measurement.is_(None))
@@ -70,8 +81,8 @@ def measure_model(db: Db, project: Project, call: pb.Call) -> files.Job:
 def _params(db: Db, project: Project, model: Model) -> pb.JobParams:
     """`stop` is set for the version that predicts, whose classes are counted in the whole pool."""
     version = model_message(model, rule_systems_of(db, project))
-    predicts = model is serving_model(db, project)
-    return pb.JobParams(model=version, stop=project.planning.findings_version if predicts else 0)
+    after = project.planning.findings_version if model is serving_model(db, project) else None
+    return pb.JobParams(model=version, stop=after or 0)
 
 
 def _has_current_round(project: Project) -> bool:

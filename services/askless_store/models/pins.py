@@ -3,11 +3,12 @@
 import json
 from collections.abc import Sequence
 
+from sqlalchemy import select
+
 from askless.errors import ConflictError
 from askless_store.access.tables import Event
 from askless_store.database import Db
 from askless_store.projects.tables import Project
-from askless_store.queries import rows_of
 
 PINNED, ROLLED_BACK = "model.pinned", "model.rolled_back"
 
@@ -39,6 +40,7 @@ def version_before(db: Db, project: Project, kept: Sequence[int]) -> int:
 
 def _changes(db: Db, project: Project) -> list[tuple[str, int]]:
     """Unpinning is none of them: a rollback after it returns to the last pin."""
-    events = rows_of(db, Event, project, Event.action.in_((PINNED, ROLLED_BACK)))
+    own = select(Event).filter_by(project_id=project.id).order_by(Event.id)
+    events = db.scalars(own.where(Event.action.in_((PINNED, ROLLED_BACK))))
     changes = ((event.action, json.loads(event.detail)["version"]) for event in events)
     return [(action, version) for action, version in changes if version is not None]

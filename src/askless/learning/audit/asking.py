@@ -9,7 +9,7 @@ import polars as pl
 from askless.domain.money import UNIT
 from askless.learning.audit.blinding import IS_AUDIT, looked_up
 from askless.learning.audit.monthly import quota
-from askless.learning.audit.sample import Sample, known
+from askless.learning.audit.sample import Sample, known, may_see
 from askless.learning.audit.sizing import BUDGET_PARTS, MOST_DEFAULT_ROWS
 from askless.learning.audit.state import AuditState
 from askless.learning.hashing import hash_items
@@ -136,7 +136,7 @@ def _lookups_due(
     missing = [
         (item, system.id)
         for system in snapshot.rule_systems
-        for item in rows.filter(~pl.col(known(system)))["item"]
+        for item in rows.filter(~pl.col(known(system)), may_see(system))["item"]
     ]
     if not missing:
         return []

@@ -109,7 +109,8 @@ def _newest_period(rows: pl.DataFrame, imports: tuple[int, ...]) -> tuple[pl.Exp
     import has no dates, it is that import.
     """
     item, day = pl.col("item"), pl.col("date")
-    latest = max(imports, default=0)
+    last_item = rows.select(item.last()).item() or 0
+    latest = max((first for first in imports if first <= last_item), default=0)  # that has rows
     if not rows.select(day.filter(item >= latest).count()).item():
         return (item >= latest) & (item < latest).any(), False
     dates = rows["date"].drop_nulls()

@@ -13,7 +13,7 @@ from askless.learning.audit.intervals import (
     paired_p_value,
     risk_of_attempt,
 )
-from askless.learning.audit.sample import Draw, Sample, known
+from askless.learning.audit.sample import Draw, Sample, known, may_see
 from askless.learning.audit.state import AuditState
 from askless.learning.snapshot import IS_ANSWER, RuleSystem, Snapshot
 
@@ -161,12 +161,12 @@ def _count(rows: pl.DataFrame, which: pl.Expr) -> int:
 
 
 def _is_covered(system: RuleSystem, snapshot: Snapshot) -> pl.Expr:
-    """A row that came without the rule system's column, or without a label, is no abstention."""
+    """A row without its column or a label, or that it may not see, is no abstention."""
     if system.imported_labels:
         return pl.col(system.column).is_not_null()
     spans = snapshot.uncovered.get(system.id, [])
     lacking = (pl.col("item").is_between(span.start, span.stop, "left") for span in spans)
-    return ~pl.any_horizontal(False, *lacking)
+    return may_see(system) & ~pl.any_horizontal(False, *lacking)
 
 
 def _rule_accuracy(rows: pl.DataFrame, system: RuleSystem) -> RuleAccuracy:

@@ -67,6 +67,10 @@ def known(system: RuleSystem) -> str:
     return f"{system.column}_known"
 
 
+def may_see(system: RuleSystem) -> pl.Expr:
+    return pl.col("shareable") | (not system.external)
+
+
 def draw(
     label: Callable[[pl.Series], pl.DataFrame],
     pool: Pool,
