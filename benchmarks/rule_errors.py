@@ -74,7 +74,7 @@ def main() -> None:
         summary = pl.all().mean(), pl.col("rule_errors").min().alias("fewest_rule_errors")
         means = pl.DataFrame(runs).group_by("rules", maintain_order=True).agg(summary)
         with pl.Config(tbl_rows=-1):
-            print(name, means.transpose(include_header=True, column_names="rules"))
+            print(name, means.transpose(include_header=True, header_name="", column_names="rules"))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ The rows are those of toronto's large pool, and the first `--rows` have their la
 
 import argparse
 import tempfile
+import time
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +16,7 @@ from askless.api.carrying import ProjectCopy
 from askless.files.options import ReadOptions
 from benchmarks.pushes import cpu
 from benchmarks.services import accuracy
-from harness.embedded import Embedded, eventually
+from harness.embedded import Embedded
 
 
 def measure(options, scratch):
@@ -35,7 +36,8 @@ def measure(options, scratch):
             project.copy(ProjectCopy(name="next", budget=100))
         with cpu(system, "Features, and the first rounds:"):
             project.start()
-            eventually(lambda: not project.status().jobs, 3_600)
+            while project.status().jobs:
+                time.sleep(2)
         right = accuracy(system, "p", task / "test.csv", scratch / "out.csv")
         print(f"Test accuracy after {project.status().round} rounds: {right:.3f}")
 

@@ -64,20 +64,23 @@ def test_exported_answers_are_the_given_ones_with_their_text(first):
 
 def test_trusted_answers_come_back_cost_nothing_and_leave_the_audit_honest(first, tmp_path):
     """The same file and seed make the new audit's first rows those that the old one answered."""
-    project = first.system.new_project(tmp_path, truth=first.truth, budget=40, options=AUDITED)
+    project = first.system.new_project(tmp_path, truth=first.truth, budget=20, options=AUDITED)
     (file,) = project.admin.import_files([first.answers_file], TRUSTED)
     assert (file.added, file.trusted) == (0, len(first.asked))
     assert project.admin.import_files([first.answers_file], TRUSTED)[0].import_id is None
     same = ["id", "text", "amount", "date", "account", "label"]
     assert answers_of(project.admin, tmp_path)[same].equals(first.answers[same])
 
+    # Its annotator contradicts every label, which an audit of rows with answers would miss.
+    project.admin.add_class(NewClass(name="Neither"))
+    project.truth = project.truth.with_columns(label=pl.lit("Neither"))
     ann = project.annotator()
     project.admin.start()
     asked = project.work(ann)
     status = project.settled()
     assert first.asked.isdisjoint(asked)
     assert (status.spent, status.rule_systems) == (len(asked), [])
-    assert status.audit_answers >= 20
+    assert status.accuracy.high < 0.5
     by_people = labels_of(project.admin, tmp_path).filter(source="person")["id"]
     assert set(by_people) == first.asked | set(asked)
 

@@ -24,6 +24,7 @@ from askless.files.row_files import (
 from askless.files.tables import ITEM_COLUMN
 
 CARRIED = "carried"  # in place of a digest, for rows that came from another project
+_NONE_KNOWN, _NO_ANSWERS = pl.LazyFrame(schema=KNOWN_ITEMS), pl.LazyFrame(schema=ANSWERED_ITEMS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +36,11 @@ class StoredImport:
 
     items: pl.LazyFrame
     original: pl.LazyFrame
-    known: pl.LazyFrame = field(default_factory=lambda: pl.LazyFrame(schema=KNOWN_ITEMS))
+    known: pl.LazyFrame = field(default_factory=_NONE_KNOWN.clone)
     layout: Layout | None = None
     digest: str = ""
     removed: bool = False
-    answers: pl.LazyFrame = field(default_factory=lambda: pl.LazyFrame(schema=ANSWERED_ITEMS))
+    answers: pl.LazyFrame = field(default_factory=_NO_ANSWERS.clone)
     pushes: pl.LazyFrame | None = None  # a pack's; its `known` has all that they held
 
     @classmethod
