@@ -1,4 +1,4 @@
-"""The labelled pool, its measurement, and the report of where the rules are wrong."""
+"""The labelled pool, the report of where the rules are wrong, and the fixes for them."""
 
 import json
 
@@ -8,10 +8,7 @@ from askless.api.files import RuleFixes
 from askless.domain.frames import named
 from askless.files.importing import ITEM_COLUMN
 from askless.files.writing import with_labels, write_table
-from askless.learning import cycle
 from askless.learning.rule_fixes import find_rule_fixes
-from askless.loading.evidence import to_snapshot
-from askless.loading.learning import load_pool
 from askless.loading.rows import amounts_of, scan_currencies, scan_items, scan_original
 from askless.report.rule_errors import rule_errors_of
 from askless.runtime.jobs.runner import Work
@@ -34,20 +31,6 @@ def export_labels(work: Work) -> pb.JobOutput:
         "model_version": work.params.model.version,
     }
     return pb.JobOutput(file=file, result=json.dumps(result))
-
-
-def measure_labels(work: Work) -> pb.JobOutput:
-    """Findings about the labels that an export with this model version delivers."""
-    version = work.params.model
-    stored = work.store.GetSnapshot(pb.SnapshotRequest(project=work.job.project))
-    view, snapshot = Labelling.of(work.storage, stored, version), to_snapshot(stored)
-    findings = cycle.measure(view.model, view.pool, snapshot, version.rule_systems)
-    findings.provisional = not snapshot.open_tasks.is_empty()
-    # Labelling a pool that is still being encoded would do the trainer's work again.
-    encoded = load_pool(work.storage, stored.manifest).features["group"]
-    if view.pool.index.groups["group"].is_in(encoded.implode()).all():
-        findings.classes = cycle.count_classes(view.model, view.pool, view.snapshot)
-    return pb.JobOutput(result=findings.model_dump_json())
 
 
 def export_rule_errors(work: Work) -> pb.JobOutput:

@@ -19,7 +19,10 @@ def reuse_result(db: Db, project: Project, job: Job) -> None:
     """Jobs with the same inputs share a lane, and the first to end gives the others its result."""
     experts = [row.number for row in rows_of(db, Annotator, project) if row.expert]
     inputs = hashlib.sha256(job.params + repr((project.sequence, experts)).encode())
-    inputs.update(manifest_of(db, project).SerializeToString(deterministic=True))
+    manifest = manifest_of(db, project)
+    for rules in manifest.project.rule_systems:
+        rules.ClearField("doubt")  # Every prediction moves it, and only a suspension counts.
+    inputs.update(manifest.SerializeToString(deterministic=True))
     job.lane = f"{job.kind}:{inputs.hexdigest()}"
     done = select(Job).filter_by(project_id=project.id, lane=job.lane, state=JobState.DONE)
     if earlier := db.scalar(done.limit(1)):

@@ -117,6 +117,7 @@ def carry_answers(database: Database, work: Work) -> pb.JobOutput:
         trusted=trusted,
         doubted=kept.height - trusted,
         left_behind=answered.verdicts.height - kept.height,
+        erased_accounts=len(answered.manifest.erased_accounts),
     ).model_dump_json()
     return output
 

@@ -1,7 +1,7 @@
 """Creating a project from another's classes, rule systems and settings, and then its answers."""
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from askless.api import carrying as api
 from askless.api.projects import NewClass, NewProject, NewRuleSystem
@@ -24,7 +24,6 @@ from askless_store.projects.class_list import class_list, classes_of, note_class
 from askless_store.projects.operations import insert_project, shown_created
 from askless_store.projects.queries import find_project
 from askless_store.projects.tables import Project
-from askless_store.queries import count_of
 from askless_store.registry import applies, writes
 
 
@@ -66,10 +65,9 @@ def origin_of(db: Db, params: pb.JobParams) -> Project:
 
 
 def _params(db: Db, origin: Project) -> pb.JobParams:
-    erasures = count_of(
-        db, Event, origin, Event.action.in_(("erasure.requested", "project.erased"))
-    )
-    return pb.JobParams(origin=origin.folder, start=erasures)
+    erasing = Event.action.in_(("erasure.requested", "project.erased"))
+    erasures = db.execute(select(func.count()).where(Event.project_id == origin.id, erasing))
+    return pb.JobParams(origin=origin.folder, start=erasures.scalar_one())
 
 
 def _new_project(db: Db, origin: Project, copy: api.ProjectCopy) -> NewProject:

@@ -42,7 +42,7 @@ def class_list(db: Db, project: Project) -> ClassList:
             id=row.id,
             name=row.name,
             description=row.description,
-            parent=row.parent,
+            parent=row.parent or "",
             former_names=row.former_names,
             merged_into=row.merged_into,
         )

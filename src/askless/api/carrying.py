@@ -43,6 +43,7 @@ class Carried(Reply):
     trusted: int = Field(description="They are never asked about again.")
     doubted: int = Field(description="Their answers count as imported labels.")
     left_behind: int = Field(description="Their answers disagree, or their class is gone.")
+    erased_accounts: int = Field(description="Its imports leave them out; the new one's do not.")
 
 
 class Relatives(Reply):

@@ -80,19 +80,6 @@ def _export_answers(project: str, out: Path, for_excel: bool) -> None:
 
 
 @commands.command()
-def report(project: Project, out: Annotated[Path, Argument()] = Path("report.html")) -> None:
-    """Write the dashboard as one file that can be mailed."""
-    from askless.report.page import render_report
-
-    own = project_client(project)
-    status = own.status()
-    with progress("Writing the report"):
-        errors = own.rule_errors() if status.model and status.rule_systems else None
-    out.write_text(render_report(status, errors), encoding="utf-8")
-    say(f"Wrote {out}.")
-
-
-@commands.command()
 def rule_errors(project: Project, out: Out) -> None:
     """Write the text patterns where the rules most likely err."""
     with progress("Comparing the rules with the labels"):

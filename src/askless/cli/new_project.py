@@ -59,6 +59,11 @@ class CreateFlags(ProjectFlags):
             say(f"{carried.doubted:,} more were in doubt there, and count as imported labels.")
         if carried.left_behind:
             say(f"{carried.left_behind:,} were left behind: they disagree, or their class is gone.")
+        if carried.erased_accounts:
+            say(
+                f"{self.origin!r} leaves {carried.erased_accounts:,} erased accounts out of its "
+                "imports. The new project does not know them: import no file that holds them."
+            )
         return created
 
     def _copy(self, name: str) -> ProjectCopy:
