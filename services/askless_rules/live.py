@@ -55,7 +55,7 @@ class LiveLookups:
 
     def _ask(self, request: rules_pb2.LookUpRequest, spec: RuleSpec) -> pl.DataFrame:
         deadline = time.monotonic() + (request.seconds or math.inf)
-        manifest, revision = pb.Manifest(project={"name": request.project}), request.revision
+        manifest, revision = pb.Manifest(project=pb.Catalog(name=request.project)), request.revision
         if isinstance(spec, LanguageModel):  # The policy of now counts, not that of the request.
             manifest = self.store.GetManifest(pb.ProjectRef(project=request.project))
             revision = _revision_in(manifest, request.rule_system)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from askless.domain.classes import ClassInfo
 from askless.errors import InvalidInputError
+from askless.loading.rows import rows_from_messages, rows_to_messages
 from askless.privacy.policy import Policy
 from askless.sources import direct, language_model
 from askless.sources.direct import DirectSource
@@ -84,6 +85,14 @@ def test_each_distinct_item_goes_alone_behind_the_same_instructions(server, sour
     assert (first["model"], first["temperature"]) == ("replay", 0)
     assert model.lookups == 2
     assert model.tokens == Tokens(2 * len(system.split()) + 5, 4)
+
+
+def test_a_row_with_a_label_crosses_to_the_rules_service_but_the_label_is_not_sent(server, source):
+    items = pl.DataFrame({"id": "a", "text": "KIOSK", "label": "Salary"})
+    items = items.with_columns(amount=1.0, date=None)
+    (row,) = rows_to_messages(rule_rows(items, items.select("label"), ["label"]))
+    source().ask(rows_from_messages([row], sorted(row.columns)))
+    assert server.answered == ["KIOSK"]
 
 
 def test_further_fields_are_lines_that_a_text_cannot_forge(server, source):

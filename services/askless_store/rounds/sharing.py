@@ -79,13 +79,15 @@ def find_shareable(work: Work) -> pb.JobOutput:
     items = scan_items(work.storage, imports).select("text", "account", "group").collect()
     texts, accounts = as_shown(items["text"]), items["account"]
     is_common = held_by_many([texts], accounts)
-    businesses = _businesses(work, manifest, imports)
-    flags = {"shareable": is_common | businesses["payee"].is_not_null()}
+    flags = {"shareable": is_common}
+    if manifest.project.share_when:
+        flags |= _businesses(work, manifest, imports).to_dict()
+        flags["shareable"] = is_common | flags["payee"].is_not_null()
     for field in work.params.fields if imports else ():
         column = with_text(only_columns(scan_original(work.storage, imports), [field]), [field])
         for values in column.collect():  # None, if no file has such a column.
             flags[SHARED_FIELD + field] = held_by_many([texts, as_shown(values)], accounts)
-    pl.DataFrame(flags).hstack(businesses).write_parquet(work.out / SHARING_FILE)
+    pl.DataFrame(flags).write_parquet(work.out / SHARING_FILE)
     texts.filter(is_common).unique().to_frame().write_parquet(work.out / COMMON_TEXTS_FILE)
     forecast = share_of_tasks(items["group"], flags["shareable"])
     return pb.JobOutput(count=int(flags["shareable"].sum()), result=json.dumps(forecast))

@@ -76,7 +76,7 @@ class LanguageModelCaller(RuleCaller):
         return Replies(
             pl.DataFrame(answers, ANSWERS, orient="row"),
             sum(batch.tokens, Tokens()),
-            waits_longest and self._down(waits_longest),
+            self._down(waits_longest) if waits_longest else None,
         )
 
     def _ask(self, rows: pl.DataFrame, key: str) -> pl.Series:

@@ -32,7 +32,7 @@ class Dispatch:
         """
         if not isinstance(self.spec, LanguageModel):
             return rows.with_columns(may_leave=True)
-        shown = self._shown(self.spec, rows, layout)
+        shown = self._shown(self.spec, rows.with_columns(pl.col("text").fill_null("")), layout)
         further = _further_fields(self.spec, rows, shown["mcc"])
         lines = [f"{name}: " + _one_line(pl.lit(values)) for name, values in further]
         names = [pl.when(pl.lit(values).is_not_null()).then(pl.lit(n)) for n, values in further]

@@ -15,7 +15,7 @@ def rule_rows(items: pl.DataFrame, original: pl.DataFrame, columns: Iterable[str
     """What a rule system is shown: the item, and those of the file's columns that it names."""
     if "item" not in items:
         items = items.with_row_index("item")
-    own = [original.get_column(name) for name in columns if name in original]
+    own = [original.get_column(n) for n in columns if n in original and n != IMPORTED_LABELS]
     labels = items.get_column("label", default=pl.repeat(None, len(items), eager=True))
     struct = pl.DataFrame([*own, labels.alias(IMPORTED_LABELS)]).to_struct("original")
     return items.select(ITEM_ID, "text", "amount", "date").with_columns(struct)
