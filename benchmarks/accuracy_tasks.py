@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import blake2b
@@ -25,13 +25,13 @@ from askless.learning.columns import with_fields
 from askless.learning.default.terms import hash_texts
 from askless.learning.method import FIELD_COLUMNS, Model, Pool
 from askless.learning.snapshot import Annotator, RuleSystem, Snapshot
-from askless.simulation.campaign import run_campaign
+from askless.simulation.campaign import LookUp, Run, run_campaign
 
 TASKS = ("toronto", "toronto-ledger", "banking77", "trec")
 DATA = Path("../shared/data")
 CACHE = Path(".cache/accuracy")
 BUDGETS = (125, 250, 500, 1000)
-RULE_PRICES = {"rule": 0.1, "old_rule": 0.03, "random": 0.1, "abstaining": 0.1, "label": 0}
+RULE_PRICES = {"rule": 0.1, "old_rule": 0.03, "llm": 0.01, "random": 0.1, "abstaining": 0.1}
 _FEATURE_CODE = ("groups", "space", "views", "terms", "encoder")
 _FEATURES = ["division", "cost_centre"]
 
@@ -130,6 +130,41 @@ def score(model: Model, task: Task, rules: Sequence[str] = ()) -> dict[str, floa
     ).row(0, named=True)
 
 
+def priced(rules: Sequence[str], *, free: bool = False) -> list[RuleSystem]:
+    """The rule system `label` stands for labels that were imported with the pool."""
+    return [
+        RuleSystem(n, name, 0 if free else to_millionths(RULE_PRICES[name]), free, name == "label")
+        for n, name in enumerate(rules)
+    ]
+
+
+def campaigns(
+    task: Task,
+    seed: int,
+    systems: Sequence[RuleSystem],
+    budgets: Sequence[int],
+    pool: Pool | None = None,
+    look_up: LookUp | None = None,
+    **options: str,
+) -> Iterator[Run]:
+    """One campaign with a faultless simulated person, at each step of its rising budget."""
+    learning_options = LearningOptions(seed=seed, audit=0, **options)
+    pool = pool or cached_pool(task, learning_options.encoder)
+    columns = {system.column: task.pool[system.name] for system in systems if system.covers_pool}
+    pool = replace(pool, items=pool.items.with_columns(**columns))
+    person = Annotator(0, "simulated", UNIT)
+    snapshot = Snapshot(learning_options, task.classes, (person,), tuple(systems), 0)
+    for budget in budgets:
+        campaign = run_campaign(
+            pool,
+            replace(snapshot, budget=budget * UNIT),
+            lambda asked: ("", "class", task.pool["label"][asked.item]),
+            look_up or (lambda n, items: task.pool[systems[n].name].gather(items).to_list()),
+        )
+        snapshot = campaign.snapshot
+        yield campaign
+
+
 def curve(
     task: Task,
     seed: int,
@@ -140,29 +175,9 @@ def curve(
     free: bool = False,
     **options: str,
 ) -> list[dict]:
-    """One campaign with a faultless simulated person, its budget raised step by step.
-
-    The rule system `label` stands for labels that were imported with the pool.
-    """
-    learning_options = LearningOptions(seed=seed, audit=0, **options)
-    pool = pool or cached_pool(task, learning_options.encoder)
-    systems = [
-        RuleSystem(n, name, 0 if free else to_millionths(RULE_PRICES[name]), free, name == "label")
-        for n, name in enumerate(rules)
-    ]
-    columns = {system.column: task.pool[system.name] for system in systems if free}
-    pool = replace(pool, items=pool.items.with_columns(**columns))
-    consulted = [name for name in rules if name != "label"]
-    person = Annotator(0, "simulated", UNIT)
-    snapshot = Snapshot(learning_options, task.classes, (person,), tuple(systems), 0)
-    points = []
-    for budget in budgets:
-        campaign = run_campaign(
-            pool,
-            replace(snapshot, budget=budget * UNIT),
-            lambda asked: ("", "class", task.pool["label"][asked.item]),
-            lambda system, items: task.pool[rules[system]].gather(items).to_list(),
-        )
+    """The test scores of one of the `campaigns`, at each budget."""
+    consulted, points = [name for name in rules if name != "label"], []
+    for campaign in campaigns(task, seed, priced(rules, free=free), budgets, pool, **options):
         snapshot = campaign.snapshot
         alone = score(campaign.model, task)
         delivered = score(campaign.model, task, consulted) if consulted else alone
@@ -172,7 +187,7 @@ def curve(
                 "accuracy": alone["accuracy"],
                 "ece": alone["ece"],
                 "with_rules": delivered["accuracy"],
-                "budget": budget,
+                "budget": snapshot.budget // UNIT,
                 "spent": snapshot.committed / UNIT,
                 "answers": snapshot.answers.height,
                 "lookups": snapshot.lookups.height,

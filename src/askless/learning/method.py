@@ -124,7 +124,10 @@ class Model(Protocol):
         """
 
     def familiarity(self, groups: pl.Series) -> pl.DataFrame:
-        """For each group, whether an answer or a source made it `known`, and its `answers`."""
+        """For each group, whether an answer or a source made it `known`, and its `answers`.
+
+        `by_wording` says that a row's exact text is read, and not only its group.
+        """
 
     def amount_key(self, amount: float | None) -> Hashable:
         """Amounts with one key get the same beliefs."""

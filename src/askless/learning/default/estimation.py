@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor
 
 from askless.learning.default.constants import Normal
@@ -20,6 +19,8 @@ def most_probable(
     steps: int = 40,
 ) -> Parameters:
     """`loss` is the negative log likelihood. A parameter is a scalar unless it has a size."""
+    from scipy.optimize import minimize  # A prediction need not wait for this import.
+
     shapes = {name: (sizes[name],) if sizes and name in sizes else () for name in priors}
     counts = [int(np.prod(shape)) for shape in shapes.values()]
     mean, deviation = floats(np.repeat(list(priors.values()), counts, axis=0)).T

@@ -10,7 +10,7 @@ from askless.learning.default.batches import Gains
 from askless.learning.default.model import Fitted
 from askless.learning.default.outlook import Outlook
 from askless.learning.default.sources import sizes
-from askless.learning.default.tensors import array, greatest, impurity
+from askless.learning.default.tensors import array, greatest, impurity, indices
 
 _LIKELIEST_ANSWERS = 4
 
@@ -70,11 +70,13 @@ def expected_gains(
     imagined = Imagined(beliefs[near], pull * step[near], own, answers)
     gain = (regret(imagined).clamp(min=0) @ chances[:, :, None])[:, :, 0]
 
-    # The asked row is settled, and the others that it stands for move a part of the way. Here the
-    # loss is quadratic: the log loss would spend answers on heavy groups that are all but certain.
+    # The asked row is settled, and the others of its group move a part of the way. Here the loss
+    # is quadratic: the log loss would spend answers on heavy groups that are all but certain.
+    doubt, group = outlook.doubt()[candidates], indices(outlook.rows["group"].rank("dense"))
     reached = constants.OWN_ROW + (rows[candidates] - 1).clamp(min=0) * own_pull**2
-    own_gain = (outlook.doubt() * stake)[candidates] * reached
-    gain = torch.column_stack([own_gain, constants.NEIGHBOURS_WEIGHT * gain * weight[near]])
+    gain = torch.where(group[near] == group[candidates, None], doubt[:, None] * pull**2, gain)
+    gain *= constants.NEIGHBOURS_WEIGHT * weight[near]
+    gain = torch.column_stack([doubt * stake[candidates] * reached, gain])
     gain *= outlook.appeal[candidates, None]
     left = torch.column_stack([torch.zeros_like(own_pull), (1 - pull) ** constants.OVERLAP])
     return Gains(array(torch.column_stack([candidates, near])), array(gain), array(left))

@@ -115,8 +115,8 @@ class Fitted:
         return Grounds(shares, *counts)
 
     def familiarity(self, groups: pl.Series) -> pl.DataFrame:
-        facts = self.memory.about(groups)
-        return facts.select(pl.col("known").fill_null(False), pl.col("answers").fill_null(0))
+        facts = self.memory.about(groups).select("known", "answers", by_wording="contested")
+        return facts.fill_null(strategy="zero")
 
     def amount_key(self, amount: float | None) -> Hashable:
         return None if amount is None or math.isnan(amount) else (amount < 0, magnitude(amount))
