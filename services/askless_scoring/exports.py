@@ -20,9 +20,11 @@ def export_labels(work: Work) -> pb.JobOutput:
     stored = _snapshot(work)
     labels = Labelling.of(work.storage, stored, work.params.model).labels().lazy()
     sources = labels.group_by("source").len().sort("len", descending=True).collect()
-    original = scan_original(work.storage, stored.manifest.imports).drop(ITEM_COLUMN)
+    # A file that only labelled known rows has no say in the columns.
+    imports = [row for row in stored.manifest.imports if row.items]
+    original = scan_original(work.storage, imports).drop(ITEM_COLUMN)
     file = f"labels.{work.params.format}"
-    amounts = amounts_of(work.storage, stored.manifest.imports) if file.endswith("xlsx") else ()
+    amounts = amounts_of(work.storage, imports) if file.endswith("xlsx") else ()
     rows = with_labels(original, labels.cast({"source": pl.String}))
     write_table(rows, work.out / file, amounts=amounts)
     result = {

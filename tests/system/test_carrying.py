@@ -81,8 +81,9 @@ def test_trusted_answers_come_back_cost_nothing_and_leave_the_audit_honest(first
     assert first.asked.isdisjoint(asked)
     assert (status.spent, status.rule_systems) == (len(asked), [])
     assert status.accuracy.high < 0.5
-    by_people = labels_of(project.admin, tmp_path).filter(source="person")["id"]
-    assert set(by_people) == first.asked | set(asked)
+    labels = labels_of(project.admin, tmp_path)
+    assert "votes" not in labels
+    assert set(labels.filter(source="person")["id"]) == first.asked | set(asked)
 
     project.admin.remove_import(file.import_id)
     assert set(answers_of(project.admin, tmp_path)["id"]) == set(asked)
