@@ -85,11 +85,11 @@ def main() -> None:
     options.add_argument("--data", type=Path, default=Path("../shared/data/toronto"))
     options.add_argument("--declared", nargs="+", choices=DECLARED, default=list(DECLARED))
     options.add_argument("--budget", type=float, default=250)
-    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--seeds", nargs="+", type=int, default=[1])
     given = options.parse_args()
     runs = []
     with TemporaryDirectory() as folder, Embedded(Path(folder) / "data") as system:
-        for seed in range(given.seeds):
+        for seed in given.seeds:
             for declared in given.declared:
                 runs.append(run(system, given.data, declared, given.budget, seed))
                 print(runs[-1], flush=True)

@@ -110,3 +110,18 @@ def test_an_outside_model_gets_declared_payees_alone_on_every_path(system, serve
     admin.erase_account("A1")
     assert {row.item_id for row in logged("prediction")} == {None}
     assert not any(row.item % 7 == 1 for row in admin.disclosures() if row.item is not None)
+    admin.erase()  # It must not go on calling a server that has gone.
+
+
+def test_the_commands_add_a_model_and_a_new_version_keeps_its_cap(system, server, tmp_path):
+    project = system.new_project(tmp_path, truth=rows(50, 1))
+    settings = server.write_settings(tmp_path / "model.toml", in_house=False)
+    added = system.cli("rules", "add", project.name, settings, "--monthly-cap", 70).stdout
+    assert "at 0.01 a lookup" in added
+    assert "only what a vendor would" in added
+    server.write_settings(settings, in_house=False, model="larger")
+    system.cli("rules", "change", project.name, "model", "--spec", settings)
+    assert project.admin.status().rule_systems[0].monthly_cap == 70
+    change = [event for event in project.admin.events() if event.action == "rule_system.changed"]
+    assert (change[0].detail["model"], change[0].detail["new_version"]) == ("larger", True)
+    project.admin.erase()

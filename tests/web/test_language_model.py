@@ -57,3 +57,4 @@ def test_a_model_is_added_and_changed_and_businesses_are_declared(page, system, 
             expect(done).to_have_text("Saved what may leave the bank.")
             assert project.admin.get().share_when == declared
         expect(page.locator("#sharing")).to_contain_text("0.0% of the items")
+        project.admin.erase()  # Its model is about to go.

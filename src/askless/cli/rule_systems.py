@@ -51,9 +51,14 @@ def change_rules(
     from askless.sources.specs import parse_rule_spec
 
     own = project_client(project)
+    systems = own.get().rule_systems
+    number = id_of(name, systems, "rule system")
     new_spec = parse_rule_spec(spec)[1] if spec else None
+    keeps_cap = new_spec and new_spec.is_remote and "monthly_cap" not in new_spec.model_fields_set
+    if keeps_cap and monthly_cap is None:  # A new address must not lift a cap unnoticed.
+        monthly_cap = next(one.spec.get("monthly_cap") for one in systems if one.id == number)
     change = RuleSystemChange(spec=new_spec, version=version, price=price, monthly_cap=monthly_cap)
-    own.change_rule_system(id_of(name, own.get().rule_systems, "rule system"), change)
+    own.change_rule_system(number, change)
     say(f"Changed {name!r}.")
 
 
