@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from hashlib import blake2b
 from threading import Thread
 from typing import NamedTuple, cast
@@ -11,12 +12,14 @@ import polars as pl
 from pydantic_core import to_json
 
 from askless.api.predictions import Item, PredictRequest
+from askless.domain.groups import LONG_NUMBER
 from askless.errors import AsklessError
 from askless.files.fields import pushed_layout
 from askless.learning import decay
 from askless.learning.classifier import Classifier
 from askless.learning.conduct import Doubt
 from askless.learning.consulting import NOT_NEEDED, judge_alone
+from askless.learning.method import Model
 from askless.runtime.background import repeating
 from askless.v1 import scoring_pb2
 from askless.v1 import store_pb2 as pb
@@ -30,7 +33,7 @@ _ITEM = {"id": pl.String, "text": pl.String, "amount": pl.Float64, "date": pl.Da
 
 class _Worked(NamedTuple):
     predictions: list[Remembered]
-    lasting: list[bool]  # It would be the same for any item with that key.
+    keys: list[bytes | None]  # under which each holds for later items, if it does
     warnings: list[str]
     doubts: dict[int, Doubt]
 
@@ -63,34 +66,34 @@ class Predictor:
     def _predictions(
         self, served: Served, classifier: Classifier, request: PredictRequest
     ) -> tuple[list[Remembered], list[str]]:
-        keys = _keys(classifier, request)
         # A rule system that is in doubt, or is due to be checked, has to be asked afresh.
         is_watched = any(rules.doubt.level or rules.checks.is_due for rules in classifier.rules)
-        found: list[Remembered | None] = [None] * len(keys)
+        found: list[Remembered | None] = [None] * len(request.items)
         if not request.explain and (request.model_only or not is_watched):
+            key, recall = partial(_key, classifier.model, request), served.predictions.get
             with served.lock:
-                found = list(map(served.predictions.get, keys))
+                found = [recall(key(i, True)) or recall(key(i, False)) for i in request.items]
         new = [place for place, one in enumerate(found) if one is None]
         if not new:
             return cast(list[Remembered], found), []
 
         worked = None
-        if len(new) < len(keys):
+        if len(new) < len(found):
             # The new items alone are no fair sample by which to judge a rule system.
             lenient = [replace(rules, judge=judge_alone) for rules in classifier.rules]
             items = [request.items[place] for place in new]
             worked = _work(replace(classifier, rules=lenient), request, items)
             if any(doubt.level for doubt in worked.doubts.values()):
                 doubts = {rules: Doubt(doubt.level) for rules, doubt in worked.doubts.items()}
-                classifier, new, worked = classifier.doubting(doubts), list(range(len(keys))), None
+                classifier, new, worked = classifier.doubting(doubts), list(range(len(found))), None
         worked = worked or _work(classifier, request, request.items)
         if any(worked.doubts.get(r.system.id, r.doubt) != r.doubt for r in classifier.rules):
             self._versions.read_again()
         with served.lock:
-            for place, one, lasting in zip(new, worked.predictions, worked.lasting, strict=True):
+            for place, one, own in zip(new, worked.predictions, worked.keys, strict=True):
                 found[place] = one
-                if lasting:
-                    served.predictions[keys[place]] = one
+                if own:
+                    served.predictions[own] = one
         return cast(list[Remembered], found), worked.warnings
 
     def _warm_up(self) -> None:
@@ -101,14 +104,12 @@ class Predictor:
             _work(self._versions.get(latest.name, None, "")[1], request, request.items)
 
 
-def _keys(classifier: Classifier, request: PredictRequest) -> list[bytes]:
+def _key(model: Model, request: PredictRequest, item: Item, any_numbers: bool) -> bytes:
     """All that a prediction depends on, unless a remote rule system is asked."""
-    amount_key, asked = classifier.model.amount_key, (request.model_only, request.alternatives)
-    described = (
-        (asked, item.text, item.amount is None, amount_key(item.amount), item.columns)
-        for item in request.items
-    )
-    return [blake2b(repr(one).encode(), digest_size=16).digest() for one in described]
+    text = LONG_NUMBER.sub("00", item.text) if any_numbers else item.text
+    amount = item.amount is None or model.amount_key(item.amount)
+    described = request.model_only, request.alternatives, any_numbers, text, amount, item.columns
+    return blake2b(repr(described).encode(), digest_size=16).digest()
 
 
 def _work(whole: Classifier, request: PredictRequest, items: Sequence[Item]) -> _Worked:
@@ -120,7 +121,7 @@ def _work(whole: Classifier, request: PredictRequest, items: Sequence[Item]) -> 
     rows = classifier.rows(own, original, pushed_layout(original.columns))
     evidence, warnings, doubts = classifier.consult(rows)
     decided = classifier.decide(evidence, request.alternatives)
-    predictions = classifier.as_predictions(
+    predictions = classifier.describe(
         evidence, decided, request.alternatives, explained=request.explain
     )
     seen = decay.observe(whole, evidence, decided, model_only=request.model_only)
@@ -131,5 +132,11 @@ def _work(whole: Classifier, request: PredictRequest, items: Sequence[Item]) -> 
             lasting &= False
         elif rules.spec.is_remote:
             lasting &= evidence[rules.silence].eq_missing(NOT_NEEDED)
-    texts = (prediction.model_dump_json(exclude={"id"})[1:] for prediction in predictions)
-    return _Worked(list(map(Remembered, texts, seen.rows())), lasting.to_list(), warnings, doubts)
+    reach = zip(
+        items, lasting.to_list(), classifier.ignores_numbers(evidence).to_list(), strict=True
+    )
+    keys = [
+        _key(whole.model, request, item, wide) if lasts else None for item, lasts, wide in reach
+    ]
+    texts = (to_json(prediction).decode()[1:] for prediction in predictions)
+    return _Worked(list(map(Remembered, texts, seen.rows())), keys, warnings, doubts)

@@ -50,6 +50,15 @@ def test_a_remembered_prediction_is_the_one_that_would_be_worked_out(project):
     assert project.admin.status().decay is None
 
 
+def test_other_numbers_and_amounts_are_remembered_only_where_they_do_not_count(project):
+    known = project.truth.head(150).vstack(project.truth.head(2).with_columns(text=pl.lit("A 12")))
+    project.admin.predict(items(known))
+    text = pl.col("text").str.replace_all("[0-9]{2,}", "4711")
+    others = items(known.with_columns(text, pl.col("amount") * 1.3))
+    recalled, afresh = (project.admin.predict(others, explain=e).predictions for e in (False, True))
+    assert [p.confidence for p in recalled] == pytest.approx([p.confidence for p in afresh], 1e-3)
+
+
 def test_a_prediction_can_name_a_version(project):
     earlier = project.admin.predict(items(NEW), model_version=1)
     assert earlier.model_version == 1

@@ -1,5 +1,6 @@
 """Commands that predict, say why, and show how predictions fare."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -130,7 +131,13 @@ def _saved(
         raise InvalidInputError("Give --rules or --model-only, not both.")
     from askless import load_model
 
-    loaded = load_model(model)
+    # Importing torch makes a million objects that stay. Collecting among them takes a second.
+    gc.disable()
+    try:
+        loaded = load_model(model)
+    finally:
+        gc.freeze()
+        gc.enable()
     return loaded.alone() if model_only else loaded.with_rules(*rules or ())
 
 

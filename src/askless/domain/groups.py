@@ -1,5 +1,6 @@
 """Groups: items whose text is the same once references and store numbers are set aside."""
 
+import re
 from functools import reduce
 from hashlib import blake2b
 
@@ -10,6 +11,7 @@ from askless.domain import sepa
 from askless.domain.frames import places_of
 
 NORMALISER_VERSION = 1
+LONG_NUMBER = re.compile("[0-9]{2,}")  # Its digits count only in a name that keeps them.
 
 _REFERENCE_TAGS = sepa.REFERENCE_TAGS.lower()
 _REFERENCE_LABELS = (
@@ -57,7 +59,7 @@ def normalise(texts: pl.Series) -> pl.Series:
         plain = plain.scatter(odd, plain.gather(odd).str.normalize("NFKC"))
     plain = plain.str.to_lowercase()
     # The rewrites are blind to a long number's digits, so texts of one shape share their work.
-    shapes = plain.str.replace_all("[0-9]{2,}", "00").alias("shape")
+    shapes = plain.str.replace_all(LONG_NUMBER.pattern, "00").alias("shape")
     distinct = shapes.unique()
     names = distinct.to_frame().select(name=_WORDS)["name"].gather(places_of(shapes, distinct))
     if len(short := (names.str.len_chars() < 2).arg_true()):

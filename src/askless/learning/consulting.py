@@ -25,7 +25,7 @@ from askless.learning.snapshot import RuleSystem
 from askless.sources.codes import to_class_ids
 from askless.sources.direct import DirectSource
 from askless.sources.replies import Unanswered
-from askless.sources.specs import RuleSpec
+from askless.sources.specs import KeywordRules, RuleSpec
 
 NOT_NEEDED = "not_needed"
 LEFT_OUT = "left_out"
@@ -75,13 +75,16 @@ class Rules:
     doubt: Doubt = field(default_factory=Doubt)
     optional: bool = False  # While it is down, rows are labelled without it.
     checks: Checks = field(default_factory=Checks)
+    reads_numbers: bool = False  # It is local, and a text's digits may change its label.
 
     @classmethod
     def called_directly(
         cls, system: RuleSystem, spec: RuleSpec, source: DirectSource | None = None
     ) -> "Rules":
         """A language model needs a `source` that knows the classes and what may leave."""
-        return cls(system, spec, (source or DirectSource(spec)).ask)
+        keywords = spec.keywords if isinstance(spec, KeywordRules) else ()
+        numbers = any(one.regex or any(map(str.isnumeric, one.pattern)) for one in keywords)
+        return cls(system, spec, (source or DirectSource(spec)).ask, reads_numbers=numbers)
 
     @property
     def silence(self) -> str:

@@ -47,12 +47,14 @@ class Corrections:
         kind = [*keys.columns, "without_amount"]
         return cls(keys.hstack(own).unique(kind, keep="last", maintain_order=True))
 
+    def near(self, groups: pl.Series) -> pl.Series:
+        """Which of these groups have a correction."""
+        own = self.table.get_column("group", default=groups.clear())
+        return groups.is_in(own.implode())
+
     def applied(self, rows: pl.DataFrame, decided: pl.DataFrame) -> pl.DataFrame:
         """Overrule the `decided` labels of the rows that a correction reaches."""
-        if self.table.is_empty():
-            return decided
-        places = rows["group"].is_in(self.table["group"].implode()).arg_true()
-        if places.is_empty():
+        if self.table.is_empty() or (places := self.near(rows["group"]).arg_true()).is_empty():
             return decided
         rulings = self._reached(rows[places], places).with_columns(
             confidence=1.0, parent_confidence=1.0, source=pl.lit("person", SOURCE)

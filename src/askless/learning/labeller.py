@@ -15,6 +15,7 @@ import polars as pl
 
 from askless.api.predictions import Prediction
 from askless.domain.classes import UNCLASSIFIABLE, ClassNames
+from askless.domain.groups import LONG_NUMBER
 from askless.files.options import Layout
 from askless.files.transactions import Transactions
 from askless.learning import labels
@@ -117,19 +118,32 @@ class Labeller:
         if evidence.is_empty():
             return []
         decided = self.decide(evidence, alternatives)
-        return self.as_predictions(evidence, decided, alternatives, explained=explained)
+        described = self.describe(evidence, decided, alternatives, explained=explained)
+        return list(map(Prediction.model_validate, described))
 
-    def as_predictions(
+    def describe(
         self, evidence: pl.DataFrame, decided: pl.DataFrame, alternatives: int, *, explained: bool
-    ) -> list[Prediction]:
+    ) -> list[dict[str, Any]]:
+        """The fields of a `Prediction` for each row, but for its id."""
         ranks = [(f"label_{rank}", f"confidence_{rank}") for rank in range(1, alternatives + 1)]
-        predictions = [self._prediction(row, ranks) for row in decided.iter_rows(named=True)]
+        predictions = [self._described(row, ranks) for row in decided.iter_rows(named=True)]
         if explained:
             about = (self.model, self.names, self.rules, self.unasked)
             reasons = explain(*about, evidence, decided["class_id"])
             for prediction, explanation in zip(predictions, reasons, strict=True):
-                prediction.explanation = explanation
+                prediction["explanation"] = explanation
         return predictions
+
+    def ignores_numbers(self, evidence: pl.DataFrame) -> pl.Series:
+        """Which rows would get the same label with other digits in their long numbers.
+
+        A remote rule system, where one is asked, may answer by anything.
+        """
+        if any(rules.reads_numbers for rules in self.rules):
+            return pl.repeat(False, len(evidence), eager=True)
+        reads = self.model.familiarity(evidence["group"])["by_wording"]
+        reads |= evidence["name"].str.contains(LONG_NUMBER.pattern)
+        return ~(reads | self.corrections.near(evidence["group"]))
 
     def chances(self, evidence: pl.DataFrame, class_ids: Sequence[int]) -> np.ndarray:
         """Rows x `class_ids`, each row adding up to 1."""
@@ -141,16 +155,20 @@ class Labeller:
         chances[corrected] = np.equal.outer(decided["class_id"].to_numpy()[corrected], class_ids)
         return chances / chances.sum(1, keepdims=True)
 
-    def _prediction(self, row: dict[str, Any], ranks: list[tuple[str, str]]) -> Prediction:
+    def _described(self, row: dict[str, Any], ranks: list[tuple[str, str]]) -> dict[str, Any]:
         names, parents, class_id = self.names.by_id, self.names.parents, row["class_id"]
         rest = () if row["source"] == "person" else ranks
-        shown = {
+        return {
             "label": names.get(class_id, UNCLASSIFIABLE),
+            "confidence": row["confidence"],
+            "source": row["source"],
             "alternatives": [
                 {"label": names[row[label]], "confidence": row[confidence]}
                 for label, confidence in rest
                 if row[label] is not None
             ],
             "parent": parents.get(class_id, UNCLASSIFIABLE) if parents else None,
+            "parent_confidence": row.get("parent_confidence"),
+            "corrected_item": row.get("corrected_item"),
+            "explanation": None,
         }
-        return Prediction.model_validate(row | shown)
