@@ -1,7 +1,9 @@
 """A loaded model: frames, scikit-learn's interface, priced sources, corrections and files."""
 
 import copy
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from askless.files.options import ReadOptions
 from askless.learning import file_labelling
 from askless.learning.corrections import Corrections
 from harness.chat_server import ChatServer
+from harness.embedded import run_cli
 from tests.serving.conftest import NEW, POOL
 
 X = NEW.drop("label", "rule")
@@ -85,6 +88,21 @@ def test_an_outside_model_is_sent_nothing_that_was_not_declared(model):
         with pytest.warns(UserWarning, match="may not leave"):
             given.predict(X)
     assert server.answered == []
+
+
+def test_the_command_logs_what_leaves(folder, tmp_path):
+    X.drop("llm").write_csv(tmp_path / "in.csv")
+    with ChatServer(lambda text: "Travel") as server:
+        settings = {"name": "llm", "in_house": False, "show_all_texts": True, "monthly_cap": 7}
+        rules = server.write_settings(tmp_path / "model.toml", **settings)
+        done = run_cli(
+            "predict", folder, tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--rules", rules
+        )
+    assert "monthly cap" in done.stdout
+    assert len(pl.read_csv(tmp_path / "out.csv")) == len(X)
+    logged = pl.read_csv(tmp_path / "out.disclosures.csv")["item_id"]
+    assert len(logged) == len(server.answered) == 7
+    assert set(logged) < set(X["id"])
 
 
 def test_a_source_that_the_model_never_weighed_is_refused(model):
@@ -160,3 +178,10 @@ def test_a_file_in_parts_gets_the_labels_of_the_whole(model, tmp_path, monkeypat
     out = pl.read_csv(tmp_path / "out.csv")
     assert out["id", "predicted_label"].equals(model.label(rows)["id", "predicted_label"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
+
+
+def test_the_examples_in_the_docs(folder, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/saved-models.md").read_text()
+    monkeypatch.chdir(folder.parent)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
+    assert capsys.readouterr().out.split() == ["Groceries"] * 4 + ["True"] * 2

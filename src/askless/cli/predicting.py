@@ -1,6 +1,8 @@
 """Commands that predict, say why, and show how predictions fare."""
 
 import gc
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +13,8 @@ from askless.cli.output import progress, say, say_read, table
 from askless.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from askless.api.monitoring import Measure
     from askless.api.predictions import Prediction
     from askless.files.options import ReadOptions
@@ -48,7 +52,7 @@ def predict(
     if out.resolve() == file.resolve():
         raise InvalidInputError("The output would overwrite the input: give it another name.")
     with progress("Predicting"):
-        if saved := _saved(model, model_only, version, rules):
+        if saved := _saved(model, model_only, version, rules, out.with_suffix(".disclosures.csv")):
             summary = saved.label_file(file, reading, out)
         else:
             summary = project_client(model).predict_file(
@@ -77,7 +81,7 @@ def explain(
     if not all(name and equals for name, equals, _ in pairs):
         raise InvalidInputError("--column takes NAME=VALUE.")
     item = Item(text=text, amount=amount, columns={name: value for name, _, value in pairs})
-    if saved := _saved(model, False, version, rules):
+    if saved := _saved(model, False, version, rules, Path("disclosures.csv")):
         columns = {name: [value] for name, value in item.columns.items()}
         prediction = saved.predict([text], [amount], columns=columns, explain=True)[0].prediction
     else:
@@ -117,9 +121,9 @@ def monitor(project: Project, as_json: AsJson = False) -> None:
 
 
 def _saved(
-    model: str, model_only: bool, version: int | None, rules: list[str] | None
+    model: str, model_only: bool, version: int | None, rules: list[str] | None, log: Path
 ) -> "Classifier | None":
-    """None if `model` is a project's name."""
+    """None if `model` is a project's name. `log` is for what goes to an outside model."""
     tar_file = model.endswith(".tar") and Path(model).is_file()
     if not ("/" in model or Path(model, "model.json").exists() or tar_file):
         if rules:
@@ -138,7 +142,23 @@ def _saved(
     finally:
         gc.freeze()
         gc.enable()
-    return loaded.alone() if model_only else loaded.with_rules(*rules or ())
+    return (
+        loaded.alone()
+        if model_only
+        else loaded.with_rules(*rules or (), disclose=partial(_log, log))
+    )
+
+
+def _log(file: Path, leaving: "pl.DataFrame") -> None:
+    """Add to the file's lines, before the rows leave."""
+    import polars as pl
+
+    from askless.files.writing import write_table
+
+    now = pl.lit(datetime.now(UTC).isoformat(timespec="seconds"))
+    lines = leaving.select(item_id="id", fields=pl.col("fields").list.join(" "), created_at=now)
+    earlier = [pl.read_csv(file, infer_schema=False, glob=False)] if file.exists() else []
+    write_table(pl.concat([*earlier, lines], how="diagonal"), file)
 
 
 def _say_why(prediction: "Prediction") -> None:

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -42,6 +42,7 @@ __all__ = ["Classifier", "Label", "Rules"]
 _PROJECT_FILE = "project.json"
 _CORRECTIONS_FILE = "corrections.parquet"
 
+Disclose = Callable[[pl.DataFrame], None]
 Columns = Mapping[str, Sequence[str | int | None]]
 
 
@@ -139,10 +140,13 @@ class Classifier(Labeller):
         }
         (folder / _PROJECT_FILE).write_text(json.dumps(saved), encoding="utf-8")
 
-    def with_rules(self, *sources: str | PathLike[str] | Mapping[str, Any]) -> "Classifier":
+    def with_rules(
+        self, *sources: str | PathLike[str] | Mapping[str, Any], disclose: Disclose | None = None
+    ) -> "Classifier":
         """The model with rule systems that it learned to weigh, given as for `--rules`.
 
         A mapping holds what a settings file would. A priced one keeps to its `monthly_cap`.
+        `disclose` gets the `id` and the `fields` of rows before they go to an outside model.
         """
         classifier = self
         for source in sources:
@@ -151,7 +155,7 @@ class Classifier(Labeller):
                 name, spec = str(settings.pop("name", "")), load_rule_spec(settings)
             else:
                 name, spec = parse_rule_spec(str(source))
-            classifier = classifier._with_source(self._learned_as(name, spec), spec)
+            classifier = classifier._with_source(self._learned_as(name, spec), spec, disclose)
         return classifier
 
     @property
@@ -253,10 +257,12 @@ class Classifier(Labeller):
             f"{names}. If it is one of those, put that `name` in its settings."
         )
 
-    def _with_source(self, system: RuleSystem, spec: RuleSpec) -> "Classifier":
+    def _with_source(
+        self, system: RuleSystem, spec: RuleSpec, disclose: Disclose | None
+    ) -> "Classifier":
         check_rule_spec(spec, self.names.ids)
         cap = spec.monthly_cap if isinstance(spec, RemoteRules) and system.price else None
-        source = DirectSource(spec, self.briefing, self.policy, cap)
+        source = DirectSource(spec, self.briefing, self.policy, cap, disclose)
         others = [rules for rules in self.rules if rules.system != system]
         return replace(
             self,
