@@ -28,6 +28,9 @@ from askless_scoring.stored_rows import find_rows
 
 log = logging.getLogger(__name__)
 
+_pools: TTLCache[Any, Any] = TTLCache(8, 600)
+_pools_lock = Lock()
+
 
 class Meter:
     """Adds up `decay.observe`'s rows for one version. One thread uses it at a time.
@@ -120,11 +123,13 @@ class Meters:
     def report(self) -> None:
         with self._lock:
             waiting, self._waiting = self._waiting, {}
+        with _pools_lock:
+            _pools.expire()
         for meter, observations in waiting.items():
             try:
                 meter.add(pl.DataFrame(observations, meter.schema, orient="row"))
                 meter.report()
-            except AsklessError as error:
+            except (AsklessError, OSError) as error:
                 log.warning("Some predictions were not counted: %s", error)
 
 
@@ -146,9 +151,9 @@ def watch_import(work: Work) -> pb.JobOutput:
 
 
 @cached(
-    TTLCache(8, 600),
+    _pools,
     key=lambda _, imports, stop: (stop, *(row.folder for row in imports)),
-    lock=Lock(),
+    lock=_pools_lock,
 )
 def _read_pool(
     storage: Storage, imports: list[pb.Import], stop: int

@@ -163,10 +163,10 @@ class _Call:
         """A check's label is not used, so that no label depends on which rows were checked."""
         gain = self.model.gain_from(self.evidence, self.rules.system.column)
         wanted = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]
-        doubt, known = self.rules.doubt, self._known_merchants(gain == 0)
+        doubt = self.rules.doubt
+        known = self._known_merchants((gain == 0) | doubt.suspended)
         if doubt.level:
-            doubt = self._asked(np.append(known, wanted)[:_CHECKS_IN_DOUBT], doubt)[1]
-            known = known[:0]
+            doubt, known = self._asked(known[:_CHECKS_IN_DOUBT], doubt)[1], known[:0]
         if doubt.suspended:
             wanted = wanted[:0]
         checks = self.rules.checks.take(len(wanted), len(known))

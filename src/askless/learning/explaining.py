@@ -26,6 +26,7 @@ def explain(
     fitted = current_ids((info.id for info in model.classes), names)
     grounds = model.grounds(evidence, np.equal.outer(class_ids.fill_null(-1).to_numpy(), fitted))
     known = model.familiarity(evidence["group"])["known"]
+    remembered = {system.column: system.name for system in others} | {"feedback": "feedback"}
     uncounted = [None] * len(evidence)
     backing, against = (
         uncounted if counts is None else counts.tolist()
@@ -35,9 +36,9 @@ def explain(
         shares = {name: round(float(own[place]), 4) for name, own in grounds.shares.items()}
         votes = [_vote(rules, row, shares.get(rules.system.column, 0), names) for rules in asked]
         votes += [
-            Vote(name=system.name, label=None, state="remembered", share=share)
-            for system in others
-            if (share := shares.get(system.column))
+            Vote(name=name, label=None, state="remembered", share=share)
+            for key, name in remembered.items()
+            if (share := shares.get(key))
         ]
         fields = [
             FieldShare(name=name.split(":", 1)[-1], share=share)
