@@ -18,8 +18,8 @@ def find_with_fields(
     storage: Storage, manifest: pb.Manifest, numbers: Sequence[int], model: Model
 ) -> pl.DataFrame:
     """Those that still exist, in order of number, with the model's fields."""
-    items = find_items(storage, manifest, numbers).select("item", "id", "text", "amount", "date")
-    items = items.collect()
+    found = find_items(storage, manifest, numbers)
+    items = found.select("item", "id", "text", "amount", "date").collect()
     if not model.fields or items.is_empty():
         return items
     firsts = pl.Series([row.first_item for row in manifest.imports])

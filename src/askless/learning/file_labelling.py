@@ -28,7 +28,8 @@ def label_file(
     """The parts wait beside `out`, since a fault in the file may show only at its end."""
     check_output(out)
     reader = TransactionReader(path, options, name=name, layouts=labeller.layouts)
-    parts, notes = [], []
+    parts: list[Path] = []
+    notes: list[str] = []
     with TemporaryDirectory(prefix=".askless-", dir=out.parent) as folder:
         for original, items in _parts(reader):
             layout = reader.layout()
