@@ -32,8 +32,9 @@ class Hub:
     def size(self, queue: str) -> int:
         return self._queue(queue).qsize()
 
-    def observe(self, histogram: str, seconds: float, *labels: object) -> None:
-        observe(histogram, seconds, *labels)
+    def observe(self, timings: list[Any]) -> None:
+        for timing in timings:
+            observe(*timing)
 
     def _queue(self, name: str) -> Queue[Any]:
         return self._queues.setdefault(name, Queue())
