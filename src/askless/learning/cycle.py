@@ -40,7 +40,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     ranking["broken_imports"] = broken_imports(pool, without_audit(snapshot))
     if _is_audited(snapshot):
         auditors = most_trusted(snapshot.annotators, ranking["workers"])
-        ranking |= draw(partial(unaudited, model, pool, snapshot), pool, snapshot, auditors)
+        ranking |= draw(partial(_unaudited, model, pool, snapshot), pool, snapshot, auditors)
     return ranking
 
 
@@ -78,14 +78,6 @@ def label(
     return overrule(labels, snapshot, AuditState.of(snapshot))
 
 
-def unaudited(
-    model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series | None = None
-) -> pl.DataFrame:
-    """The labels that the items would be delivered with, had the audit asked nothing."""
-    pool, blind = _for_method(pool, snapshot)
-    return overrule(label_items(model, pool, blind, items), blind, AuditState.of(snapshot))
-
-
 def measure(
     model: Model, pool: Pool, snapshot: Snapshot, rule_systems: Collection[int]
 ) -> Findings:
@@ -105,7 +97,7 @@ def audit_sample(
     state = AuditState.of(snapshot)
     auditors = [annotator for annotator in snapshot.annotators if annotator.id in state.auditors]
     auditors = auditors or most_trusted(snapshot.annotators, WORKERS.to_frame())
-    labels = partial(unaudited, model, pool, snapshot.with_only(rule_systems))
+    labels = partial(_unaudited, model, pool, snapshot.with_only(rule_systems))
     return read_sample(draw(labels, pool, snapshot, auditors), snapshot, state, auditors)
 
 
@@ -139,6 +131,12 @@ def without_audit(snapshot: Snapshot) -> Snapshot:
 def _for_method(pool: Pool, snapshot: Snapshot) -> tuple[Pool, Snapshot]:
     blind = without_audit(snapshot)
     return without_broken_imports(pool, blind), without_broken_stretches(pool, blind)
+
+
+def _unaudited(model: Model, pool: Pool, snapshot: Snapshot, items: pl.Series) -> pl.DataFrame:
+    """The labels that the items would be delivered with, had the audit asked nothing."""
+    pool, blind = _for_method(pool, snapshot)
+    return overrule(label_items(model, pool, blind, items), blind, AuditState.of(snapshot))
 
 
 def _is_audited(snapshot: Snapshot) -> bool:
