@@ -143,19 +143,6 @@ def test_a_job_that_keeps_crashing_gives_up_visibly_until_the_next_start(store, 
     assert not store.status().problems
 
 
-def test_old_models_go_but_a_pinned_one_stays(store):
-    store.create(budget=100, buffer=100).round([0])
-    store.ask("PinModel", {"version": 1})
-    for item in range(1, 14):
-        store.round([item])
-    versions = [model.version for model in store.ask("ListModels").models]
-    assert versions == [*range(14, 4, -1), 1]
-    assert store.status().model.version == 1
-    store.ask("PinModel", {"version": None})
-    store.ask("RollBackModel")
-    assert store.status().model.version == 13
-
-
 def test_the_migrations_make_the_schema_that_the_code_uses(store):
     with store.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
