@@ -123,7 +123,7 @@ def test_a_push_takes_every_item(system, tmp_path):
     assert admin.push(items).added == 4
 
 
-def test_a_saved_model_takes_texts_and_numbers_and_nothing_else(finished, tmp_path):
+def test_a_saved_model_takes_texts_numbers_and_frames_and_nothing_else(finished, tmp_path):
     finished.admin.export_model(tmp_path / "model")
     predict, rows = load_model(tmp_path / "model").predict, finished.truth.head(2)
     texts, amounts = rows["text"].to_list(), rows["amount"].to_list()
@@ -133,7 +133,9 @@ def test_a_saved_model_takes_texts_and_numbers_and_nothing_else(finished, tmp_pa
     assert predict(texts, [Decimal(str(amount)) for amount in amounts]) == expected
     assert predict(texts, [None, float("nan")]) == predict(texts)
     assert predict([]) == []
-    for table in (rows, rows.select("text"), rows.to_dicts(), rows.to_dict(), "x", ["x", 1]):
+    # A frame's label column is no part of the text.
+    assert list(predict(rows)) == list(predict(rows.select("text", "amount"))) == expected
+    for table in (rows.to_dicts(), rows.to_dict(), "x", ["x", 1]):
         with pytest.raises(InvalidInputError, match="texts"):
             predict(table)
     for odd in (["1,50", "2"], [True, False], rows.select("amount"), [1.0]):

@@ -19,7 +19,17 @@ from harness.browsing import (
     tab_to,
 )
 
-SECTIONS = ["Overview", "Items", "Classes", "Sources", "People", "Versions", "Ledger", "Log"]
+SECTIONS = [
+    "Overview",
+    "Items",
+    "Classes",
+    "Sources",
+    "People",
+    "Versions",
+    "Predictions",
+    "Ledger",
+    "Log",
+]
 
 
 def downloaded(page, target):
