@@ -59,7 +59,7 @@ class Campaign:
     `audit`, `encoder`, `target_accuracy`, `amount` and `date`.
     """
 
-    stop_reason: StopReason | None = None  # why `ask` last gave fewer rows than it was asked for
+    stop_reason: StopReason | None = None  # why `ask` last gave no rows
     _frame: Frame
     _snapshot: Snapshot
     _fitted: tuple[Snapshot, Model] | None = None
@@ -87,8 +87,8 @@ class Campaign:
     def ask(self, count: int = 32) -> Frame:
         """The rows to label next. They stay the next until you `tell` or `skip` them.
 
-        Some are the audit's, drawn at random, which is how accuracy is measured. Fewer rows, or
-        none, come back when no more is worth asking: `stop_reason` then says why.
+        Some are the audit's, drawn at random, which is how accuracy is measured. Fewer rows come
+        back if the next depend on these answers, and none at the end: `stop_reason` says why.
         """
         if not isinstance(count, Integral) or count < 1:
             raise InvalidInputError(f"Ask for a whole number of rows from 1, not {count!r}.")

@@ -54,13 +54,14 @@ class LocalProject:
         self.classes = classes_of(self.settings)
         self.names = ClassNames.of(self.classes)
         self.briefing = Briefing(self.classes, self.settings.guidelines)
-        self.policy = Policy(self.settings.share_when, [self.read.layout])
-        check_share_when(self.settings.share_when, self.read.original.columns)
-        if any(new.spec.is_restricted for new in self.settings.rule_systems):
-            self.policy = Policy.of_pool(
-                self.read.items, self.policy.share_when, self.policy.layouts
-            )
         self.systems = rule_systems_of(self.settings.rule_systems, self.names)
+        share_when, layouts = self.settings.share_when, [self.read.layout]
+        check_share_when(share_when, self.read.original.columns)
+        # Simulated vendors alone are no reason to hold rows back: nothing really leaves.
+        self._guarded = bool(share_when) or any(system.external for system in self.systems)
+        self.policy = Policy((), layouts)
+        if self._guarded:
+            self.policy = Policy.of_pool(self.read.items, share_when, layouts)
         self._sources = [self._source(new.spec) for new in self.settings.rule_systems]
         self.rules = self._rules(self._sources)
         specs = [rules.spec for rules in self.rules if rules.system.name not in self.calls]
@@ -75,7 +76,7 @@ class LocalProject:
         free = [r.class_ids(self.rows, self.names) for r in self.rules if r.system.covers_pool]
         rows = self.rows.select("text", "amount", "date", FIELD_COLUMNS)
         rows = rows.with_columns(*free, self._particulars["currency"])
-        if not (self.settings.share_when or any(system.external for system in self.systems)):
+        if not self._guarded:
             return rows
         outgoing = self.policy.outgoing(self.read.items, self.read.original, self.read.layout)
         return rows.with_columns(shareable=outgoing["text"].is_not_null())
@@ -164,12 +165,11 @@ class LocalProject:
     @cached_property
     def predicting(self) -> list[DirectSource]:
         """The sources for rows outside the pool. No budget limits those lookups, so a cap does."""
-        return [
-            self._source(
-                spec, spec.monthly_cap if isinstance(spec, RemoteRules) and price else None
-            )
-            for spec, price in ((rules.spec, rules.system.price) for rules in self.rules)
-        ]
+
+        def cap(spec: RuleSpec, price: int) -> int | None:
+            return spec.monthly_cap if isinstance(spec, RemoteRules) and price else None
+
+        return [self._source(one.spec, cap(one.spec, one.system.price)) for one in self.rules]
 
     def _source(self, spec: RuleSpec, cap: int | None = None) -> DirectSource:
         return DirectSource(spec, self.briefing, self.policy, cap, self.disclose)
