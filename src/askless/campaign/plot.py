@@ -28,5 +28,5 @@ def plot_accuracy(history: History, sources: Mapping[str, Interval], axes: Axes 
     axes.set(xlabel="Spent", ylabel="Accuracy by the audit (95% interval)", ylim=(0, 1))
     axes.set_xlim(left=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="lower left")
     return axes
