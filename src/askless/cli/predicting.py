@@ -135,10 +135,11 @@ def _saved(
         raise InvalidInputError("Give --rules or --model-only, not both.")
     from askless import load_model
 
-    # Importing torch makes a million objects that stay. Collecting among them takes a second.
+    # torch and the encoder bring a million objects that stay. Collecting among them takes seconds.
     gc.disable()
     try:
         loaded = load_model(model)
+        loaded.alone().predict(["load the encoder"])
     finally:
         gc.freeze()
         gc.enable()
