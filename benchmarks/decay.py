@@ -8,6 +8,7 @@ quarter, and toronto's, which are in random order, in as many equal parts.
 
 import argparse
 import tempfile
+import time
 from pathlib import Path
 
 import polars as pl
@@ -19,6 +20,7 @@ from harness.rule_server import RuleServer
 
 BUDGET = 500
 QUARTERS = 16
+PATIENCE = 1_800  # seconds
 LIVES = {
     "pinned": ("toronto-later", 0),
     "50-a-quarter": ("toronto-later", 50),
@@ -48,6 +50,12 @@ def live(system, name, folder, allowance, seed, scratch):
         rows.drop("label").write_csv(project.file)
         admin.import_files([project.file])
 
+    def settled():
+        while (status := admin.status()).jobs:
+            assert not status.stuck, status.problems
+            time.sleep(0.5)
+        return status
+
     def accuracy(rows):
         admin.export(out := scratch / "labels.parquet")
         both = rows.join(pl.read_parquet(out, columns=["id", "predicted_label"]), on="id")
@@ -55,20 +63,20 @@ def live(system, name, folder, allowance, seed, scratch):
 
     add(pool)
     admin.start()
-    project.work(annotator)
+    project.work(annotator, PATIENCE)
     if not allowance:
-        admin.pin_model(project.settled().model.version)
+        admin.pin_model(settled().model.version)
     print(f"\n{name}: the pool's labels are {accuracy(pool):.3f} right")
     print("part      rows  right  confidence  unseen  expected  disagreement  signals  webhooks")
     with RuleServer(respond=lambda _: (200, {}, {})) as receiver:
         admin.add_webhook(NewWebhook(url=receiver.url, events=["quality.dropped"]))
         for (part,), rows in parts.items():
             add(rows)
-            decay = project.settled().decay
+            decay = settled().decay
             if allowance:
                 admin.change(ProjectChange(budget=admin.status().budget + allowance))
-                project.work(annotator)
-                project.settled()
+                project.work(annotator, PATIENCE)
+                settled()
             seen = admin.monitoring().periods[-1]
             print(
                 f"{part:8} {len(rows):5}  {accuracy(rows):.3f}  {seen.confidence.value:10.3f}"
