@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+_FEW = 200  # values, which a dict looks up before a join has begun
+
 
 def named(column: str, names: Mapping[int, str], otherwise: str | None = None) -> pl.Expr:
     """The name of each id in the column."""
@@ -14,6 +16,9 @@ def named(column: str, names: Mapping[int, str], otherwise: str | None = None) -
 
 def places_of(values: pl.Series, among: pl.Series) -> pl.Series:
     """Each value's place among distinct ones; null if it is not there."""
+    if len(values) + len(among) <= _FEW:
+        found = {value: place for place, value in enumerate(among.to_list()) if value is not None}
+        return pl.Series("place", list(map(found.get, values.to_list())), pl.UInt32)
     places = among.to_frame("value").with_row_index("place")
     return values.to_frame("value").join(places, "value", "left", maintain_order="left")["place"]
 

@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from askless.domain import sepa
 from askless.domain.frames import places_of
@@ -71,12 +72,16 @@ def with_groups(rows: pl.DataFrame, *, named: bool = False) -> pl.DataFrame:
     """Add `group` (UInt64) to rows that have `text` and `amount`; if `named`, also the `name`."""
     texts = rows["text"].fill_null("")
     distinct = texts.unique()
-    keys = rows.select(negative=_negative())
-    keys = keys.with_columns(name=normalise(distinct).gather(places_of(texts, distinct)))
-    names = keys.unique()
-    ids = _group_ids(names)
-    found = keys.join(names.with_columns(group=ids), keys.columns, "left", maintain_order="left")
-    return rows.with_columns(found["group", "name"] if named else found["group"])
+    names = normalise(distinct)
+    kinds = names.unique()
+    # A group is a name and a sign.
+    keys = places_of(names, kinds).to_numpy()[places_of(texts, distinct).to_numpy()]
+    keys = 2 * keys.astype(np.int64) + rows.select(_negative()).to_series().to_numpy()
+    used = np.flatnonzero(np.bincount(keys))
+    ids = np.zeros(2 * len(kinds), np.uint64)
+    ids[used] = _group_ids(kinds.gather(used // 2), used % 2)
+    added = [pl.Series("group", ids[keys])]
+    return rows.with_columns([*added, kinds.gather(keys // 2).alias("name")] if named else added)
 
 
 def summarise_groups(items: pl.LazyFrame) -> pl.DataFrame:
@@ -96,8 +101,8 @@ def _negative() -> pl.Expr:
     return (pl.col("amount").cast(pl.Float64) < 0).fill_null(False)
 
 
-def _group_ids(names: pl.DataFrame) -> pl.Series:
-    sign = pl.when("negative").then(pl.lit("-")).otherwise(pl.lit("+"))
-    keys = names.select((str(NORMALISER_VERSION) + sign + pl.col("name")).cast(pl.Binary))
-    digests = b"".join([blake2b(key, digest_size=8).digest() for key in keys.to_series().to_list()])
-    return pl.Series(np.frombuffer(digests, ">u8").astype(np.uint64))
+def _group_ids(names: pl.Series, negative: NDArray[np.int64]) -> NDArray[np.uint64]:
+    signed = zip(negative.tolist(), names.to_list(), strict=True)
+    keys = (f"{NORMALISER_VERSION}{'+-'[sign]}{name}".encode() for sign, name in signed)
+    digests = b"".join([blake2b(key, digest_size=8).digest() for key in keys])
+    return np.frombuffer(digests, ">u8").astype(np.uint64)

@@ -87,7 +87,7 @@ def observe(
     labeller: Labeller, evidence: pl.DataFrame, decided: pl.DataFrame, *, model_only: bool = False
 ) -> pl.DataFrame:
     """Rows of this `schema`. A signal is null where it does not apply."""
-    nothing = pl.repeat(None, len(evidence), dtype=pl.Float64, eager=True)
+    nothing = decided["confidence"].clear(len(evidence))
     # The confidence without the rule systems is not comparable with the pool's.
     unsure = nothing if model_only and labeller.rules else 1 - decided["confidence"]
     signals = {"group": evidence["group"], UNSURE: unsure}

@@ -17,6 +17,7 @@ from askless.learning.item_index import with_values
 from askless.learning.method import FIELD_COLUMNS, SOURCE, Beliefs, Model, Pool
 from askless.learning.snapshot import Snapshot
 
+_DECIDERS = pl.Series(["model", "rule"], dtype=SOURCE)
 _MOSTLY = 0.5
 _SUREST = 0.9999  # only a person's answer is certain, also once confidences are rounded
 
@@ -40,12 +41,13 @@ def decide(
     Given each class's parent, `parent_confidence` is the probability of all the classes under the
     label's parent. `chances` has that of each distinct label, in the order of `labels`.
     """
-    distinct = pl.Series(labels).unique(maintain_order=True)
-    merge = np.equal.outer(labels, distinct.to_list()).astype(np.float32)
+    distinct = list(dict.fromkeys(labels))
+    outcomes = pl.Series([None, *distinct])
+    merge = np.equal.outer(labels, distinct).astype(np.float32)
     own_parents = np.array(parents, dtype=object)[merge.argmax(0)] if parents else None
     kind_of_row, runs = model.beliefs(rows, pool)
     kinds = pl.concat(
-        _decide(beliefs, merge, distinct, own_parents, alternatives, with_chances)
+        _decide(beliefs, merge, outcomes, own_parents, alternatives, with_chances)
         for beliefs in runs
     )
     return kinds.rechunk()[kind_of_row]
@@ -112,16 +114,15 @@ def _rounded(confidence: pl.Expr) -> pl.Expr:
 def _decide(
     beliefs: Beliefs,
     merge: NDArray[np.float32],
-    labels: pl.Series,
+    outcomes: pl.Series,
     parents: NDArray[np.object_] | None,
     alternatives: int,
     with_chances: bool,
 ) -> pl.DataFrame:
     """`merge` is classes x labels. Outcome 0 is "unclassifiable", and the labels follow."""
-    outcomes = pl.concat([labels.clear(1), labels])
     unclear = np.where(beliefs.unclear > _MOSTLY, beliefs.unclear, 0)
     chances, without_rules = (
-        np.column_stack([unclear, part if len(merge) == len(labels) else part @ merge])
+        np.column_stack([unclear, part if len(merge) == merge.shape[1] else part @ merge])
         for part in (beliefs.probabilities, beliefs.without_rules)
     )
     kinds, best = np.arange(len(chances)), chances.argmax(1)
@@ -130,7 +131,7 @@ def _decide(
     columns = {
         "label": outcomes.gather(best),
         "confidence": _confidence(chances[kinds, best]),
-        "source": pl.Series(["model", "rule"], dtype=SOURCE).gather(by_rule.astype(np.uint32)),
+        "source": _DECIDERS.gather(by_rule.astype(np.uint32)),
     }
     if parents is not None:
         parent = np.append(-1, np.unique(parents, return_inverse=True)[1])
