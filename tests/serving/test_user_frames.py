@@ -7,6 +7,10 @@ import pytest
 
 from askless.domain.user_frames import to_polars, with_columns
 from askless.errors import InvalidInputError
+from askless.files.fields import fields_of
+from askless.files.options import ReadOptions
+from askless.files.transactions import read_transactions
+from askless.learning.user_input import like_earlier, read_frame
 
 
 def test_pandas_columns_keep_their_values():
@@ -40,3 +44,23 @@ def test_added_columns_follow_the_rows_and_not_the_index():
 def test_what_is_no_table_is_refused(given):
     with pytest.raises(InvalidInputError):
         to_polars(given)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("Payee;Purpose;Debit;Credit\nACME;Rent;1.200,50;\nBOB;Pay;;3,00\n", {}),
+        ("Info;Memo;Amount\nACME;x;12.50\nBOB;y;-3.00\n", {"text": ["Memo"], "flip_signs": True}),
+        ("Description;Amount;Type\nACME;12.50;DR\nBOB;3.00;CR\n", {}),
+        ("text;payee;purpose;amount\nACME rent;ACME;rent;-1\nBOB pay;BOB;pay;3\n", {}),
+    ],
+)
+def test_one_row_of_a_frame_is_read_as_the_projects_file_was(tmp_path, content, options):
+    (file := tmp_path / "bank.csv").write_text(content)
+    whole = read_transactions(file, ReadOptions(**options))
+    table = whole.original.head(1).with_columns(note=pl.lit("A further column of many words"))
+    one = read_frame(table, like_earlier(ReadOptions(), table, [whole.layout]))
+    assert one.items["text", "amount"].equals(whole.items["text", "amount"].head(1))
+    assert [f.columns for f in fields_of(one.layout)] == [
+        f.columns for f in fields_of(whole.layout)
+    ]

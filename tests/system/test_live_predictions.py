@@ -59,12 +59,14 @@ def test_other_numbers_and_amounts_are_remembered_only_where_they_do_not_count(p
     assert [p.confidence for p in recalled] == pytest.approx([p.confidence for p in afresh], 1e-3)
 
 
-def test_a_prediction_can_name_a_version(project):
+def test_a_prediction_can_name_a_version(project, tmp_path):
     earlier = project.admin.predict(items(NEW), model_version=1)
     assert earlier.model_version == 1
     assert earlier.predictions != project.admin.predict(items(NEW)).predictions
     with pytest.raises(NotFoundError, match="no model version 99"):
         project.admin.predict(items(NEW), model_version=99)
+    with pytest.raises(NotFoundError, match="no model version 99"):
+        project.admin.predict_file(project.file, tmp_path / "out.csv", model_version=99)
 
 
 def test_a_correction_reaches_a_pinned_model_at_once_and_can_be_taken_back(project, tmp_path):

@@ -17,7 +17,7 @@ from askless.domain.classes import ClassInfo, ClassNames, class_key
 from askless.domain.user_frames import Frame, is_frame, to_polars
 from askless.errors import InvalidInputError
 from askless.files.fields import pushed_layout
-from askless.files.options import Layout, ReadOptions, ReadSummary
+from askless.files.options import NO_COLUMN, Layout, ReadOptions, ReadSummary
 from askless.learning.bundle import load_bundle, save_bundle, unpacked
 from askless.learning.consulting import Rules
 from askless.learning.corrections import Corrections
@@ -229,6 +229,8 @@ class Classifier(Labeller):
             return self._consulted(*read_lists([], None, {}))
         if isinstance(text := reading.get("text"), str):
             reading = reading | {"text": [text]}
+        if not any(rules.spec.is_remote for rules in self.rules):  # Nothing else reads these.
+            reading = dict.fromkeys(("id", "date"), NO_COLUMN) | reading
         read = read_frame(table, like_earlier(ReadOptions(**reading), table, self.layouts))
         return self._consulted(read.items, read.original, read.layout)
 

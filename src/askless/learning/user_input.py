@@ -47,7 +47,8 @@ def like_earlier(given: ReadOptions, table: pl.DataFrame, layouts: Sequence[Layo
         text = layout.used.get("text")
         if not text or not set(text) <= set(table.columns):
             continue
-        earlier: dict[str, Any] = {"text": text}
+        # A column named `text` is found by itself, and naming it would hide the fields beside it.
+        earlier: dict[str, Any] = {"text": layout.options.text if text == ["text"] else text}
         if layout.money and set(layout.money.values()) <= set(table.columns):
             earlier |= {"direction": NO_COLUMN, **layout.money, "flip_signs": layout.flipped}
             earlier |= {"debit_mark": layout.options.debit_mark, "decimal": layout.decimal}
