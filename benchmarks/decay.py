@@ -15,6 +15,9 @@ import polars as pl
 
 from askless.api.projects import ProjectChange
 from askless.api.webhooks import NewWebhook
+from askless.domain.groups import with_groups
+from askless.learning import decay
+from askless.learning.conduct import Doubt
 from harness.embedded import Embedded, Project
 from harness.rule_server import RuleServer
 
@@ -72,20 +75,36 @@ def live(system, name, folder, allowance, seed, scratch):
         admin.add_webhook(NewWebhook(url=receiver.url, events=["quality.dropped"]))
         for (part,), rows in parts.items():
             add(rows)
-            decay = settled().decay
+            episode = settled().decay
             if allowance:
                 admin.change(ProjectChange(budget=admin.status().budget + allowance))
                 project.work(annotator, PATIENCE)
                 settled()
-            seen = admin.monitoring().periods[-1]
+            seen = [one for one in admin.monitoring().periods if one.origin == "imports"][-1]
             print(
                 f"{part:8} {len(rows):5}  {accuracy(rows):.3f}  {seen.confidence.value:10.3f}"
                 f"  {seen.unseen.value:6.3f}  {seen.unseen.expected:8.3f}"
                 f"  {seen.disagreement[0].value:12.3f}"
-                f"  {','.join(decay.signals) if decay else '-':7}  {len(receiver.requests)}",
+                f"  {','.join(episode.signals) if episode else '-':7}  {len(receiver.requests)}",
                 flush=True,
             )
     print(f"All new rows: {accuracy(pl.concat(parts.values())):.3f} right at the end")
+
+
+def false_alarms(folder, splits):
+    """The test of unseen merchants needs no model, so it can be run on many random splits."""
+    groups = with_groups(pl.read_csv(folder / "large.csv.gz")).select("group")
+    for pool_rows in (500, 9_000):
+        alarms = 0
+        for seed in range(splits):
+            rows = groups.sample(pool_rows + 10_000, shuffle=True, seed=seed)
+            merchants, doubt = decay.Merchants.of(rows["group"].head(pool_rows)), Doubt()
+            for batch in merchants.marked(rows.tail(10_000)).iter_slices(10_000 // QUARTERS):
+                found = decay.compare(batch, {decay.UNSEEN: merchants.unseen})
+                if (doubt := doubt.after(found[decay.UNSEEN][1])).suspended:
+                    break
+            alarms += doubt.suspended
+        print(f"A pool of {pool_rows:,} rows: {alarms} false alarms in {splits} splits", flush=True)
 
 
 def main():
@@ -94,7 +113,9 @@ def main():
     parser.add_argument("--lives", nargs="+", choices=LIVES, default=list(LIVES))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--encoder", default="auto")
+    parser.add_argument("--splits", type=int, default=200)
     options = parser.parse_args()
+    false_alarms(options.data / "toronto", options.splits)
     with (
         tempfile.TemporaryDirectory() as scratch,
         Embedded(Path(scratch, "data"), encoder=options.encoder) as system,

@@ -103,7 +103,7 @@ def test_a_strange_import_is_announced_and_its_removal_ends_the_episode(project,
         assert "unseen" in project.settled().decay.signals
     (request,) = receiver.requests
     assert request.body["data"]["version"] == project.pinned
-    assert "Quality has dropped" in project.system.cli("monitor", project.name).stdout
+    assert "labelled less well" in project.system.cli("monitor", project.name).stdout
     admin.remove_import(admin.imports()[-1].id)
     assert project.settled().decay is None
 

@@ -100,11 +100,11 @@ def decay_of(db: Db, project: Project) -> api.Decay | None:
     sources = source_names(db, project)
     words = _WORDS | {key: f"{name!r} is overruled more often" for key, name in sources.items()}
     causes = "; ".join(dict.fromkeys(words[signal.name] for signal in raised))
-    remedy = "Give the project more budget, so that it learns the new rows"
+    remedy = "Give the project more budget, so that it learns them"
     return api.Decay(
         since=datetime.fromtimestamp(watch.since, UTC),
         signals=_kinds(raised),
-        message=f"Quality has dropped on new rows: {causes}. {remedy}"
+        message=f"New rows are probably labelled less well: {causes}. {remedy}"
         + (", and unpin the model." if project.pinned_version else "."),
     )
 

@@ -50,7 +50,7 @@ class Vote(Reply):
         "private",
         "late",
         "failed",
-    ] = Field(description="`remembered`: it was not asked, and its earlier label counted.")
+    ] = Field(description="`remembered`: it gave no label now, and its earlier one counted.")
     share: float = Field(description="Of all that speaks for the prediction's label.")
 
 

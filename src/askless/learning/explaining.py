@@ -57,6 +57,6 @@ def explain(
 def _vote(rules: Rules, row: dict[str, Any], share: float, names: ClassNames) -> Vote:
     label = names.by_id.get(row.get(rules.system.column) or -1)
     state: Any = row[rules.silence] or ("answered" if label else "abstained")
-    if state == NOT_NEEDED and share:
+    if state in (NOT_NEEDED, "abstained") and share:
         state = "remembered"
     return Vote(name=rules.system.name, label=label, state=state, share=share)

@@ -6,7 +6,7 @@ import { count, percent } from "./formats.js";
 
 const STATES = {
   abstained: "abstained",
-  remembered: "not asked; its earlier label counted",
+  remembered: "nothing now; its earlier label counted",
   not_needed: "not asked; it could not change the label",
   left_out: "left out",
   cap: "not asked; its monthly cap is reached",
