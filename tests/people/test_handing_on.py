@@ -76,6 +76,10 @@ def test_a_keyword_is_cut_from_the_text_and_is_as_plain_as_the_other_rows_allow(
     ]
 
 
+def test_no_confirmed_fix_gives_an_empty_table():
+    assert fixes({"Shop": 1}, [])[0].is_empty()
+
+
 PIECES = ["shop", "Shop's", "straße", "ＡＢ", "é", "12", "x9", "May", "EREF+", *" \t.*(\\$-#"]
 
 

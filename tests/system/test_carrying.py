@@ -85,6 +85,8 @@ def test_trusted_answers_come_back_cost_nothing_and_leave_the_audit_honest(first
     assert "votes" not in labels
     assert set(labels.filter(source="person")["id"]) == first.asked | set(asked)
 
+    assert project.admin.export_rules(tmp_path / "none.csv").keywords == 0
+
     project.admin.remove_import(file.import_id)
     assert set(answers_of(project.admin, tmp_path)["id"]) == set(asked)
     assert project.admin.status().items == 400

@@ -20,7 +20,7 @@ from askless.sources.matching import fold, match_keywords
 from askless.sources.specs import MAX_KEYWORDS, MAX_REGEXES
 
 _SHORTEST_KEYWORD = 5  # A shorter one is too often part of another word.
-_LONGEST_SPAN = 200
+_LONGEST_SPAN, _MOST_SPANS = 150, 4  # so that a regex stays within what a rule system takes
 _TOKEN = re.compile(r"[^\W_]+(?:['’`´][^\W_]+)*")
 _LETTERS = re.compile(r"[^\W\d_]+|\d+")
 _CANDIDATES = {"place": pl.UInt32, "keyword": pl.String, "regex": pl.Boolean, "probe": pl.String}
@@ -84,7 +84,7 @@ def _spans(text: str, name: str) -> list[str]:
     ]
     runs = (list(run) for kept, run in groupby(tokens, is_kept) if kept)
     spans = [text[run[0].start() : run[-1].end()] for run in runs] or [text]
-    return [" ".join(span[:_LONGEST_SPAN].split()) for span in spans[:4] if span.strip()]
+    return [" ".join(span[:_LONGEST_SPAN].split()) for span in spans[:_MOST_SPANS] if span.strip()]
 
 
 def _ideas(spans: list[str]) -> Iterator[tuple[str, bool, str]]:
