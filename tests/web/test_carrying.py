@@ -59,6 +59,7 @@ def test_trusted_labels_go_in_come_out_and_start_another_project(system, page, t
     open_dashboard(page, project, "settings")
     fill_in(page, "Start a project", "Create", {"Project name": "next year"})
     expect(page.locator("h1")).to_contain_text("next year")
+    page.wait_for_load_state()
     button(page, "Export").click()
     with page.expect_download() as download:
         button(page, "Answers").click()
