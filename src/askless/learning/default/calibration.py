@@ -71,7 +71,7 @@ class LeftOut:
 
 def traits_of(rows: pl.DataFrame) -> Tensor:
     """Rows x 2, both from 0 to 1: the size of the row's group, and the `answers` that it has."""
-    answers = floats(rows["answers"].fill_null(0))
+    answers = floats(rows["answers"]).nan_to_num()
     return torch.column_stack([sizes(rows).clamp(max=2) / 2, answers / (answers + 2)])
 
 

@@ -44,12 +44,12 @@ SOURCE_NOISE = 0.4
 CALIBRATOR_PRIOR = {
     "log_scale": Normal(0.0, 0.3),
     "log_knee": Normal(log(0.18), 0.7),
-    "size_slope": Normal(0.0, 0.3),
+    "size_slope": Normal(0.0, 0.15),
     "answers_slope": Normal(0.0, 0.15),
     "unseen_slope": Normal(0.0, 0.3),
     "vote_slope": Normal(0.0, 0.3),
     "vote_weight": Normal(0.5, 0.2),
-    "neighbour_weight": Normal(0.7, 0.3),
+    "neighbour_weight": Normal(0.5, 0.1),
 }
 
 # What an answer or a lookup is worth.
@@ -57,7 +57,7 @@ STEP = 0.33  # how far a neighbour's logits move, as a share of what small score
 NEIGHBOURS_WEIGHT = 0.5  # their gains are less sure than those of the group that is asked about
 OVERLAP = 3  # a pick leaves (1 - influence) ** OVERLAP of what a neighbour could gain
 OWN_ROW = 0.2  # the asked row against others: a text seen n times will come again less often
-HIDDEN_MINORITY = 0.05  # the impurity that any group of several rows may have, until it is asked
+HIDDEN_MINORITY = 0.1  # the impurity that any group of several rows may have, until it is asked
 # Lookups of answered groups measure a priced source: so many, or for this share of the spending.
 TRIAL_LOOKUPS = (40, 0.03)
 PAYS = 3  # times an answer's value for money, from which lookups go before people

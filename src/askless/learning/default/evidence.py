@@ -104,11 +104,11 @@ def group_table(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
     return groups.drop("shareable")
 
 
-def exceptions_in_pool(pool: Pool, snapshot: Snapshot) -> pl.DataFrame:
-    """`Memory.exceptions`, from the rule systems that cover the pool."""
+def exceptions_in(columns: dict[str, ItemIndex], classes: Sequence[ClassInfo]) -> pl.DataFrame:
+    """`Memory.exceptions`, from each column of class ids and the rows that have it."""
     table = EXCEPTIONS.to_frame()
-    for system in (system for system in snapshot.rule_systems if system.covers_pool):
-        found = pool.index.once(_exceptions, system.column, snapshot.classes)
+    for column, index in columns.items():
+        found = index.once(_exceptions, column, classes)
         table = table.join(found, EXCEPTIONS.names(), "full", coalesce=True)
     return table.sort(EXCEPTIONS.names())
 

@@ -92,6 +92,8 @@ def terms_of(rows: pl.DataFrame, field: str, reader: Reader) -> Terms:
     """`rows` have `group`, `text`, the `magnitude` of the amount, and a column's field by name."""
     if field == "group":
         return one_term(rows, field)
+    if field == "wording" and not rows["text"].count():
+        return Terms(len(rows), np.zeros(0, np.int64), np.zeros(0, np.uint64), np.zeros(0))
     if field == "wording":
         return Terms.joined([one_term(rows, "text", exact_texts(rows["text"])), _words(rows)])
     if field == "amount":
@@ -114,9 +116,10 @@ def one_term(
 ) -> Terms:
     """A term for each row that has one of these whole numbers; with no numbers, for its group."""
     if values is None:
-        return one_term(rows, name, pl.zeros(len(rows), pl.UInt32, eager=True)).scaled(1 / HALF)
-    row = values.is_not_null().arg_true().to_numpy()
-    key = _salt(name) ^ values.drop_nulls().to_numpy().astype(np.uint64)
+        return one_term(rows, name, pl.Series(np.zeros(len(rows), np.uint32))).scaled(1 / HALF)
+    row = np.flatnonzero(values.is_not_null().to_numpy())
+    numbers = values.drop_nulls() if values.has_nulls() else values
+    key = _salt(name) ^ numbers.to_numpy().astype(np.uint64)
     if in_group:
         key ^= mix_bits(rows["group"].to_numpy()[row])
     return Terms(len(rows), row, key, np.full(len(row), HALF, np.float32))

@@ -30,6 +30,7 @@ from askless.learning.default.posterior import factor, regress
 from askless.learning.default.sources import Sources, fit_sources, vote_mean
 from askless.learning.default.space import Space
 from askless.learning.default.tensors import array, floats, impurity
+from askless.learning.item_index import ItemIndex
 from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
@@ -115,9 +116,10 @@ def _gather(
     unclassifiable = crowd.passed.filter("unclassifiable")
     verdicts = pl.concat(
         [
-            crowd.labels.select("item", "belief", "doubt", cannot_tell=False),
+            crowd.labels.select("item", "class_id", "belief", "doubt", cannot_tell=False),
             unclassifiable.select("item").with_columns(belief=nothing, doubt=0.0, cannot_tell=True),
-        ]
+        ],
+        how="diagonal",
     )
     answers = evidence.rows_of(verdicts["item"], pool, snapshot)
     answers = answers.join(verdicts, on="item", maintain_order="left")
@@ -130,15 +132,20 @@ def _gather(
     )
     columns = [system.column for system in snapshot.rule_systems]
 
-    # Every group's first answer goes before any group's second, and heavy groups go first.
+    # Every group's first answer goes before any group's second, and heavy groups go first. Where
+    # one has to stand for many, it is of the group's commonest class.
     answers = answers.with_columns(weight=places_of(answers["group"], groups["group"]))
+    answers = answers.sort(pl.len().over("group", "vote"), descending=True, maintain_order=True)
     answers = answers.sort(pl.int_range(pl.len()).over("group"), "weight")
     exact = answers.filter(is_encoded(pool)).head(constants.MOST_EXACT).sort("group", "item")
+    whole = {s.column: pool.index for s in snapshot.rule_systems if s.covers_pool}
     if len(rest := answers.filter(~pl.col("cannot_tell")).join(exact, on="item", how="anti")):
         groups = groups.with_columns(evidence.commonest(groups, rest.lazy()).alias(OVERFLOW))
         columns.append(OVERFLOW)
+        labels = pl.col("class_id").alias(OVERFLOW)
+        whole[OVERFLOW] = ItemIndex(rest.select("group", "text", labels, shareable=False))
 
-    exceptions = evidence.exceptions_in_pool(pool, snapshot)
+    exceptions = evidence.exceptions_in(whole, snapshot.classes)
     contested = pl.col("contested").fill_null(False)
     contested |= pl.col("group").is_in(exceptions["group"].implode())
     groups = groups.with_columns(known=pl.any_horizontal(pl.col("unclear", *columns).is_not_null()))

@@ -53,12 +53,12 @@ Sources = dict[str, Source]  # by the column that holds its labels, as positions
 
 def sizes(rows: pl.DataFrame) -> Tensor:
     """The size of each row's group: 0 for one row or none, and 1 more for each fourfold, to 4."""
-    return (floats(rows["rows"].fill_null(1)).log() / math.log(4)).clamp(max=4)
+    return (floats(rows["rows"]).nan_to_num(1).log() / math.log(4)).clamp(max=4)
 
 
 def votes_of(rows: pl.DataFrame, column: str) -> Tensor:
     """The position of each row's label, or -1."""
-    return indices(rows[column].fill_null(-1))
+    return floats(rows[column]).nan_to_num(-1).long()
 
 
 def vote_mean(sources: Sources, rows: pl.DataFrame, classes: int) -> Tensor:
