@@ -19,7 +19,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from askless.learning.default import constants
 from askless.learning.default.estimation import Parameters, most_probable
-from askless.learning.default.tensors import floats, indices, one_hot
+from askless.learning.default.tensors import floats, one_hot
 
 _HARDLY_EVER = 0.05
 
