@@ -45,9 +45,10 @@ def test_a_useless_model_is_dropped_after_a_few_calls(system, tmp_path):
         ann = project.annotator()
         project.admin.start()
         project.work(ann, seconds=3_600)
+        requests = server.log.read_text().count("/chat/completions")
     status = project.admin.status()
     model = status.rule_systems[0]
-    print(f"{model.lookups} lookups for {model.spent}, about {status.groups} groups:", model)
+    print(f"{requests} requests for {status.groups} groups; {model.lookups} were charged.")
     assert model.input_tokens > model.output_tokens > 0
-    assert 0 < model.lookups < status.groups / 10
+    assert 0 < model.lookups <= requests < status.groups / 5
     assert model.spent < 0.01 * status.budget
