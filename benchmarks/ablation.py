@@ -30,7 +30,7 @@ CHANGES: dict[str, object] = {
     "OVERLAP": 0,
     "OWN_ROW": 1.0,
     "HIDDEN_MINORITY": 0.0,
-    "TRIAL_LOOKUPS": (0, 0),
+    "TRIAL_LOOKUPS": (0, 0, 0),
     "PAYS": 10**6,
     "MOST_EXACT": 100,
     "TUNING_SAMPLE": 32,

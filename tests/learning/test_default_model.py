@@ -245,3 +245,23 @@ def test_a_barely_tried_rule_system_does_not_overrule_a_proven_one():
     model = default.fit(world.pool, replace(with_answers(world.start(0), *lines), lookups=lookups))
     row = pl.DataFrame({"text": ["zzqq vvkk"], "amount": -5.0, FREE.column: 3})
     assert model.predict(row.with_columns(pl.lit(4).alias(PRICED.column))).argmax() == 3
+
+
+def test_a_copy_of_a_rule_system_adds_little_confidence():
+    world = World(transactions(2000, merchants=1500), rule_systems=(FREE,))
+    copy = replace(FREE, id=2)
+    lines = [(n, "class", label, "learn") for n, label in enumerate(world.rows["label"][:300])]
+    snapshot = replace(with_answers(world.start(0), *lines), rule_systems=(FREE, copy))
+    pool = replace(world.pool, items=world.pool.items.with_columns(rule_2=FREE.column))
+    weights = [source.with_others for source in default.fit(pool, snapshot).sources.values()]
+    assert sum(weights) == pytest.approx(1, abs=0.1)
+
+
+def test_confidence_about_unseen_merchants_is_true_after_imported_labels():
+    rows = transactions(2500, merchants=3000).with_columns(rule="label")
+    world = World(rows[:1000], rule_systems=(replace(FREE, imported_labels=True),))
+    model, later = world.run(64).model, with_groups(rows[1000:].drop("rule"))
+    unseen = later.filter(~model.familiarity(later["group"])["known"]).drop("group")
+    beliefs = model.predict(unseen)
+    right = beliefs.argmax(1) == unseen["label"].to_numpy()
+    assert beliefs.max(1).mean() == pytest.approx(right.mean(), abs=0.05)

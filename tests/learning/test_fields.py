@@ -128,3 +128,25 @@ def test_the_public_tasks_keep_their_accuracy(task, rules, floor):
     sources = ("rule",) if rules else ()
     (point,) = curve(load_task(task, DATA), 0, sources, (250,), free=rules == "free")
     assert point["with_rules" if rules == "free" else "accuracy"] > floor
+
+
+def test_a_groups_minority_among_very_many_answers_keeps_to_its_own_text(monkeypatch):
+    monkeypatch.setattr(constants, "MOST_EXACT", 30)
+    shops = pl.DataFrame(
+        [(f"MART #{n % 5}0", int(n % 5 == 0)) for n in range(50)], ["text", "label"], orient="row"
+    )
+    rows = pl.concat([shops, transactions()], how="diagonal_relaxed")
+    assert accuracy(World(rows).taught(len(rows)), rows[:50]) == 1
+
+
+def test_a_new_short_code_is_like_those_that_start_alike():
+    chance = np.random.default_rng(0)
+    texts = ["".join(word) for word in chance.choice(list("abcdefghik"), (200, 8))]
+    rows = pl.DataFrame(
+        {"text": texts, "amount": -9.0, "rule": None, "label": chance.integers(2, size=200)}
+    )
+    code = pl.format("5{}{}", "label", pl.int_range(100, 300))
+    rows = rows.with_columns(code.alias("code:centre"))
+    assert accuracy(World(rows, classes=CLASSES[:2]).taught(100), rows[100:]) > 0.95
+    long = rows.with_columns(pl.col("code:centre") + "00000")
+    assert accuracy(World(long, classes=CLASSES[:2]).taught(100), long[100:]) < 0.7

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 
@@ -54,3 +55,13 @@ class Gains:
             worth.append(value)
             left[self.reached[best]] *= self.left[best]
         return order, worth
+
+
+def best_rows(
+    candidates: pl.DataFrame, gains: Gains, allowed: pl.Expr, pending: pl.Expr, count: int
+) -> pl.DataFrame:
+    """`Gains.best` as lines of the candidates, each with its `value`; one for each group."""
+    flags = candidates.select(allowed=allowed, pending=pending)
+    order, worth = gains.best(flags["allowed"].to_numpy(), flags["pending"].to_numpy(), count)
+    best = candidates[order].with_columns(value=pl.Series(worth, dtype=pl.Float64))
+    return best.unique("group", keep="first", maintain_order=True)

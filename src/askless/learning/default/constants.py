@@ -1,4 +1,4 @@
-"""All that the default method sets by hand. docs/method.md gives the ablation of each entry.
+"""All that the default method sets by hand. docs/method.md lists the entries.
 
 A `Normal` is the prior of a parameter that every round fits. Sizes of blocks, which change memory
 and no result, stay beside their loops; those of the features belong to the feature version.
@@ -58,8 +58,9 @@ NEIGHBOURS_WEIGHT = 0.5  # their gains are less sure than those of the group tha
 OVERLAP = 3  # a pick leaves (1 - influence) ** OVERLAP of what a neighbour could gain
 OWN_ROW = 0.2  # the asked row against others: a text seen n times will come again less often
 HIDDEN_MINORITY = 0.1  # the impurity that any group of several rows may have, until it is asked
-# Lookups of answered groups measure a priced source: so many, or for this share of the spending.
-TRIAL_LOOKUPS = (40, 0.03)
+# Lookups of answered groups measure a priced source: so many at first, for at most this share of
+# the budget, and later for this share of the spending.
+TRIAL_LOOKUPS = (40, 0.1, 0.03)
 PAYS = 3  # times an answer's value for money, from which lookups go before people
 NEGLIGIBLE_GAIN = 1e-3  # in rows put right: nothing is bought or asked for less
 MOST_SKIPS = 3  # of a group, before it is left alone

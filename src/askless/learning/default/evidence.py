@@ -22,10 +22,11 @@ EXCEPTIONS = pl.Schema({"group": pl.UInt64, "exact": pl.UInt32})
 
 @dataclass(frozen=True)
 class Memory:
-    """What a model keeps about the groups that it has evidence of. Labels are positions.
+    """What a model keeps about the groups with evidence or several rows. Labels are positions.
 
-    `groups` has `rows`, `unclear` (the share of its answers that cannot tell; null without any),
-    `contested` (its evidence differs from text to text), and each source's commonest label.
+    `groups` has `rows`, `known` (there is evidence), `unclear` (the share of its answers that
+    cannot tell; null without any), `contested` (its evidence differs from text to text), each
+    source's commonest label, and where there is feedback a `claim` with its chance, `claim_q`.
     `exceptions` has the `exact` texts whose commonest label is another than their group's.
     `tallies` has how many `answers` gave each `group` each `vote`.
     """

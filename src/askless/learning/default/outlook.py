@@ -4,6 +4,7 @@ They are a bounded, weighted sample, so that the cost of a round does not grow w
 """
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from askless.learning.method import Pool
 from askless.learning.snapshot import Snapshot
 
 _TRIES_FOR_A_NEW_TEXT = 8  # for each row of the group that has been asked
+Number = TypeVar("Number", float, Tensor)
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,11 @@ def look_at(groups: pl.DataFrame, model: Fitted, pool: Pool, snapshot: Snapshot)
     runs = list(model.scores(rows.with_columns(model.wording(rows)), rows, pool))
     beliefs = torch.cat([model.probabilities(*run, model.sources) for run in runs])
     clear = 1 - torch.cat([model.unclear(*run) for run in runs])
-    return Outlook(rows, beliefs, (clear / (1 + floats(rows["skipped"]))).square())
+    return Outlook(rows, beliefs, clear.square() * appeal_after(floats(rows["skipped"])))
+
+
+def appeal_after(skips: Number) -> Number:
+    return 1 / (1 + skips) ** 2
 
 
 def asked_items(snapshot: Snapshot) -> pl.Series:
