@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from hashlib import blake2b
 from threading import Thread
 from typing import NamedTuple, cast
 
@@ -33,7 +32,7 @@ _ITEM = {"id": pl.String, "text": pl.String, "amount": pl.Float64, "date": pl.Da
 
 class _Worked(NamedTuple):
     predictions: list[Remembered]
-    keys: list[bytes | None]  # under which each holds for later items, if it does
+    keys: list[int | None]  # under which each holds for later items, if it does
     warnings: list[str]
     doubts: dict[int, Doubt]
 
@@ -92,7 +91,7 @@ class Predictor:
         with served.lock:
             for place, one, own in zip(new, worked.predictions, worked.keys, strict=True):
                 found[place] = one
-                if own:
+                if own is not None:
                     served.predictions[own] = one
         return cast(list[Remembered], found), worked.warnings
 
@@ -104,12 +103,12 @@ class Predictor:
             _work(self._versions.get(latest.name, None, "")[1], request, request.items)
 
 
-def _key(model: Model, request: PredictRequest, item: Item, any_numbers: bool) -> bytes:
-    """All that a prediction depends on, unless a remote rule system is asked."""
+def _key(model: Model, request: PredictRequest, item: Item, any_numbers: bool) -> int:
+    """A hash of all that a prediction depends on, unless a remote rule system is asked."""
     text = LONG_NUMBER.sub("00", item.text) if any_numbers else item.text
     amount = item.amount is None or model.amount_key(item.amount)
-    described = request.model_only, request.alternatives, any_numbers, text, amount, item.columns
-    return blake2b(repr(described).encode(), digest_size=16).digest()
+    asked = request.model_only, request.alternatives, any_numbers
+    return hash((asked, text, amount, *item.columns.items()))
 
 
 def _work(whole: Classifier, request: PredictRequest, items: Sequence[Item]) -> _Worked:

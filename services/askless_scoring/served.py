@@ -30,13 +30,13 @@ class Remembered(NamedTuple):
 
 @dataclass
 class Served:
-    """`predictions` go by a digest of the item, so no text is held."""
+    """`predictions` go by a 64-bit hash of the item, so no text is held."""
 
     made_from: bytes
     version: pb.ModelVersion
     classifier: Classifier
     meter: Meter
-    predictions: LRUCache[bytes, Remembered] = field(default_factory=lambda: LRUCache(_PREDICTIONS))
+    predictions: LRUCache[int, Remembered] = field(default_factory=lambda: LRUCache(_PREDICTIONS))
     lock: Lock = field(default_factory=Lock)
 
 
