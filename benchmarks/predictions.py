@@ -185,7 +185,7 @@ def measure(options, scratch):
     folder = options.data / "toronto"
     rows = pl.read_csv(folder / "large.csv.gz").with_columns(pl.col("rule").fill_null(""))
     theirs = trained_fasttext(rows, scratch)
-    system = Embedded(scratch / "data", requests_per_second=100_000)
+    system = Embedded(scratch / "data", encoder="auto", requests_per_second=100_000)
     system.env = as_a_user(system.env)
     with system:
         for encoder in ("none", "auto"):
