@@ -33,6 +33,12 @@ def announced(store):
     return [json.loads(params_of(job).body)["data"]["signals"] for job in store.jobs("webhook")]
 
 
+def add_import(store, first_item, items):
+    store.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project=NAME))
+    staged = pb.StagedImport(name="b.csv", subfolder="0", first_item=first_item, items=items)
+    store.finish("import", imports=[staged], result='{"files": []}')
+
+
 def test_an_episode_is_announced_once_and_lasts_until_every_signal_is_down(watched):
     record = watched.stub.RecordTraffic
     record(traffic(unseen=0.6, unsure=-5))
@@ -67,31 +73,33 @@ def test_an_episode_is_announced_once_and_lasts_until_every_signal_is_down(watch
 def test_small_imports_wait_for_each_other(watched):
     for first in (1000, 1150):
         assert not watched.jobs("watch")
-        watched.stub.SubmitJob(pb.SubmitJobRequest(kind="import", project=NAME))
-        staged = pb.StagedImport(name="b.csv", subfolder="0", first_item=first, items=150)
-        watched.finish("import", imports=[staged], result='{"files": []}')
+        add_import(watched, first, 150)
     params = params_of(*watched.jobs("watch"))
     assert (params.start, params.stop) == (1000, 1300)
     watched.finish("watch", result=MessageToJson(traffic(unseen=1)))
     assert watched.status().decay.signals == ["unseen"]
 
 
-def test_a_fall_in_the_audit_stands_until_the_newest_answers_look_right(watched):
-    for low, high, fallen, raised in (
-        (0.3, 0.7, True, True),
-        (0.29, 1.0, False, True),  # the next month's first three answers
-        (0.3, 0.7, True, True),
-        (0.83, 1.0, False, False),
-    ):
+def test_the_audit_raises_a_signal_by_its_last_look_or_by_a_plain_fall(watched):
+    def is_raised(high, fallen, provisional):
         newest = PeriodAccuracy(
             **dict.fromkeys(("start", "end")),
-            accuracy={"low": low, "high": high},
+            accuracy={"low": 0.3, "high": high},
             earlier={"low": 0.85, "high": 0.95},
             rows=500,
             audit_answers=20,
             fallen=fallen,
         )
         watched.ask("AddClass", {"name": f"{len(watched.ask('ListClasses').classes)}"})
-        watched.round(findings=Findings(newest=newest).model_dump_json())
-        assert (watched.status().decay is not None) == raised
+        watched.round(findings=Findings(newest=newest, provisional=provisional).model_dump_json())
+        return watched.status().decay is not None
+
+    assert not is_raised(0.7, fallen=True, provisional=False)  # the first campaign
+    add_import(watched, 1000, 10)
+    watched.finish("prepare", count=100)
+    assert not is_raised(0.9, fallen=True, provisional=True)
+    assert is_raised(0.7, fallen=True, provisional=True)
+    assert is_raised(1.0, fallen=False, provisional=True)  # the next month's first answers
+    assert is_raised(0.9, fallen=True, provisional=False)
+    assert not is_raised(1.0, fallen=False, provisional=False)
     assert announced(watched) == [["accuracy"]]

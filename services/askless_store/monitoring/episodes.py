@@ -81,11 +81,16 @@ def update(db: Db, project: Project, changed: Iterable[Signal], version: int) ->
 
 
 def note_accuracy(db: Db, project: Project, findings: Findings) -> None:
-    """A new period's first few answers show nothing, so the signal stays until they look right."""
-    if (newest := findings.newest) is None or newest.earlier is None:
+    """The audit's test is for one look, which is taken when the project has stopped buying.
+
+    Each round before that is another look, and counts only if the two intervals are apart. Nothing
+    can have decayed before rows are imported after a first model.
+    """
+    newest, watch = findings.newest, row_of(db, Watch, project)
+    if newest is None or newest.earlier is None or watch is None or watch.next_item is None:
         return
-    middle = (newest.accuracy.low + newest.accuracy.high) / 2
-    if newest.fallen or middle >= newest.earlier.low:
+    is_last_look = not Findings.model_validate_json(project.planning.findings).provisional
+    if is_last_look or (newest.fallen and newest.accuracy.high < newest.earlier.low):
         signal = Signal("audit", "accuracy", float(newest.fallen), newest.fallen)
         update(db, project, [signal], project.pinned_version or project.last_version)
 
