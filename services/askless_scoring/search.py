@@ -41,8 +41,8 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
     if numbers.is_empty():
         return reply
 
-    found = find_items(storage, manifest, numbers.to_list())
-    found = found.select("item", ITEM_ID, "text", "amount", "date", "group").collect()
+    items = find_items(storage, manifest, numbers.to_list())
+    found = items.select("item", ITEM_ID, "text", "amount", "date", "group").collect()
     labels = view.labels(found["item"]).rename({"predicted_label": "label"})
     # Whole groups, since what people said about one item speaks for its neighbours too.
     kin = view.pool.items.filter(pl.col("group").is_in(found["group"].implode())).collect()
