@@ -70,7 +70,7 @@ def weigh_feedback(
     # One account says nothing about the rows of others.
     claims = claims.with_columns(claim_q=array(q)).filter(pl.col("lead") > 1)
     claims = claims.select("group", "claim", "claim_q")
-    confidence = pl.col("claim_q").cast(pl.Float64).fill_null(0).clip(standing["accuracy"].max())
+    confidence = pl.col("claim_q").cast(pl.Float64).fill_null(0).clip(standing["accuracy"].sum())
     items = given.join(claims, on=["group", "claim"], how="left")
     items = items.select("item", "class_id", confidence=confidence).sort("item")
     return Feedback(items.filter(pl.col("confidence") > 0.5), standing), claims
