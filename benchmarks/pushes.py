@@ -61,13 +61,15 @@ def measure(options, scratch):
         project.start()
         export(system, project, scratch)
         done = 0
-        for mark in sorted({n for n in (64, 800, len(items)) if n <= len(items)}):
+        for mark in sorted({n for n in (64, 800, 3_000, len(items)) if n <= len(items)}):
             between = items[done : mark - WINDOW]
             if options.skip and done:
                 skip(system, project, between)
             else:
-                for item in between:
-                    project.push([item])
+                # Old files are swept once a minute, which only a long stretch averages out.
+                with cpu(system, f"Pushes {done + 1:,} to {mark - WINDOW:,}, each:", len(between)):
+                    for item in between:
+                        project.push([item])
             with cpu(system, f"Pushes {mark - WINDOW + 1:,} to {mark:,}, each:", WINDOW):
                 for item in items[mark - WINDOW : (done := mark)]:
                     project.push([item])
