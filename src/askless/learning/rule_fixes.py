@@ -1,7 +1,8 @@
 """Confirmed rule errors as a keyword table.
 
 A pattern is its texts' words without their numbers, so it need not occur in any of them. A keyword
-is cut from the texts themselves, and kept only if no row that it matches has another label.
+is cut from the texts themselves, and kept only if no row that it matches has another label, or a
+doubtful one.
 """
 
 import re
@@ -14,13 +15,14 @@ import polars as pl
 from askless.domain.groups import normalise
 from askless.learning import cycle
 from askless.learning.method import Model, Pool
-from askless.learning.rule_errors import find_rule_errors
+from askless.learning.rule_errors import VERY_LIKELY, find_rule_errors
 from askless.learning.snapshot import Snapshot
 from askless.sources.matching import fold, match_keywords
 from askless.sources.specs import MAX_KEYWORDS, MAX_REGEXES
 
 _SHORTEST_KEYWORD = 5  # A shorter one is too often part of another word.
 _LONGEST_SPAN, _MOST_SPANS = 150, 4  # so that a regex stays within what a rule system takes
+_DOUBTFUL = -1  # in place of a class id
 _TOKEN = re.compile(r"[^\W_]+(?:['’`´][^\W_]+)*")
 _LETTERS = re.compile(r"[^\W\d_]+|\d+")
 _CANDIDATES = {"place": pl.UInt32, "keyword": pl.String, "regex": pl.Boolean, "probe": pl.String}
@@ -32,8 +34,13 @@ def find_rule_fixes(model: Model, pool: Pool, snapshot: Snapshot) -> tuple[pl.Da
     groups = pool.index.named(errors["item"]).select("item", "group")
     wanted = errors.join(groups, "item", maintain_order="left").select("group", "class_id")
     wanted = wanted.unique(maintain_order=True)
-    labels = cycle.label(model, pool, snapshot)["class_id"]
-    rows = pool.index.rows.select("group", "text", labels)
+    labels = cycle.label(model, pool, snapshot).select("class_id", "confidence")
+    # A guess about another merchant must not vouch for a keyword that catches it too.
+    is_known = pl.col("group").is_in(wanted["group"].implode()) | (
+        pl.col("confidence") >= VERY_LIKELY
+    )
+    rows = pool.index.rows.select("group", "text").hstack(labels)
+    rows = rows.with_columns(pl.when(is_known).then("class_id").otherwise(_DOUBTFUL))
     texts = rows.group_by("group", "text", "class_id").agg(rows=pl.len())
     table = keywords_for(wanted, texts)
     own = texts.join(wanted, wanted.columns, "semi")
