@@ -25,6 +25,7 @@ FOLDER = Path(".cache/peers")
 MISSING = -1
 MOST_CODES = 500
 AMOUNT_WEIGHT = 0.3
+GOOD_RULES = 0.75  # as a feature, the label of rules that are less often right harms the peers
 RULE_BONUSES = (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 TERM_COMPONENTS = 768
 INVERSE_PENALTY = 30
@@ -54,7 +55,8 @@ def blocks_of(task: Task) -> dict[str, np.ndarray]:
     rows, in_pool = pl.concat([task.pool, task.test]), len(task.pool)
     texts = rows.select("^text:.*$").columns or ["text"]
     blocks = {name: _text_block(task, normalise(rows[name].fill_null(""))) for name in texts}
-    for name in rows.select("^code:.*$", "^rule$").columns:
+    is_good = task.pool["rule"].eq_missing(task.pool["label"]).sum() >= GOOD_RULES * in_pool
+    for name in rows.select("^code:.*$", *["rule"] * is_good).columns:
         blocks[name] = _one_hot(rows[name].cast(pl.String), in_pool)
     if rows["amount"].count():
         size = (rows["amount"].sign() * rows["amount"].abs().log1p()).round()
@@ -65,7 +67,7 @@ def blocks_of(task: Task) -> dict[str, np.ndarray]:
 def cache_key(task: Task) -> str:
     """Changes with the features, the task or the peers' settings."""
     settings = (TERM_COMPONENTS, MOST_CODES, AMOUNT_WEIGHT, INVERSE_PENALTY, RULE_BONUSES)
-    settings += (BADGE_CANDIDATES, BATCH_SIZES)
+    settings += (GOOD_RULES, BADGE_CANDIDATES, BATCH_SIZES)
     digest = blake2b(repr((version("scikit-activeml"), settings)).encode(), digest_size=8)
     features = cached_pool(task).features
     for column in (features["views"], features["weights"].explode()):
@@ -98,7 +100,7 @@ def peer_curve(task: Task, peer: str, seed: int, budgets: tuple[int, ...]) -> pl
 
 
 def _test_accuracy(task: Task, classifier: SklearnClassifier, labels: np.ndarray) -> float:
-    """The rule's label is a feature, and also adds a bonus to its class's probability.
+    """The rule's label adds a bonus to its class's probability.
 
     The bonus is the best for the pool's unanswered rows. That takes their true labels, which
     askless never sees, and so errs on the peers' side.
