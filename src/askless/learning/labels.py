@@ -6,6 +6,7 @@ rule systems' labels, and otherwise `model`.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ def decide(
     Given each class's parent, `parent_confidence` is the probability of all the classes under the
     label's parent. `chances` has that of each distinct label, in the order of `labels`.
     """
-    distinct = list(dict.fromkeys(labels))
+    distinct: list[Any] = list(dict.fromkeys(labels))
     outcomes = pl.Series([None, *distinct])
     merge = np.equal.outer(labels, distinct).astype(np.float32)
     own_parents = np.array(parents, dtype=object)[merge.argmax(0)] if parents else None
