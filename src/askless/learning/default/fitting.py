@@ -218,7 +218,8 @@ def _for_unseen(
     """
     labelled = pl.any_horizontal(False, *(pl.col(column) >= 0 for column in model.sources))
     groups = model.memory.groups.filter(labelled, pl.col("unclear").is_null(), is_encoded(pool))
-    if groups.is_empty():
+    # A group that counts by its terms alone cannot be left out, and those are the light ones.
+    if groups.is_empty() or model.centres < len(model.basis):
         return model.calibrator
     sample = groups["group"].sort().head(constants.TUNING_SAMPLE)
     items = pool.index.drawn(sample, 1, snapshot.options.seed, snapshot.new_from)["item"]
