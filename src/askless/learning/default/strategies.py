@@ -102,9 +102,8 @@ def _disagreement(model: Fitted, beliefs: Tensor, own_influence: Tensor, seed: i
     """BALD: how much draws from the posterior disagree about the class."""
     classes = beliefs.shape[1]
     variance = model.kernel.noise * own_influence / (1 - own_influence) / classes
-    spread = model.calibrator.logits(
-        variance.sqrt()[:, None].expand_as(beliefs), 0 * beliefs, 0 * variance
-    )
+    knee = model.calibrator.log_knee.exp()
+    spread = model.calibrator.scale(classes) * (variance.sqrt()[:, None] / knee).asinh()
     noise = floats(np.random.default_rng(seed).standard_normal((_POSTERIOR_DRAWS, 1, classes)))
     drawn = (beliefs.clamp(min=1e-9).log() + spread * noise).softmax(2)
     return (entr(drawn.mean(0)).sum(1) - entr(drawn).sum(2).mean(0)).clamp(min=0)
