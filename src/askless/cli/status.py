@@ -66,7 +66,8 @@ def _say_sources(status: Status) -> None:
     rows: list[tuple[str, str]] = []
     for person in status.annotators:
         remarks = [_quality(person.quality) or ("expert" if person.expert else "")]
-        remarks += ["away" * person.away, "switched off" * (not person.active)]
+        is_off = not (person.active or person.name.startswith("("))  # askless's own take no tasks.
+        remarks += ["away" * person.away, "switched off" * is_off]
         rows.append((person.name, "; ".join(filter(None, remarks))))
         rows += [(f"  {w.worker}", f"{w.answers:,} answers, {_quality(w)}") for w in person.workers]
     for rules in status.rule_systems:
