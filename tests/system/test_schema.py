@@ -18,7 +18,7 @@ from tests.system.conftest import KEYWORDS
 # These would end the project, rows or key under test, or make askless call a made-up address.
 SPARED = (
     "erase_project|remove_import|revoke_key|rotate_key|create_project|change_project"
-    "|add_webhook|add_rule_system|change_rule_system"
+    "|add_webhook|add_rule_system|change_rule_system|copy_project"
 )
 # No made-up request can satisfy these: they need a real file or account, or another's key.
 NEEDS_MORE = {
@@ -83,6 +83,7 @@ def test_an_admin_of_a_running_project(finished, tmp_path):
     export = http.post(f"{finished.path}/exports", json={}).json()["id"]
     http.get(f"/v1/jobs/{export}", params={"wait": 60})
     finished.annotator("leaver")
+    admin.correct(0, "Cash")
     known = [
         ("inspect_file|predict_file", "body.upload", upload),
         ("get_job|download_file", "path.id", export),
@@ -92,6 +93,8 @@ def test_an_admin_of_a_running_project(finished, tmp_path):
         ("remove_annotator", "path.name", "leaver"),
         ("measure_model", "path.id", admin.models()[0].version),
         ("correct_item", "body.label", "Cash"),
+        ("correct_item|withdraw_correction", "path.item", 0),
+        ("list_pushes", "path.id", admin.imports()[0].id),
         ("merge_class", "path.id", 5),
         ("reread_import", "path.id", admin.imports()[0].id),
         ("pin_model", "body.version", admin.models()[0].version),
