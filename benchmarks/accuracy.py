@@ -1,8 +1,6 @@
-"""The default method's accuracy at cost on the public tasks, and the plot beside its peers.
+"""The default method's accuracy at cost on the public tasks.
 
-    python -m benchmarks.accuracy --runs askless "askless, no rules" "no encoder"
-
-The peers' curves are drawn if `python -m benchmarks.peers` has left them.
+python -m benchmarks.accuracy --runs askless "askless, no rules" "no encoder"
 """
 
 from functools import partial
@@ -13,7 +11,6 @@ import polars as pl
 from askless.learning.default.encoder import ENGLISH, MULTILINGUAL
 from benchmarks.accuracy_tasks import BUDGETS, curve, load_task, measure, parser
 
-PEERS = Path(".cache/peers/curves.csv")
 RUNS: dict[str, dict] = {
     "askless": {},
     "askless, no rules": {"rules": ()},
@@ -48,26 +45,17 @@ def show(table: pl.DataFrame) -> None:
 def plot(table: pl.DataFrame, file: Path) -> None:
     from matplotlib.figure import Figure
 
-    ours = table.select("task", "accuracy", method="run", cost=pl.col("budget").cast(float))
-    peers = pl.read_csv(PEERS) if PEERS.exists() else ours.clear()
-    peers = peers.filter(~pl.col("method").is_in(RUNS), pl.col("cost").is_between(60, 1030))
-    peers = peers.group_by("task", "method", "cost").agg(pl.col("accuracy").mean())
-    curves = pl.concat([ours, peers.sort("method", "cost")], how="diagonal_relaxed")
-    methods = curves["method"].unique(maintain_order=True).to_list()
-    tasks = ours["task"].unique(maintain_order=True)
+    runs, tasks = (table[name].unique(maintain_order=True).to_list() for name in ("run", "task"))
 
     figure = Figure(figsize=(3.1 * len(tasks), 3.6), layout="constrained")
-    lines = {}
     for axes, task in zip(figure.subplots(1, len(tasks), squeeze=False)[0], tasks, strict=True):
-        for (method,), part in curves.filter(task=task).group_by("method", maintain_order=True):
-            style = {"lw": 2.4, "marker": "o", "ms": 4} if method in RUNS else {"lw": 1.1}
-            style |= {"color": f"C{methods.index(method)}", "zorder": -methods.index(method)}
-            (lines[method],) = axes.plot(part["cost"], part["accuracy"], **style)
+        parts = (table.filter(task=task, run=run) for run in runs)
+        lines = [axes.plot(p["budget"], p["accuracy"], "o-", lw=2.4, ms=4)[0] for p in parts]
         axes.set(title=task, xlabel="cost (an answer 1, a lookup 0.1)", xlim=(0, 1050))
         axes.set_axisbelow(True)
         axes.grid(alpha=0.25)
     figure.supylabel("test accuracy of the model alone", fontsize="medium")
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=7, frameon=False)
+    figure.legend(lines, runs, loc="outside lower center", ncols=7, frameon=False)
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=110)
 
