@@ -1,6 +1,6 @@
 """Build the benchmark tasks from the publishers' own files.
 
-Files that are not yet in --downloads are fetched. docs/benchmark-data.md describes the tasks.
+Files that are not yet in --downloads are fetched. docs/accuracy.md describes the tasks.
 """
 
 import argparse

@@ -1,8 +1,5 @@
 """The notebook page and the README's example as they stand, and a campaign on a server."""
 
-import re
-from pathlib import Path
-
 import polars as pl
 import pytest
 
@@ -10,12 +7,7 @@ from askless.campaign.frame_campaign import Campaign, Source
 from askless.errors import ConflictError
 from askless.synthetic import CLASSES
 from harness.embedded import Project
-
-ROOT = Path(__file__).parents[2]
-
-
-def python_of(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+from harness.manual import examples
 
 
 def test_the_notebook_page_runs(system, tmp_path, monkeypatch):
@@ -24,7 +16,12 @@ def test_the_notebook_page_runs(system, tmp_path, monkeypatch):
     monkeypatch.setenv("ASKLESS_KEY", system.key)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names = {}
-    exec("\n".join(python_of("docs/notebook.md")).replace('"cards"', '"notebook"'), names)
+    exec(
+        "\n".join(examples("docs/python.md", "python", "In a notebook")).replace(
+            '"cards"', '"notebook"'
+        ),
+        names,
+    )
     assert (names["labelled"]["predicted_label"] == names["frame"]["label"]).mean() > 0.85
     assert names["project"].status().items == 600
 
@@ -64,7 +61,7 @@ def test_a_project_goes_on_from_the_campaigns_answers_and_audits_other_rows(syst
 
 
 def test_the_readmes_example_runs():
-    (example,) = (block for block in python_of("README.md") if "askless.Campaign" in block)
+    (example,) = (block for block in examples("README.md", "python") if "askless.Campaign" in block)
     names = {}
     exec(example, names)
     campaign, frame = names["campaign"], names["frame"]

@@ -237,5 +237,5 @@ def test_the_installer_takes_cuda_only_where_it_would_work(tmp_path, system, car
 
 
 def test_the_docs_list_every_setting():
-    listed = set(re.findall(r"^\| `ASKLESS_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M))
+    listed = set(re.findall(r"^\| `ASKLESS_(\w+)`", (ROOT / "docs/install.md").read_text(), re.M))
     assert listed == {name.upper() for name in Settings.model_fields} | {"URL", "KEY"}

@@ -78,7 +78,7 @@ def test_any_dialect_reads_back(
 
     # Random letters look garbled, so their code page must be named.
     options = {"encoding": encoding} if encoding == "cp1252" else {}
-    found = rows(gzip.compress(saved) if "gzip" in extras else saved, **options)
+    found = rows(gzip.compress(saved, mtime=0) if "gzip" in extras else saved, **options)
     assert [(text.split(), amount, day) for text, amount, day in found] == [
         (text.split(), cents / 100, str(day)) for text, cents, day in transactions
     ]
@@ -173,7 +173,7 @@ def test_a_transaction_without_text_is_kept(rows):
         ("foo,bar\nShop,x\n", "unclear which column is the text; name it with --text"),
         ("text,description\nShop,x\n", "'text' or 'description'; use --text"),
         ("text,Amount,amount\nShop,1,2\n", "use --amount"),
-        (gzip.compress(CLEAN.encode())[:-9], "gzip file is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip file is damaged"),
         (bytes(range(256)) * 4, "--encoding"),
         (CLEAN.replace("é", "e").encode("utf-16-le"), "--encoding utf-16-le"),
         (b"%PDF-1.7\n", "it is PDF"),

@@ -1,9 +1,7 @@
 """A loaded model: frames, scikit-learn's interface, priced sources, corrections and files."""
 
 import copy
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +15,7 @@ from askless.learning import file_labelling
 from askless.learning.corrections import Corrections
 from harness.chat_server import ChatServer
 from harness.embedded import run_cli
+from harness.manual import examples
 from tests.serving.conftest import NEW, POOL
 
 X = NEW.drop("label", "rule")
@@ -181,7 +180,6 @@ def test_a_file_in_parts_gets_the_labels_of_the_whole(model, tmp_path, monkeypat
 
 
 def test_the_examples_in_the_docs(folder, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/saved-models.md").read_text()
     monkeypatch.chdir(folder.parent)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
+    exec("\n".join(examples("docs/python.md", "python", "Saved models")), {})
     assert capsys.readouterr().out.split() == ["Groceries"] * 4 + ["True"] * 2

@@ -3,7 +3,6 @@ import re
 import subprocess
 import sys
 import traceback
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
 from askless.sources.specs import check_rule_spec, load_rule_spec, parse_rule_spec
+from harness.manual import examples
 
 CLASSES = ["Groceries", "Health"]
 HTTPS = {"kind": "http", "url": "https://rules.test/v1"}
@@ -50,8 +50,7 @@ def test_a_settings_file_brings_its_secrets_along_but_shows_none(tmp_path, bank)
 
 
 def test_the_manuals_settings_file_works(tmp_path, bank):
-    manual = (Path(__file__).parents[2] / "docs/rule-systems.md").read_text()
-    (tmp_path / "bank.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.S)[1])
+    (tmp_path / "bank.toml").write_text(examples("docs/rule-systems.md", "toml")[0])
     (tmp_path / "token.txt").write_text("Bearer hush")
     (tmp_path / "bank-ca.pem").write_text(f"# Zertifikat für Tests\n{bank.pem}", encoding="utf-8")
     name, spec = parse_rule_spec(str(tmp_path / "bank.toml"))

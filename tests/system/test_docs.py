@@ -5,14 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from askless.api.access import NewKey
 from harness.embedded import environment
-
-ROOT = Path(__file__).parents[2]
+from harness.manual import ROOT, examples
 
 needs_shell_tools = pytest.mark.skipif(
     not (shutil.which("curl") and shutil.which("jq")), reason="The examples need curl and jq."
@@ -20,7 +18,7 @@ needs_shell_tools = pytest.mark.skipif(
 
 
 def run_examples(page, language, project, key, folder):
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    blocks = examples(f"docs/{page}", language)
     shell = ["bash", "-euo", "pipefail", "-c"] if language == "sh" else [sys.executable, "-c"]
     env = environment(url=project.system.url, key=key) | {"PROJECT": project.name}
     done = subprocess.run(
@@ -64,7 +62,21 @@ def test_the_back_office_pages_python(finished, tmp_path):
     assert said.split() == ["Groceries", "Groceries"]
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_between_pages_lead_somewhere():
+    broken = []
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
