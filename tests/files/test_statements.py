@@ -95,7 +95,7 @@ def test_a_reference_that_identifies_nothing_is_no_id(references, read):
         camt(RENT).encode("cp1252"),
         camt(RENT).replace("UTF-8", "ISO-8859-1").encode("latin-1"),
         camt(RENT).replace("UTF-8", "IBM852").encode("cp852"),
-        gzip.compress(camt(RENT).encode()),
+        gzip.compress(camt(RENT).encode(), mtime=0),
         camt(RENT)
         .replace("<", "<c:")
         .replace("<c:/", "</c:")
