@@ -7,7 +7,9 @@ demo: install
 	$(BIN)/askless demo
 
 # One thread a worker, or they spin against each other. In file order, the slow cluster tests start first.
+# The tests start hundreds of processes, which must not each compile the source again.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q src services harness
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q -rs
 
 install: $(VENV)/.installed

@@ -117,6 +117,7 @@ def test_weighing_by_money_asks_about_the_dear_rows():
 
 
 @pytest.mark.optional
+@pytest.mark.public_tasks
 @pytest.mark.skipif(not DATA.exists(), reason="needs the public tasks")
 @pytest.mark.parametrize(
     ("task", "rules", "floor"),

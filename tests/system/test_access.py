@@ -106,7 +106,7 @@ def keys_for(project):
         return project.system.admin.create_key(new).key
 
     staff = {role: issue(role) for role in (ADMIN, OFFICE, VIEWER)}
-    return staff | {ANNOTATOR: project.annotator().key}
+    return staff | {ANNOTATOR: project.annotator(expert=True).key}
 
 
 def test_every_route_is_in_the_matrix():

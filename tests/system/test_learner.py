@@ -41,9 +41,11 @@ def test_people_work_on_when_the_learner_dies_and_another_takes_its_place(tmp_pa
         second = system.learner()
         assert second.pid != first.pid
 
-        metrics = httpx.get(f"http://127.0.0.1:{port}/metrics").text
-        assert 'askless_job_seconds_count{kind="fit",outcome="done"}' in metrics
-        assert 'askless_rpc_seconds_count{code="OK",method="Predict"} ' in metrics
+        def metrics():
+            return httpx.get(f"http://127.0.0.1:{port}/metrics").text
+
+        eventually(lambda: 'askless_rpc_seconds_count{code="OK",method="Predict"} ' in metrics())
+        assert 'askless_job_seconds_count{kind="fit",outcome="done"}' in metrics()
     assert is_gone(second)
     assert "learning process ended" in system.log.read_text()
 

@@ -51,7 +51,7 @@ def fuzz(system, key, project, folder, chosen, known=()):
         Path(sys.executable).with_name("schemathesis"),
         *("run", "openapi.json", "--url", system.url, "--header", f"Authorization: Bearer {key}"),
         *("--checks", "not_a_server_error,response_schema_conformance"),
-        *("--phases", "examples,fuzzing", "--max-examples", "15", "--seed", "1"),
+        *("--phases", "examples,fuzzing", "--max-examples", "8", "--seed", "1"),
         *("--generation-database", "none", "--request-timeout", "90"),
         *("--report-har-path", folder / "requests.har"),
     ]

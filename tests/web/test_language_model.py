@@ -22,7 +22,7 @@ def test_a_model_is_added_and_changed_and_businesses_are_declared(page, system, 
         done, dialog = page.locator("#done"), page.locator("dialog[open]")
         button(page, "Add a source").click()
         dialog.get_by_text("A language model").click()
-        dialog.get_by_label("Address of its chat API").fill(server.url)
+        dialog.get_by_label("URL of its chat API").fill(server.url)
         dialog.get_by_label("Model", exact=True).fill(HOSTILE)
         dialog.get_by_label("API key").fill("sk-secret")
         button(dialog, "Add").click()

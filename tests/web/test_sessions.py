@@ -22,6 +22,7 @@ WHO_MAY = {
     "GET /projects/{project}/sources": READERS,
     "GET /projects/{project}/people": READERS,
     "GET /projects/{project}/versions": READERS,
+    "GET /projects/{project}/predictions": READERS,
     "GET /projects/{project}/ledger": READERS,
     "GET /projects/{project}/log": READERS,
     "GET /projects/{project}/settings": ADMINS,
@@ -153,7 +154,7 @@ def test_errors_are_pages_for_people_and_problems_for_scripts(system, visitor):
     missing = visitor.get("/projects/<b>")
     assert missing.status_code == 404
     assert "&lt;b&gt;" in missing.text
-    assert visitor.get("/projects/cards", headers={"Accept": "*/*"}).json()["status"] == 404
+    assert visitor.get("/projects/nowhere", headers={"Accept": "*/*"}).json()["status"] == 404
     for path in ("/no/such/page", "/log?after=x", "/v1/jobs/gone/file"):
         assert "<h1>Not found</h1>" in visitor.get(path).text
 
