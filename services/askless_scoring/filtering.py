@@ -1,6 +1,5 @@
 """The items that meet a filter, for the search and for reviews."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +9,12 @@ import polars as pl
 from askless.api.search import Filter
 from askless.domain.classes import class_key
 from askless.errors import InvalidInputError, NotFoundError
+from askless.learning.item_index import ItemIndex
 from askless.learning.labels import UNCLASSIFIABLE
 from askless.loading.ids import find_by_id
-from askless.loading.rows import find_items
+from askless.loading.rows import scan_items
 from askless.runtime.storage import Storage
+from askless.sources.rows import ITEM_ID
 from askless.v1 import store_pb2 as pb
 from askless_scoring.labelling import Labelling
 
@@ -33,11 +34,9 @@ class Matches:
         query = self.wanted.query.strip()
         if not query:
             return pl.Series("item", dtype=pl.Int64)
-        found = [find_by_id(self.storage, self.manifest.imports, [query])]
-        if re.fullmatch("0|[1-9][0-9]{0,15}", query):
-            numbered = find_items(self.storage, self.manifest, [int(query)])
-            found.append(numbered.filter(pl.col("id").is_null()))
-        items = pl.concat(found).select("item").sort("item").collect().to_series()
+        index, folders = self.view.pool.index, tuple(row.folder for row in self.manifest.imports)
+        hashes = index.once(_id_hashes, self.storage, folders)
+        items = index.rows["item"].filter(hashes == pl.Series([query]).hash(0).item())
         return self._by_label(self._rows["item"].filter(self._rows["item"].is_in(items.implode())))
 
     def by_text(self, start: int = 0) -> Iterator[pl.Series]:
@@ -55,6 +54,8 @@ class Matches:
         """The `item` and `text` of those that were named, if any were, within the import."""
         named = self.wanted.items or self.wanted.ids
         rows = self._named() if named else self.view.pool.index.rows
+        if self.wanted.source == "person" and not named:  # No need to label the whole pool.
+            rows = self.view.pool.index.named(self.view.snapshot.answers["item"], "text")
         first, end = rows["item"].search_sorted(pl.Series(self._span()), side="left")
         return rows.select("item", "text")[first:end]
 
@@ -103,3 +104,9 @@ class Matches:
         if not ids and key != UNCLASSIFIABLE:
             raise InvalidInputError(f"The project has no class {label!r}.")
         return [names.by_id[class_id] for class_id in ids] or [UNCLASSIFIABLE]
+
+
+def _id_hashes(_: ItemIndex, storage: Storage, folders: tuple[str, ...]) -> pl.Series:
+    """Row for row beside the index. Reading the ids for each search would take most of its time."""
+    items = scan_items(storage, [pb.Import(folder=folder) for folder in folders])
+    return items.select(ITEM_ID.hash(0)).collect(engine="streaming").to_series()

@@ -44,8 +44,14 @@ def _search(storage: Storage, stored: pb.Snapshot, request: Search) -> FoundItem
     items = find_items(storage, manifest, numbers.to_list())
     found = items.select("item", ITEM_ID, "text", "amount", "date", "group").collect()
     labels = view.labels(found["item"]).rename({"predicted_label": "label"})
-    # Whole groups, since what people said about one item speaks for its neighbours too.
-    kin = view.pool.items.filter(pl.col("group").is_in(found["group"].implode())).collect()
+    # What was said about one item speaks for the others of its group too.
+    snapshot = view.snapshot
+    asked = [
+        frame["item"] for frame in (found, snapshot.answers, snapshot.feedback, snapshot.lookups)
+    ]
+    free = [rules.column for rules in snapshot.rule_systems if rules.covers_pool]
+    kin = view.pool.index.named(pl.concat(asked), *free)
+    kin = kin.filter(pl.col("group").is_in(found["group"].implode()))
     said = _evidence(view.snapshot, kin, found["item"]).with_columns(
         label=named("class_id", view.names.by_id)
     )
