@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from askless.api.projects import ProjectChange
 from askless.synthetic import generate
 from harness.browsing import HOSTILE, button, fill_in, open_dashboard
 from harness.embedded import eventually
@@ -83,6 +84,8 @@ def test_found_items_go_to_review_and_a_correction_is_taken_back(page, project):
     page.locator("#budget [name=budget]").fill("25")
     page.keyboard.press("Enter")
     assert eventually(lambda: project.admin.status().allowance).amount == 25
+    # Queued tasks may hold all of that, and the next test needs money for lookups.
+    project.admin.change(ProjectChange(budget=200))
 
 
 def test_sources_come_change_and_go(page, project, tmp_path):
