@@ -7,10 +7,9 @@ from functools import cached_property
 import polars as pl
 
 from askless.api.search import Filter
-from askless.domain.classes import class_key
+from askless.domain.classes import UNCLASSIFIABLE, class_key
 from askless.errors import InvalidInputError, NotFoundError
 from askless.learning.item_index import ItemIndex
-from askless.learning.labels import UNCLASSIFIABLE
 from askless.loading.ids import find_by_id
 from askless.loading.rows import scan_items
 from askless.runtime.storage import Storage

@@ -1,6 +1,5 @@
 """Erasing an account's items or a whole project: what goes at once, and what after the job."""
 
-from polars.exceptions import PolarsError
 from sqlalchemy import delete, func, select
 
 from askless.api import files as api
@@ -18,6 +17,7 @@ from askless_store.disclosures.operations import forget_predicted_ids
 from askless_store.erasure.tables import ErasedAccount
 from askless_store.handlers import changing
 from askless_store.imports.operations import drop_derived, forget_evidence, rewritten
+from askless_store.imports.searching import search_imports
 from askless_store.imports.tables import Import, Upload
 from askless_store.jobs.cleanup import upload_folder
 from askless_store.jobs.operations import shown_job
@@ -27,9 +27,8 @@ from askless_store.ledger.tables import Allowance
 from askless_store.lookups.tables import CachedCode, RuleSystem
 from askless_store.models.tables import Model
 from askless_store.monitoring.operations import forget_monitoring
-from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import note_class_change
-from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.queries import lock_project
 from askless_store.projects.tables import Class, Project
 from askless_store.queries import delete_of, row_of, rows_of
 from askless_store.registry import applies, reads, writes
@@ -103,18 +102,12 @@ def _erased(db: Db, project: Project, account: str) -> ErasedAccount | None:
 
 
 def _has_items(database: Database, project: str, account: str) -> bool:
-    def imports() -> list[pb.Import]:
-        with database.reading() as db:
-            return list(manifest_of(db, find_project(db, project)).imports)
-
-    rows = imports()
-    try:
-        files = [open_import(database.storage, row) for row in rows]
+    def search(imports: list[pb.Import]) -> bool:
+        files = [open_import(database.storage, row) for row in imports]
         return len(items_of_account(files, account)) > 0
-    except (OSError, PolarsError):
-        if imports() == rows:
-            raise
-    return _has_items(database, project, account)  # Another erasure replaced the files meanwhile.
+
+    found, _ = search_imports(database, project, search)
+    return found
 
 
 def _had_other_items(db: Db, project: Project) -> bool:

@@ -42,23 +42,19 @@ def get_snapshot(db: Db, project: Project, request: pb.SnapshotRequest) -> pb.Sn
         new_from=allowance.new_from if allowance and allowance.kept_until else 0,
         reviews=waiting_items(db, project),
         manifest=manifest_of(db, project),
-        annotators=map(annotator_message, rows_of(db, Annotator, project)),
+        annotators=map(_annotator, rows_of(db, Annotator, project)),
         committed=project.spent + project.reserved,
         round=project.planning.round,
         sequence=project.sequence,
         memo=project.planning.memo,
         batch_size=project.planning.batch_size,
-        answers=answers_table(db, project),
+        answers=_serialised(answers_in_force(db, project)),
         lookups=_table(db, lookups.where(~LOOKUP_IS_OPEN), STORED_LOOKUPS),
         open_lookups=_table(db, open_lookups.where(LOOKUP_IS_OPEN), tables.OPEN_LOOKUPS),
         open_tasks=_table(
             db, open_tasks.where(Task.project_id == project.id, tasks.IS_OPEN), tables.OPEN_TASKS
         ),
     )
-
-
-def answers_table(db: Db, project: Project) -> bytes:
-    return _serialised(answers_in_force(db, project))
 
 
 def answers_in_force(db: Db, project: Project) -> pl.DataFrame:
@@ -93,7 +89,7 @@ def _serialised(table: pl.DataFrame) -> bytes:
     return table.write_ipc(None, compression="lz4").getvalue()
 
 
-def annotator_message(row: Annotator) -> pb.Annotator:
+def _annotator(row: Annotator) -> pb.Annotator:
     return pb.Annotator(
         id=row.number,
         name=row.name,

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
-from polars.exceptions import PolarsError
 
 from askless.api import feedback as api
 from askless.domain.accounts import account_digest, account_key, key_of
@@ -13,9 +13,10 @@ from askless.loading.ids import find_by_id
 from askless.v1 import store_pb2 as pb
 from askless_store.database import Database, Db
 from askless_store.handlers import changing
+from askless_store.imports.searching import search_imports
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.class_list import class_list
-from askless_store.projects.queries import find_project, lock_project
+from askless_store.projects.queries import lock_project
 from askless_store.projects.tables import Project
 from askless_store.queries import count_of, insert_all, rows_of
 from askless_store.registry import reads
@@ -32,14 +33,9 @@ _Found = tuple[int, str | None]  # an item, and the key of its account
 def record_feedback(db: Db, call: pb.Call, request: api.Feedback) -> api.FeedbackResults:
     """Searching the files takes long, so no transaction is open until the items are found."""
     db.close()
+    search = partial(_find, db.database, [one.id for one in request.items])
     while True:
-        imports = _imports(db.database, call.project)
-        try:
-            found = _find(db.database, imports, [one.id for one in request.items])
-        except (OSError, PolarsError):
-            if _imports(db.database, call.project) == imports:
-                raise
-            continue
+        found, imports = search_imports(db.database, call.project, search)
         with changing(db.database) as writing:
             project = lock_project(writing, call.project)
             now = {row.folder for row in manifest_of(writing, project).imports}
@@ -51,12 +47,7 @@ def count_feedback(db: Db, project: Project) -> int:
     return count_of(db, Answer, project, _IS_FEEDBACK, tasks.in_force(project))
 
 
-def _imports(database: Database, project: str) -> list[pb.Import]:
-    with database.reading() as db:
-        return list(manifest_of(db, find_project(db, project)).imports)
-
-
-def _find(database: Database, imports: list[pb.Import], ids: list[str]) -> dict[str, list[_Found]]:
+def _find(database: Database, ids: list[str], imports: list[pb.Import]) -> dict[str, list[_Found]]:
     rows = find_by_id(database.storage, imports, ids)
     found = defaultdict(list)
     for item_id, item, account in (
