@@ -36,7 +36,7 @@ def test_each_method_takes_and_gives_what_its_contract_says():
 
 def test_a_field_that_a_row_lacks_is_an_error():
     with pytest.raises(AttributeError, match="description"):
-        shown(Class, SimpleNamespace(id=1, name="fuel", descriptoin=""))
+        shown(Class, SimpleNamespace(parent=None, id=1, name="fuel", descriptoin=""))
 
 
 def test_a_change_leads_from_a_phase_to_one_other_at_most():
