@@ -7,7 +7,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+# The headless shell opens a page with a third of the whole browser's work.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "chrome")
+CHROMIUM = next(filter(None, map(shutil.which, _PROGRAMS)), None)
 HOSTILE = """<img src=x onerror="document.title='hit'"></script><b>&amp; {{7*7}}"""
 
 expect.set_options(timeout=60_000)

@@ -1,10 +1,12 @@
 """`askless up` as a child process, and projects on it that hold made-up transactions."""
 
+import fnmatch
 import itertools
 import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,11 +43,26 @@ def run_cli(*arguments, env=None, check=True, cwd=None):
 
 def eventually(condition, seconds=90):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (value := condition()):
         assert time.monotonic() < deadline, "It did not happen in time."
-        time.sleep(0.05)
+        time.sleep(pause := min(1.2 * pause, 0.25))  # Asking takes a core from what is awaited.
     return value
+
+
+def stored_text(folder, pattern="*"):
+    """All that is on disk, in upper case, with Parquet files unpacked. Jobs go on meanwhile."""
+    parts = []
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in fnmatch.filter(names, pattern)):
+            with suppress(FileNotFoundError):
+                content = path.read_bytes() if path.is_file() else b""
+                if path.suffix == ".parquet" and content.endswith(b"PAR1"):
+                    content = str(
+                        pl.read_parquet(content).select(pl.col(pl.String)).rows()
+                    ).encode()
+                parts.append(content)
+    return b"".join(parts).upper()
 
 
 def _command(process):

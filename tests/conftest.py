@@ -2,8 +2,11 @@ import os
 
 import pytest
 
+from askless.tuning import tune_libraries
 from harness.embedded import Embedded
 from harness.servers import S3, Postgres, Redis, running, use_s3
+
+tune_libraries()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
-"""Settings that the numerical libraries read from the environment when they are imported."""
+"""Settings of the interpreter, and those that the numerical libraries read at their import."""
 
+import gc
 import os
 
 LIBRARY_SETTINGS = {
@@ -18,5 +19,6 @@ LIBRARY_SETTINGS = {
 
 
 def tune_libraries() -> None:
+    gc.set_threshold(20_000)  # At the usual 700, collecting takes a quarter of every import.
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)

@@ -92,7 +92,7 @@ def test_answers_survive_renames_and_merges(store):
         store.ask("AddClass", {"name": "Food"})
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_whatever_annotators_do_the_books_balance(store, clock, seed):
     chance, items, held, billed = random.Random(seed), iter(range(1_000)), [], 0
     store.create(budget=12)

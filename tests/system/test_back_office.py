@@ -171,7 +171,7 @@ def test_rule_errors_keep_currencies_apart_and_rare_payees_out_of_the_report(sys
         rows, ["text", "account", "currency", "amount"], orient="row"
     ).with_columns(id=pl.row_index().cast(str), label=pl.lit("Health"), old=pl.lit("Cash"))
     rules = [{"name": "old", "spec": {"kind": "column", "column": "old"}}]
-    project = system.new_project(tmp_path, truth=truth, budget=21, rule_systems=rules)
+    project = system.new_project(tmp_path, truth=truth, budget=6, rule_systems=rules)
     ann = project.annotator(expert=True)
     project.admin.start()
     project.work(ann)

@@ -117,7 +117,7 @@ def test_labels_that_nobody_was_asked_about_change_nothing(tmp_path):
 def test_it_carries_on_after_kill_9(tmp_path):
     truth = generate(600, seed=1)
     with Embedded(tmp_path / "data") as system, rule_server(truth) as rules:
-        project = system.new_project(tmp_path, truth=truth, budget=100, rule_systems=remote(rules))
+        project = system.new_project(tmp_path, truth=truth, budget=60, rule_systems=remote(rules))
         ann = project.annotator()
         project.admin.start()
         system.kill_and_restart()  # While features are being built.

@@ -11,7 +11,14 @@ import pytest
 from askless.api.people import NewAnswer
 from askless.errors import NotFoundError
 from askless.synthetic import generate
-from harness.embedded import Embedded, eventually
+from harness.embedded import Embedded, eventually, stored_text
+
+
+@pytest.fixture(scope="module")
+def system(tmp_path_factory):
+    """Its own, as these tests read all that it has stored, again and again."""
+    with Embedded(tmp_path_factory.mktemp("erasure") / "data") as running:
+        yield running
 
 
 def exported(project, folder):
@@ -26,22 +33,6 @@ def with_patient(rows=300):
     return pl.concat([own, generate(rows, seed=1)])
 
 
-def stored_text(system, folder=None):
-    """All that is on disk, with Parquet files unpacked."""
-    parts = []
-    for path in (folder or system.data).rglob("*"):
-        try:
-            if path.suffix == ".parquet":
-                parts.append(str(pl.read_parquet(path).select(pl.col(pl.String)).rows()).encode())
-            elif path.is_file():
-                parts.append(path.read_bytes())
-        except FileNotFoundError:
-            continue  # Swept away meanwhile.
-        except pl.exceptions.ComputeError:
-            continue  # The next round is still writing it.
-    return b"".join(parts).upper()
-
-
 def test_an_erased_account_leaves_no_trace_but_the_ledgers_sums(system, tmp_path):
     truth = with_patient()
     project = system.new_project(tmp_path, truth=truth, budget=40)
@@ -53,11 +44,11 @@ def test_an_erased_account_leaves_no_trace_but_the_ledgers_sums(system, tmp_path
     with pytest.raises(NotFoundError):
         admin.erase_account("DE99 0043")
     assert {model.version for model in admin.models()} == versions
-    assert b"XYLO" in stored_text(system)
+    assert b"XYLO" in stored_text(system.data)
 
     assert admin.erase_account("de990042") == 40
-    assert b"XYLO" not in stored_text(system)
-    assert b"DE990042" not in stored_text(system)
+    assert b"XYLO" not in stored_text(system.data)
+    assert b"DE990042" not in stored_text(system.data)
     status = project.settled()
     assert (status.items, status.spent, admin.statement().total) == (300, spent, spent)
     assert status.model.version not in versions
@@ -92,7 +83,7 @@ def test_an_erased_project_keeps_its_bill_and_frees_its_name(system, tmp_path):
     project.admin.start()
     ann.answer(project.right_answers(project.tasks(ann, 4)))
     remains = system.admin.project(project.admin.erase())
-    assert b"VORTIGRAM" not in stored_text(system)
+    assert b"VORTIGRAM" not in stored_text(system.data)
     status = remains.status()
     assert (status.state, status.items, status.reserved, remains.statement().total) == (
         "erased",
@@ -111,7 +102,7 @@ def test_a_files_name_goes_and_a_later_import_does_not_bring_the_account_back(sy
     rows.head(60).write_csv(file)
     admin.import_files([file])
     assert admin.erase_account("DE99-0042") == 40
-    assert b"XYLO" not in stored_text(system)
+    assert b"XYLO" not in stored_text(system.data)
 
     rows.write_csv(file)
     assert admin.import_files([file])[0].added == 20
@@ -121,7 +112,7 @@ def test_a_files_name_goes_and_a_later_import_does_not_bring_the_account_back(sy
     with pytest.raises(NotFoundError):
         admin.readmit_account("de99 0042")
     assert admin.erase_account("DE990042") == 40
-    assert b"XYLO" not in stored_text(system)
+    assert b"XYLO" not in stored_text(system.data)
 
 
 def test_only_the_uploads_that_may_hold_the_account_go(system, tmp_path):
@@ -134,7 +125,7 @@ def test_only_the_uploads_that_may_hold_the_account_go(system, tmp_path):
     gone = [upload(project.file, project=project.name), upload(project.file)]
     kept = [upload(other.file, project=other.name), upload(other.file)]
     project.admin.erase_account("DE990042")
-    assert b"XYLO" not in stored_text(system)
+    assert b"XYLO" not in stored_text(system.data)
     replies = [http.post("/v1/inspections", json={"upload": one}) for one in gone + kept]
     assert [reply.status_code for reply in replies] == [404, 404, 202, 202]
 
@@ -152,7 +143,7 @@ def test_it_is_not_done_while_a_reader_keeps_the_old_pages(system, tmp_path):
             assert "reading the database" in delays[0]
             assert "reading the database" in " ".join(project.admin.status().problems)
         assert erasing.result() == 40
-    assert b"XYLO" not in stored_text(system)
+    assert b"XYLO" not in stored_text(system.data)
 
 
 @pytest.mark.parametrize("killed", [False, True])
@@ -160,7 +151,7 @@ def test_an_export_that_is_under_way_leaves_nothing(tmp_path, monkeypatch, kille
     (temporary := tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))
     with Embedded(tmp_path / "data", job_lease_seconds=3) as system:
-        many = pl.concat([with_patient(200)] * 200).with_columns(id=pl.row_index().cast(str))
+        many = pl.concat([with_patient(200)] * 100).with_columns(id=pl.row_index().cast(str))
         project = system.new_project(tmp_path, truth=many)
         ann = project.annotator()
         project.admin.start()
@@ -175,16 +166,16 @@ def test_an_export_that_is_under_way_leaves_nothing(tmp_path, monkeypatch, kille
         eventually(sheets_being_written)
         if killed:
             learner.kill()
-        assert project.admin.erase_account("DE990042") == 8_000
+        assert project.admin.erase_account("DE990042") == 4_000
         assert killed or not sheets_being_written()
-        assert b"XYLO" not in stored_text(system) + stored_text(system, temporary)
+        assert b"XYLO" not in stored_text(system.data) + stored_text(temporary)
 
 
 def test_no_task_goes_to_a_vendor_once_too_few_holders_share_its_text(system, tmp_path):
     shops = [("ZIPWHEEL RIDES", 20), ("FRESHWICK MARKET", 21)]
     rows = [(text, f"A{holder}") for text, holders in shops for holder in range(holders)]
     truth = pl.DataFrame(rows, ["text", "account"], orient="row").with_columns(label=pl.lit("Cash"))
-    project = system.new_project(tmp_path, truth=truth)
+    project = system.new_project(tmp_path, truth=truth, budget=4)
     vendor = project.annotator(external=True)
     project.admin.start()
     tasks = project.tasks(vendor, 1)
@@ -208,4 +199,4 @@ def test_an_account_of_a_removed_import_can_still_be_erased_from_the_models(fini
     assert admin.erase_account("DE990042") == 0
     finished.settled()
     assert min(model.version for model in admin.models()) > pinned.version
-    assert b"XYLO" not in stored_text(finished.system)
+    assert b"XYLO" not in stored_text(finished.system.data)

@@ -5,6 +5,7 @@ import polars as pl
 from askless.api.predictions import PushedItem
 from askless.synthetic import generate
 from askless_store.imports.packing import LOOSE_PUSHES
+from harness.embedded import stored_text
 from tests.system.conftest import KEYWORDS
 
 
@@ -43,9 +44,7 @@ def test_packed_pushes_keep_their_rows_their_labels_and_their_ids(system, tmp_pa
     assert admin.erase_account("9") == 1
     project.settled()
     assert set(before["id"]) - set(exported()["id"]) == {item.id for item in items[:4]}
-    assert not [
-        f for f in system.data.rglob("*.parquet") if "NO AMOUNT" in str(pl.read_parquet(f).rows())
-    ]
+    assert b"NO AMOUNT" not in stored_text(system.data, "*.parquet")
 
     admin.remove_import(pack.id)
     assert admin.status().items == 100 + len(loose) + 1  # The later push holds one of its rows.

@@ -21,6 +21,7 @@ from askless.runtime.logs import configure_logging
 from askless.runtime.metrics import TIMINGS
 from askless.runtime.processes import leave, service, stop_signal
 from askless.runtime.settings import Settings
+from askless.tuning import tune_libraries
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ def _start(settings: Settings) -> BaseProcess:
 def _run(settings: Settings, level: str) -> None:
     os.setpgrp()  # Ctrl-C goes to the parent alone, which stops this while the store still runs.
     os.nice(_NICENESS)
+    tune_libraries()
     configure_logging(level)
     timings = _Timings(hub_at(settings.queue_socket))
     TIMINGS.record = timings.record
