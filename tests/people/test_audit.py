@@ -70,7 +70,7 @@ def test_a_fifth_of_the_budget_audits_the_first_rows_by_hash(bank, finished):
     assert found.accuracy.low <= bank.accuracy(finished) <= found.accuracy.high
     right = bank.rows[drawn(40)].select(pl.col("rule").eq_missing(pl.col("label")).sum()).item()
     assert found.rule_accuracy[0].accuracy == exact_interval(right, 40)
-    assert finished.snapshot.answers["item"].is_unique().all()
+    assert finished.snapshot.answers.filter(pl.col("purpose") != "review")["item"].is_unique().all()
 
 
 def test_audit_tasks_are_spread_among_the_others(finished):

@@ -45,6 +45,24 @@ def test_a_lone_annotator_who_always_says_the_same_is_pointed_out(bank):
     assert any("answers by ann are the same" in note for note in end.plan.findings.notes)
 
 
+def test_a_lone_annotator_looks_again_at_unlikely_answers_and_mends_most_slips(bank):
+    end = bank.run_with(["ann:1:0.9"], 320, audit=0)
+    truth = bank.rows["label"]
+    answers = end.snapshot.answers.with_columns(
+        wrong=pl.col("class_id") != truth.gather(end.snapshot.answers["item"])
+    )
+    slips = answers.filter("wrong", purpose="learn")["item"]
+    delivered = bank.labels(end)["class_id"]
+    assert (delivered.gather(slips) == truth.gather(slips)).sum() > len(slips) / 2 > 5
+    assert answers["item"].value_counts()["count"].max() == 2
+
+
+@pytest.mark.parametrize(("spec", "looks"), [("ann:1", 2), ("ann:1:expert", 0)])
+def test_second_looks_cost_someone_who_never_slips_a_fiftieth(bank, spec, looks):
+    answers = bank.run_with([spec], 165, audit=0, batch_size=55).snapshot.answers
+    assert len(answers.filter(purpose="review")) == looks
+
+
 def test_specs():
     expert, vendor = parse_annotators(["ann:2:expert", " v : 0.2 : 0.9, 0.7/similar, Random"])
     assert expert.annotator == Annotator(0, "ann", 2_000_000, expert=True)

@@ -45,7 +45,7 @@ def test_late_and_withdrawn_tasks_break_nothing(bank, specs, budget, options, re
         fate = pl.Series(chance.choice(3, len(snapshot.open_tasks), p=[0.6, 0.3, 0.1]))
         answered, still_open, withdrawn = (snapshot.open_tasks.filter(fate == n) for n in range(3))
         lines = [
-            (item, annotator, *people.answer(PlannedTask(item, annotator)), purpose)
+            (item, annotator, *people.answer(PlannedTask(item, annotator, purpose)), purpose)
             for item, annotator, purpose, _ in answered.iter_rows()
         ]
         snapshot = replace(

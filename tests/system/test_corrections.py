@@ -66,6 +66,25 @@ def test_each_filter_finds_what_the_export_has(project):
         project.admin.search(import_id=10**9)
 
 
+def test_a_lone_annotator_gets_an_unlikely_answer_back_and_the_second_word_stands(system, tmp_path):
+    project = system.new_project(
+        tmp_path, rows=600, budget=170, options={"batch_size": 55}, buffer=0
+    )
+    ann = project.annotator()
+    project.admin.start()
+    seen, changed = set(), {}
+    while (leases := ann.lease(200, wait=2)).state != "finished":
+        answers = project.right_answers(leases.tasks)
+        for task, answer in zip(leases.tasks, answers, strict=True):
+            if (own := task.fields["id"]) in seen:
+                changed[own] = answer.label = "Health" if answer.label == "Cash" else "Cash"
+            seen.add(own)
+        assert all(result.status == "accepted" for result in ann.answer(answers))
+    assert project.settled().spent == len(seen) + len(changed) == 170
+    assert changed
+    assert changed == {own: project.admin.search(own).items[0].label for own in changed}
+
+
 def test_a_review_waits_for_money_and_then_comes_first(project):
     admin, doubtful = project.admin, exported(project).sort("confidence")["id"][:3].to_list()
     assert admin.send_to_review(ReviewRequest(below=0.99, dry_run=True)).added > 3

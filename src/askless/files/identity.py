@@ -29,12 +29,16 @@ def id_hashes(items: pl.DataFrame) -> pl.Series:
     return items["id"].drop_nulls().hash(0)
 
 
+def hashes_seen_twice(hashes: pl.Series) -> pl.Series:
+    ordered = np.sort(hashes.to_numpy())
+    return pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
 def repeated_ids(hashes: pl.Series, items: pl.LazyFrame) -> pl.DataFrame:
     """Each `row` whose id came before in the same file, that `first` row, and if it `differs`."""
-    ordered = np.sort(hashes.to_numpy())
-    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    twice = hashes_seen_twice(hashes)
     same = ["id", "account"]
-    suspects = items.filter(_has_id_among(twice)) if len(twice) else items.clear()
+    suspects = items.filter(has_id_among(twice)) if len(twice) else items.clear()
     repeats = (
         part.with_columns(
             first=pl.col("row").first().over(same), differs=_CONTENT.first().over(same) != _CONTENT
@@ -42,21 +46,6 @@ def repeated_ids(hashes: pl.Series, items: pl.LazyFrame) -> pl.DataFrame:
         for (part,) in _parts(_ID, _keys(suspects, "row"))
     )
     return pl.concat(repeats).select("row", "first", "differs").sort("row")
-
-
-def repeat_keys(items: pl.DataFrame) -> pl.DataFrame:
-    """All that `first_clash` needs of a batch, which is little enough to keep for a file."""
-    with_id = items.lazy().filter(_ID.is_not_null()).with_columns(item="line")
-    return _keys(with_id, "line")
-
-
-def first_clash(keys: pl.DataFrame) -> tuple[int, int] | None:
-    """The first two lines that have one id and other contents."""
-    same = ["id", "account"]
-    clashes = keys.with_columns(first=pl.col("line").first().over(same)).filter(
-        _CONTENT.first().over(same) != _CONTENT
-    )
-    return clashes.select("first", "line").row(0) if clashes.height else None
 
 
 def worth_comparing(rows: pl.LazyFrame, stored: Sequence[pl.LazyFrame]) -> list[bool]:
@@ -70,7 +59,7 @@ def worth_comparing(rows: pl.LazyFrame, stored: Sequence[pl.LazyFrame]) -> list[
     if ids.height > _FEW_ROWS or ids.to_series().has_nulls():
         return [True] * len(stored)
     places = pl.concat(items.select("id", place=place) for place, items in enumerate(stored))
-    found = places.filter(_ID.is_null() | _has_id_among(ids.to_series())).select("place").unique()
+    found = places.filter(_ID.is_null() | has_id_among(ids.to_series())).select("place").unique()
     wanted = set(found.collect(engine="streaming").to_series())
     return [place in wanted for place in range(len(stored))]
 
@@ -102,7 +91,7 @@ def match(sides: Sequence[tuple[pl.LazyFrame, pl.LazyFrame]], repeats: pl.Series
 def _by_id(keys: pl.DataFrame, stored: pl.LazyFrame) -> pl.DataFrame:
     new = keys.filter(_ID.is_not_null()) if keys["id"].has_nulls() else keys
     wanted = new.select(_low(_ID)).to_series()
-    old = _keys(stored.filter(_has_id_among(wanted)) if new.height else stored.clear(), "item")
+    old = _keys(stored.filter(has_id_among(wanted)) if new.height else stored.clear(), "item")
     one_account = (pl.col("account_old") == _ACCOUNT).fill_null(True)
     same = pl.col("content_old") == _CONTENT
     kind = pl.when(same).then(pl.lit("known", _KIND)).otherwise(pl.lit("changed", _KIND))
@@ -162,7 +151,7 @@ def _keys(items: pl.LazyFrame, number: str) -> pl.DataFrame:
     ).collect(engine="streaming")
 
 
-def _has_id_among(hashes: pl.Series) -> pl.Expr:
+def has_id_among(hashes: pl.Series) -> pl.Expr:
     return _ID.is_not_null() & _ID.hash(0).is_in(hashes.implode())
 
 

@@ -1,12 +1,19 @@
 """How a file would be read."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from askless.files.identity import OTHER_CONTENT, first_clash, repeat_keys
+from askless.files.identity import (
+    OTHER_CONTENT,
+    has_id_among,
+    hashes_seen_twice,
+    id_hashes,
+    repeated_ids,
+)
 from askless.files.options import Inspection, Layout, ReadOptions
 from askless.files.transactions import TransactionReader
 
@@ -20,13 +27,18 @@ def inspect_file(
     layouts: Sequence[Layout] = (),
 ) -> Inspection:
     """All of the file is checked, but only the rows to show are kept."""
-    reader = TransactionReader(path, options, name=name, layouts=layouts)
+    opened = partial(TransactionReader, path, options, name=name, layouts=layouts)
+    reader = opened()
     shown: list[dict[str, Any]] = []
-    keys = []
+    hashes = pl.Series(dtype=pl.UInt64)
     for _, items in reader.batches():
-        keys.append(repeat_keys(items))
+        hashes.append(id_hashes(items))
         wanted = items.slice(0, None if rows is None else rows - len(shown))
         shown += wanted.select("text", "amount", "date", "id", "account", "line").to_dicts()
-    if keys and (clash := first_clash(pl.concat(keys))):
-        raise reader.source.error(f"line {clash[0]} has the same id, {OTHER_CONTENT}", clash[1])
+    if len(twice := hashes_seen_twice(hashes)):  # Rare enough to be worth a second reading.
+        suspects = pl.concat(items.filter(has_id_among(twice)) for _, items in opened().batches())
+        repeats = repeated_ids(id_hashes(suspects), suspects.lazy().with_columns(item="line"))
+        if len(clashes := repeats.filter("differs")):
+            line, first, _ = clashes.row(0)
+            raise reader.source.error(f"line {first} has the same id, {OTHER_CONTENT}", line)
     return Inspection.model_validate(reader.summary().model_dump() | {"rows": shown})

@@ -38,7 +38,7 @@ class ItemIndex:
     def named(self, items: pl.Series, *columns: str | pl.Expr) -> pl.DataFrame:
         """`item`, `group` and the other columns of those items that are in the pool, by item."""
         places = np.unique(_find(self.rows, items))
-        return self.rows.select("item", "group", *columns)[places[places >= 0]]
+        return self.rows[places[places >= 0]].select("item", "group", *columns)
 
     def first_items(self, imports: tuple[int, ...]) -> pl.Series:
         """For each row, the `first_item` of its import."""

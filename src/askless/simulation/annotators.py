@@ -52,7 +52,7 @@ class SimulatedPeople:
     """`answer` and `watch` are `run_campaign`'s `answer` and `on_round`.
 
     Item i has `truth[i]` (a class id; null draws "cannot tell") and `texts[i]`. What a worker
-    says of an item depends on the seed alone, not on when they are asked.
+    says of an item depends on the seed alone, not on when they are asked. A review is a new try.
     """
 
     def __init__(
@@ -77,17 +77,18 @@ class SimulatedPeople:
 
     def answer(self, task: PlannedTask) -> tuple[str, str, int | None]:
         workers = self._workers[task.annotator]
+        again = task.purpose == "review"
         free = [
             worker
             for worker in workers
             if (task.annotator, worker.name) not in self._blocked
-            and (task.annotator, worker.name, task.item) not in self._answered
+            and (again or (task.annotator, worker.name, task.item) not in self._answered)
         ]
         if not free:
             return workers[0].name, "skip", None
         worker = min(free, key=lambda w: self._draw(task.item, f"turn {task.annotator} {w.name}"))
         self._answered.add((task.annotator, worker.name, task.item))
-        said = self._say(worker, task.item, f"{task.annotator} {worker.name}")
+        said = self._say(worker, task.item, f"{task.annotator} {worker.name}" + " again" * again)
         return worker.name, "cannot_tell" if said is None else "class", said
 
     def _say(self, worker: SimulatedWorker, item: int, who: str) -> int | None:

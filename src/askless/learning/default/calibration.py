@@ -34,13 +34,21 @@ class Calibrator:
     unseen_slope: Tensor  # for a row with neither a vote nor an answer about its group
     vote_weight: Tensor
     neighbour_weight: Tensor
+    logit_outliers: Tensor  # the share of rows that are of any class, whatever their scores
 
     @classmethod
     def of(cls, parameters: Parameters) -> "Calibrator":
         return cls(**{name: parameters[name] for name in constants.CALIBRATOR_PRIOR})
 
-    def logits(self, scores: Tensor, votes: Tensor, traits: Tensor) -> Tensor:
+    def probabilities(self, scores: Tensor, votes: Tensor, traits: Tensor) -> Tensor:
         """`scores`, which lack the rows' own `votes`, and those are rows x classes."""
+        return self.softened(self.logits(scores, votes, traits), traits)
+
+    def softened(self, logits: Tensor, traits: Tensor) -> Tensor:
+        outliers = self.logit_outliers.sigmoid() * (1 - traits[:, 1:])
+        return logits.softmax(1).lerp(logits.new_tensor(1 / logits.shape[1]), outliers)
+
+    def logits(self, scores: Tensor, votes: Tensor, traits: Tensor) -> Tensor:
         (size, answers), voted = traits.T, votes.sum(1)
         by_row = self.size_slope * size + self.answers_slope * answers + self.vote_slope * voted
         by_row = by_row + self.unseen_slope.detach() * (voted + answers == 0)
@@ -75,8 +83,8 @@ def traits_of(rows: pl.DataFrame) -> Tensor:
     return torch.column_stack([sizes(rows).clamp(max=2) / 2, answers / (answers + 2)])
 
 
-def log_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    return -(logits.log_softmax(1) * targets).sum()
+def log_loss(probabilities: Tensor, targets: Tensor) -> Tensor:
+    return -(probabilities.log() * targets).sum()
 
 
 def fit_calibrator(left_out: LeftOut, votes: Tensor, targets: Tensor, traits: Tensor) -> Calibrator:
@@ -86,7 +94,9 @@ def fit_calibrator(left_out: LeftOut, votes: Tensor, targets: Tensor, traits: Te
     def loss(parameters: Parameters) -> Tensor:
         calibrator = Calibrator.of(parameters)
         scores = left_out.scores(calibrator)
-        losses = [log_loss(calibrator.logits(scores, case, traits), targets) for case in cases]
+        losses = [
+            log_loss(calibrator.probabilities(scores, case, traits), targets) for case in cases
+        ]
         return torch.stack(losses).mean()
 
     return Calibrator.of(most_probable(loss, constants.CALIBRATOR_PRIOR))
@@ -97,5 +107,10 @@ def fit_unseen(calibrator: Calibrator, scores: Tensor, targets: Tensor) -> Calib
     no_votes, no_traits = 0 * scores, scores.new_zeros(len(scores), 2)
     logits = calibrator.logits(scores, no_votes, no_traits)
     prior = {"unseen_slope": constants.CALIBRATOR_PRIOR["unseen_slope"]}
-    fitted = most_probable(lambda p: log_loss(p["unseen_slope"].exp() * logits, targets), prior)
+    fitted = most_probable(
+        lambda p: log_loss(
+            calibrator.softened(p["unseen_slope"].exp() * logits, no_traits), targets
+        ),
+        prior,
+    )
     return replace(calibrator, **fitted)

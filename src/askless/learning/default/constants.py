@@ -26,9 +26,9 @@ EXCEPTION_PRIOR = {"log_wording": Normal(log(0.3), 1.0), "log_noise": Normal(log
 
 # The sources. The log odds that a label is right have a coefficient for each of these.
 RELIABILITY_PRIOR = {
-    "intercept": Normal(0.0, 1.5),
+    "intercept": Normal(0.0, 0.7),
     "overuse": Normal(-1.0, 0.5),
-    "size": Normal(1.0, 0.4),
+    "size": Normal(1.0, 1.0),  # Wide, so that a record on heavy groups says little of rare ones.
     "by_class": Normal(0.0, 0.7),
 }
 WITH_OTHERS = Normal(0.7, 0.3)  # the weight of a label beside another source's
@@ -44,12 +44,13 @@ SOURCE_NOISE = 0.4
 CALIBRATOR_PRIOR = {
     "log_scale": Normal(0.0, 0.3),
     "log_knee": Normal(log(0.18), 0.7),
-    "size_slope": Normal(0.0, 0.15),
+    "size_slope": Normal(0.05, 0.15),
     "answers_slope": Normal(0.0, 0.15),
     "unseen_slope": Normal(0.0, 0.3),
     "vote_slope": Normal(0.0, 0.3),
     "vote_weight": Normal(0.5, 0.2),
     "neighbour_weight": Normal(0.5, 0.1),
+    "logit_outliers": Normal(-4.2, 0.5),
 }
 
 # What an answer or a lookup is worth.

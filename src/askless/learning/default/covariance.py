@@ -94,7 +94,9 @@ def fit_kernel(
         gram.diagonal().add_(fitted["log_noise"].exp())
         mean = calibrator.vote_weight * votes
         scores = LeaveOneOut.apply(gram, targets - mean)
-        return log_loss(calibrator.logits(scores[:count], votes[:count], traits), targets[:count])
+        return log_loss(
+            calibrator.probabilities(scores[:count], votes[:count], traits), targets[:count]
+        )
 
     priors = constants.TEXT_PRIOR | constants.EXCEPTION_PRIOR | constants.CALIBRATOR_PRIOR
     priors["log_weights"] = constants.LOG_FIELD_WEIGHT

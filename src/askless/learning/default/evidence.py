@@ -51,7 +51,11 @@ class Memory:
         return lines[np.where(keys[places] == wanted, places, len(keys) - 1)]
 
     def contested(self, groups: pl.Series) -> pl.Series:
-        return self.about(groups)["contested"].fill_null(False)
+        return groups.is_in(self._contested).alias("contested")
+
+    @cached_property
+    def _contested(self) -> pl.Series:
+        return self.groups.filter("contested")["group"].implode()
 
     @cached_property
     def _by_id(self) -> tuple[NDArray[np.uint64], pl.DataFrame]:

@@ -42,10 +42,13 @@ LARGE_POOL = 50_000  # groups
 @torch.no_grad()
 def fit(pool: Pool, snapshot: Snapshot) -> Fitted:
     """Where people may err, a first fit gives the prior against which their answers are weighed."""
-    model, prior = _fit(pool, snapshot, people.weigh_answers(snapshot))
+    first = people.weigh_at_first(snapshot)
+    model, prior = _fit(pool, snapshot, first)
     if not people.needs_prior(snapshot):
         return model
-    model, _ = _fit(pool, snapshot, people.weigh_answers(snapshot, prior), model.kernel)
+    weighed = people.weigh_answers(snapshot, prior)
+    if not (weighed.labels.equals(first.labels) and weighed.passed.equals(first.passed)):
+        model, _ = _fit(pool, snapshot, weighed, model.kernel)
     return replace(model, prior=prior)
 
 
@@ -85,6 +88,9 @@ def _fit(
     own_labels = pad(-weight * by_sources.own_labels / kernel.weights["group"] ** 0.5, (0, 1))
     own_groups = one_term(by_sources.basis.head(len(own_labels)), "group")
     scores = left_out.scores(calibrator)
+    beliefs = calibrator.probabilities(scores, votes[:count], traits_of(answers))
+    likely = (beliefs * said).sum(1) + unclear[:count]
+    facts = {"noise": pl.Series(array(noise[:count])), "likely": pl.Series(array(likely))}
     model = Fitted(
         classes=snapshot.classes,
         space=space,
@@ -97,13 +103,12 @@ def _fit(
         centres=len(features) + len(own_labels),
         table=Table.of((points.fields, duals[:count]), (own_groups, own_labels)),
         imputation=_imputation(kernel, space, points.text, answers, duals[:count], noise),
-        answers=answers.select("item", "group", "belief", noise=pl.Series(array(noise[:count]))),
+        answers=answers.select("item", "group", "belief", **facts),
         lookup_shares=_lookup_shares(snapshot, sources, answers, scores, calibrator),
         large_pool=pool.index.groups.height > LARGE_POOL,
         feedback=feedback,
         prior=None,
     )
-    beliefs = calibrator.logits(scores, votes[:count], traits_of(answers)).softmax(1)
     model = replace(model, calibrator=_for_unseen(model, pool, snapshot, answers, scores))
     return model, answers.select("item", belief=pl.Series(array(beliefs)))
 
@@ -253,7 +258,7 @@ def _lookup_shares(
 
     def beliefs(without: set[str]) -> Tensor:
         some = {column: source for column, source in sources.items() if column not in without}
-        return calibrator.logits(scores, vote_mean(some, answers, said.shape[1]), traits).softmax(1)
+        return calibrator.probabilities(scores, vote_mean(some, answers, said.shape[1]), traits)
 
     def share(column: str, unasked: set[str]) -> float:
         before, after = beliefs(unasked | {column}), beliefs(unasked - {column})

@@ -51,14 +51,13 @@ class Fitted:
     sources: Sources
     calibrator: Calibrator
     memory: Memory
-    basis: (
-        pl.DataFrame
-    )  # features of the answers, the classes, and the groups with a source's label
+    basis: pl.DataFrame  # features of the answers, the classes, and the groups that sources label
     duals: Tensor  # basis x outputs
     centres: int  # the rest of the basis counts by its terms alone
     table: Table
     imputation: Tensor  # answers x `fields` x outputs: duals for a field that a row lacks
-    answers: pl.DataFrame | None  # `item`, `group`, `belief`, `noise`; none in a converted model
+    # `item`, `group`, `belief`, `noise`, and how `likely` it is when left out. None if converted.
+    answers: pl.DataFrame | None
     # By priced source: what a lookup teaches, as a share of an answer; as the first, and the last.
     lookup_shares: dict[str, list[float]]
     large_pool: bool
@@ -149,7 +148,7 @@ class Fitted:
     def probabilities(self, rows: pl.DataFrame, scores: Tensor, sources: Sources) -> Tensor:
         """Rows x classes, for a run of `scores` and the votes of these sources."""
         votes = vote_mean(sources, rows, len(self.classes))
-        beliefs = self.calibrator.logits(scores[:, :-1], votes, traits_of(rows)).softmax(1)
+        beliefs = self.calibrator.probabilities(scores[:, :-1], votes, traits_of(rows))
         if "claim" not in rows:
             return beliefs
         claimed = one_hot(votes_of(rows, "claim"), len(self.classes))
@@ -195,7 +194,13 @@ class Fitted:
         return pl.concat([said, claimed])
 
     def crowd(self, snapshot: Snapshot) -> people.Crowd:
-        return people.weigh_answers(snapshot, self.prior if self.knows(snapshot) else None)
+        """Kept while the answers stay the same, since every search and export asks for it."""
+        key = snapshot.classes, snapshot.annotators, snapshot.answers.hash_rows().sum()
+        if (crowd := self._crowds.get(key)) is None:
+            crowd = people.weigh_answers(snapshot, self.prior if self.knows(snapshot) else None)
+            self._crowds.clear()
+            self._crowds[key] = crowd
+        return crowd
 
     def knows(self, snapshot: Snapshot) -> bool:
         """False if classes have been added or merged since the fit."""
@@ -256,7 +261,7 @@ class Fitted:
     def _by_text(
         self, expansion: Expansion, groups: pl.Series, rows: pl.DataFrame, pool: Pool | None
     ) -> Tensor:
-        """Outside a pool a group has to be encoded, and so its values are kept."""
+        """A group's values are kept: they take an encoder, or a pass over the whole basis."""
 
         def compute(groups: pl.Series) -> NDArray[np.float32]:
             values = np.empty((len(groups), expansion.outputs), np.float32)
@@ -265,7 +270,7 @@ class Fitted:
                 values[features["place"].to_numpy()] = array(expansion.at(points))
             return values
 
-        return floats(compute(groups) if pool else self._kept[expansion].get(groups, compute))
+        return floats(self._kept[expansion].get(groups, compute))
 
     def _features(
         self, wanted: pl.DataFrame, rows: pl.DataFrame, pool: Pool | None
@@ -282,6 +287,10 @@ class Fitted:
             firsts = rows.join(wanted, on="group").unique("group").sort("place")
             for part in firsts.iter_slices(_GROUPS_AT_ONCE):
                 yield self.space.encode(describe_groups(part)).with_columns(part["place"])
+
+    @cached_property
+    def _crowds(self) -> dict[Hashable, people.Crowd]:
+        return {}
 
     @cached_property
     def _kept(self) -> dict[Expansion, GroupCache]:

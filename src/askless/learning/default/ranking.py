@@ -44,7 +44,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
     spare = 3 * snapshot.options.batch_size  # some will find nobody to take them
     askable, pending = pl.col("askable"), pl.col("open") > 0
     best = best_rows(candidates, gains.scaled(left, left), askable, pending, spare)
-    tasks = _tasks(pool, snapshot, crowd, groups, best)
+    tasks = _tasks(model, pool, snapshot, crowd, groups, best)
     lookups = [source.offers(groups, tasks, candidates, gains) for source in sources]
     feedback = [model.feedback.standing] if model.feedback else []
     return {
@@ -58,6 +58,7 @@ def rank(model: Model, pool: Pool, snapshot: Snapshot) -> Ranking:
 
 
 def _tasks(
+    model: Fitted,
     pool: Pool,
     snapshot: Snapshot,
     crowd: people.Crowd,
@@ -67,7 +68,9 @@ def _tasks(
     questions = best.select("item", "value", "belief", "shareable")
     again = _second_opinions(pool, snapshot, crowd, groups), _skipped(pool, snapshot, crowd)
     questions = pl.concat([questions, *again]).filter(pl.col("item") >= snapshot.new_from)
-    tasks = people.assign(crowd, questions, snapshot)
+    assert model.answers is not None
+    looks = people.second_looks(model.answers.filter(pl.col("item") >= snapshot.new_from), snapshot)
+    tasks = pl.concat([looks, people.assign(crowd, questions, snapshot)])
     rows = pool.index.named(tasks["item"], "shareable")
     return tasks.join(rows, on="item", maintain_order="left")
 

@@ -15,10 +15,11 @@ import polars as pl
 import torch
 from safetensors.numpy import load_file
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from askless.domain.classes import ClassInfo
 from askless.domain.frames import places_of
-from askless.learning.default.calibration import Calibrator, log_loss
+from askless.learning.default.calibration import Calibrator
 from askless.learning.default.constants import Normal
 from askless.learning.default.covariance import Kernel
 from askless.learning.default.estimation import Parameters, most_probable
@@ -93,7 +94,7 @@ def convert(folder: Path, space: Space) -> Fitted:
         by_class = sharpness / sharpness.sum() @ values[:, :-1].unflatten(1, (2, -1))
         return torch.column_stack([by_class, values[:, -1]])
 
-    unit = Calibrator(*floats(np.array([0, math.log(_KNEE), 0, 0, 0, 0, 1, 0])))
+    unit = Calibrator(*floats(np.array([0, math.log(_KNEE), 0, 0, 0, 0, 1, 0, -20])))
     gain = unit.scale(classes)
     known = frames["known"].with_columns(contested=pl.col("unclear").is_not_null(), known=True)
     model = Fitted(
@@ -142,9 +143,8 @@ def _with_sources(
         tried = converted(fitted)
         votes = vote_mean(tried.sources, rows, classes)
         logits = tried.calibrator.logits(scores.repeat(2, 1), votes, scores.new_zeros(len(rows), 2))
-        return 10 * log_loss(
-            8 * logits, (8 * labels.clamp(min=1e-9).log()).softmax(1)
-        )  # labels, mostly
+        sharpened = (8 * labels.clamp(min=1e-9).log()).softmax(1)  # The labels matter most.
+        return 10 * cross_entropy(8 * logits, sharpened, reduction="sum")
 
     priors = dict.fromkeys(["shared", "log_weight", *old.columns], Normal(0, 1.5))
     return converted(most_probable(loss, priors, dict.fromkeys(old.columns, classes)))

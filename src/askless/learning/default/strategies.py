@@ -63,7 +63,7 @@ def _most_promising(rows: pl.DataFrame, promise: Tensor, snapshot: Snapshot) -> 
     """Rows that can still be asked about or looked up, and those now being asked about."""
     table = rows.with_row_index().with_columns(promise=pl.Series(array(promise)))
     table = table.sort("promise", descending=True, maintain_order=True)
-    wanted = min(max(constants.CANDIDATES, 3 * snapshot.options.batch_size), _MOST_CANDIDATES)
+    wanted = min(max(constants.CANDIDATES, 2 * snapshot.options.batch_size), _MOST_CANDIDATES)
     idle = table.filter(pl.col("open") == 0)
     parts = [idle.filter("askable").head(wanted), table.filter(pl.col("open") > 0).head(wanted)]
     for system in snapshot.rule_systems:

@@ -1,6 +1,6 @@
 """From answers to labels: who is simply believed, and how far the others are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -33,6 +33,13 @@ def needs_prior(snapshot: Snapshot) -> bool:
     if answers["expert"].all():
         return False
     return len(snapshot.annotators) > 1 or answers.n_unique(WORKER) > 1
+
+
+def weigh_at_first(snapshot: Snapshot) -> Crowd:
+    """Before there is a classifier to speak against them, those presumed right are believed."""
+    presumed = presumed_right(snapshot)
+    annotators = (replace(a, expert=a.expert or a.id in presumed) for a in snapshot.annotators)
+    return weigh_answers(replace(snapshot, annotators=tuple(annotators)))
 
 
 def weigh_answers(snapshot: Snapshot, prior: pl.DataFrame | None = None) -> Crowd:
