@@ -6,6 +6,7 @@ The pool is made up, and kept under .cache/. Run it on an otherwise idle machine
 """
 
 import argparse
+import itertools
 import random
 import shutil
 import string
@@ -164,8 +165,11 @@ def commands(project, scratch):
 def exporting(project, scratch):
     theirs = speed_peers.fasttext_rows_a_second(project.truth, scratch)
     print(f"fastText's predict: {theirs:,.0f} rows a second")
-    for name in ("labels.parquet", "labels.csv"):
-        with timed(f"Label and export to {name}") as took:
+    for name, when in itertools.product(("labels.parquet", "labels.csv"), ("first", "again")):
+        if when == "first":  # A version remembers its scores, so each format gets a new one.
+            project.admin.correct(2, "Cash" if "csv" in name else "Health")
+            project.settled()
+        with timed(f"Label and export to {name}, {when}") as took:
             rows = project.admin.export(scratch / name).rows
         print(
             f"  {rows / took[0]:,.0f} rows a second, {rows / took[0] / theirs:.1f} times fastText"

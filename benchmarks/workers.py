@@ -5,6 +5,7 @@ the same way, and is scored by the model alone on the test rows, with no rules a
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -14,7 +15,7 @@ from askless.domain.project_settings import LearningOptions
 from askless.learning.plan import PlannedTask
 from askless.learning.snapshot import Annotator, Snapshot
 from askless.simulation.annotators import SimulatedPeople, parse_annotators
-from askless.simulation.campaign import run_campaign
+from askless.simulation.campaign import Run, run_campaign
 from benchmarks.accuracy_tasks import Task, cached_pool, load_task, parser, score
 
 EXPERT = "expert:1:expert"
@@ -58,14 +59,18 @@ def run(task: Task, way: str, errors: str, seed: int) -> list[dict]:
         name = way if way == "expert" else f"{way}, {errors} errors"
         points.append({"way": name, "budget": budget} | score(end.model, task))
     if way == "ours":
-        workers = [w for w in end.plan.findings.workers if w.worker]
-        print(f"{errors}, seed {seed}:", *(_describe(worker) for worker in workers), flush=True)
+        print(f"{errors}, seed {seed}:", *_estimates(end, task), flush=True)
     return points
 
 
-def _describe(worker) -> str:
-    blocked = f" blocked after {worker.answers}" if worker.blocked else ""
-    return f"[{worker.interval.low:.2f} to {worker.interval.high:.2f}{blocked}]"
+def _estimates(end: Run, task: Task) -> Iterator[str]:
+    """Each worker's estimated accuracy, beside the share of their answers that were right."""
+    answers = end.snapshot.answers
+    right = pl.col("class_id") == task.pool["label"].gather(answers["item"])
+    shares = dict(answers.with_columns(right=right).group_by("worker").agg(pl.mean("right")).rows())
+    for one in (one for one in end.plan.findings.workers if one.worker):
+        blocked = f", blocked after {one.answers}" if one.blocked else ""
+        yield f"[{one.accuracy:.2f} for {shares[one.worker]:.2f}{blocked}]"
 
 
 def main() -> None:

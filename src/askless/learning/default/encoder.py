@@ -46,9 +46,9 @@ class Encoder:
 
         disable_progress_bar()  # It would write into the commands' output and the JSON logs.
         # A saved encoder may be in half precision, about which the library would warn.
-        model = SentenceTransformer(
-            str(folder), device=str(device()), model_kwargs={"dtype": "float32"}
-        )
+        # On texts as short as these, plain attention is quicker than the fused kind.
+        settings = {"dtype": "float32", "attn_implementation": "eager"}
+        model = SentenceTransformer(str(folder), device=str(device()), model_kwargs=settings)
         self._origin = origin
         self._model = cast(Any, model)
         self._model.eval().to(_fastest_dtype())

@@ -82,10 +82,17 @@ def fit_confusions(votes: Votes, prior: Floats | None, known: Indices, classes: 
     counts = _summing(cell, len(annotators) * classes) @ counted
     # What looks like a pattern in the errors of someone presumed right is the classifier's.
     errors = np.where(presumed, 1 / (classes - 1), likelihood / np.maximum(1 - diagonal, 1e-9))
+    if_right, if_wrong = (others * said).sum(1), (others * (1 - said) * errors).sum(1)
+    if prior is not None:
+        # A plausible error passes for a right answer, which would flatter those who make many.
+        if_similar = (others * _similar_classes(prior).T[votes.label]).sum(1)
+        doubted = (1 - careless[votes.worker]) * ~presumed[:, 0]
+        share = _share_of_similar(if_right, if_wrong, if_similar, doubted)
+        if_wrong += doubted * share * (if_similar - if_wrong)
     return Confusions(
         truth=truth,
-        if_right=(others * said).sum(1),
-        if_wrong=(others * (1 - said) * errors).sum(1),
+        if_right=if_right,
+        if_wrong=if_wrong,
         careless=careless,
         annotator_accuracy=annotators,
         counts=counts.reshape(-1, classes, classes).transpose(0, 2, 1),
@@ -115,6 +122,21 @@ def _recalibrated(prior: Floats | None, base: Floats, said: Floats) -> Floats:
     weights = softmax(np.log((1 - MISFITS) * by_prior + MISFITS * by_base).sum(0))
     sharpness, misfit = weights.sum(1) @ SHARPNESSES, weights.sum(0) @ MISFITS
     return (1 - misfit) * softmax(np.log(prior) * sharpness, axis=1) + misfit * base
+
+
+def _similar_classes(prior: Floats) -> Floats:
+    """True class x wrong answer, for someone who confuses the classes that the classifier does."""
+    together = (prior.T @ prior) ** 2
+    np.fill_diagonal(together, 0)
+    return _normalised(together)
+
+
+def _share_of_similar(right: Floats, wrong: Floats, similar: Floats, weight: Floats) -> float:
+    """The likeliest share of the errors that go to similar classes, whatever the accuracy."""
+    grid = np.linspace(0, 0.95, 20)
+    errs = wrong + grid[:, None] * (similar - wrong)
+    fits = [np.log(accuracy * right + (1 - accuracy) * errs) @ weight for accuracy in grid[8:]]
+    return float(grid[np.max(fits, axis=0).argmax()])
 
 
 def _strength(classes: int, *, shared: bool) -> float:
