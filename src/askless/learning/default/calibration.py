@@ -1,10 +1,11 @@
 """From scores to probabilities, by one calibrator that is fitted on left-out evidence.
 
-    p = softmax(scale * asinh(score / knee) / asinh(REFERENCE / knee))
+    p = (1 - e) softmax(scale * asinh(score / knee) / asinh(REFERENCE / knee)) + e / classes
     log scale = log_scale + the sum of a slope times each of the row's traits
 
 With a high knee the logits are linear in the scores. With a low one they are logarithms, which
-suits scores that are nearly probabilities already, as where a merchant has many classes.
+suits scores that are nearly probabilities already, as where a merchant has many classes. The share e
+of outliers falls with each answer about the row's group, so that certainty has to be earned.
 """
 
 import math
