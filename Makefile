@@ -1,16 +1,18 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test install lint stubs bench
+.PHONY: demo test test-slow install lint stubs bench
 
 demo: install
 	$(BIN)/askless demo
 
 # One thread a worker, or they spin against each other. In file order, the slow cluster tests start first.
 # The tests start hundreds of processes, which must not each compile the source again.
-test: $(VENV)/.dev
+test: MARKS = not slow and not public_tasks
+test-slow: MARKS = slow
+test test-slow: $(VENV)/.dev
 	$(BIN)/python -m compileall -q src services harness
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q -rs
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q -rs -m '$(MARKS)'
 
 install: $(VENV)/.installed
 

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from askless.api.feedback import FeedbackItem
 from askless.api.projects import ProjectChange
 from askless.synthetic import generate, write_sample
 from askless.tuning import LIBRARY_SETTINGS
@@ -33,6 +34,7 @@ MORE_ROWS = 10_000
 LOAD_SECONDS = 15
 QUEUE = 8_000
 BATCH = 10
+PATIENCE = 900  # seconds
 
 
 @contextmanager
@@ -106,10 +108,10 @@ def features(project, annotator):
     while (status := project.admin.status()).encoded_groups < status.groups:
         time.sleep(1)
     print(f"Features for all {status.groups:,} groups: {time.perf_counter() - started:.0f} s")
-    project.settled()
+    project.settled(PATIENCE)
     with timed(f"Import {MORE_ROWS:,} more rows"):
         project.admin.import_files([project.file.with_name("more.csv")])
-    print(f"  {project.settled().groups - status.groups:,} new groups got features")
+    print(f"  {project.settled(PATIENCE).groups - status.groups:,} new groups got features")
 
 
 def annotating(project, label_of):
@@ -121,16 +123,18 @@ def annotating(project, label_of):
     print(f"Lease and answer as fast as rounds choose: {load}", flush=True)
     for count, seconds in ((1, LOAD_SECONDS), (BATCH, 3), (32, 2)):
         admin.change(ProjectChange(buffer=QUEUE))
-        queued = eventually(lambda: (now := admin.status()).jobs == [] and now, 900).queued_tasks
+        queued = eventually(
+            lambda: (now := admin.status()).jobs == [] and now, PATIENCE
+        ).queued_tasks
         admin.change(ProjectChange(buffer=10 * QUEUE))
         admin.correct(0, "Cash")  # Starts a round now.
         load = run_load(callers, lease_and_answer(NAME, count, label_of), seconds)
         print(f"Lease and answer, {count} a request, {queued:,} queued: {load}", flush=True)
     admin.pause()
-    project.settled()
+    project.settled(PATIENCE)
     with timed("A round"):
         admin.correct(1, "Cash")
-        model = project.settled().model
+        model = project.settled(PATIENCE).model
     print(f"  on {model.answers:,} answers and {model.lookups:,} lookups; {peaks(system)}")
 
 
@@ -146,6 +150,11 @@ def serving(project):
     latency("Search", call, 5, "POST", f"{project.path}/items/search", lambda: {"query": "market"})
     latency("One prediction", call, 500, "POST", f"{project.path}/predictions", unseen)
 
+    def explained():
+        return unseen() | {"explain": True}
+
+    latency("The same, explained", call, 100, "POST", f"{project.path}/predictions", explained)
+
 
 def commands(project, scratch):
     """With the time that it takes to start the command."""
@@ -157,9 +166,24 @@ def commands(project, scratch):
         "inspect, the whole pool's file": [project.file],
         f"predict, {MORE_ROWS:,} new rows, by the server": [NAME, new, "-o", out, "--model-only"],
         f"predict, {MORE_ROWS:,} new rows, by a model folder": [model, new, "-o", out],
+        f"evaluate, {MORE_ROWS:,} labelled rows": [NAME, new, "--model-only"],
     }.items():
         with timed(f"askless {name}"):
             system.cli(name.partition(",")[0], *arguments)
+
+
+def taking_back(project):
+    admin = project.admin
+    for count in (1, 1_000):
+        items = [FeedbackItem(id=f"T0-{number}", label="Cash") for number in range(1, count + 1)]
+        with timed(f"Feedback on {count:,} items"):
+            admin.feedback(items)
+    project.settled(PATIENCE)
+    with timed(f"Remove the import of {MORE_ROWS:,} rows"):
+        admin.remove_import(admin.imports()[-1].id)
+    with timed("  and then until a new version is measured"):
+        project.settled(PATIENCE)
+    print(f"  {peaks(project.system)}")
 
 
 def exporting(project, scratch):
@@ -168,7 +192,7 @@ def exporting(project, scratch):
     for name, when in itertools.product(("labels.parquet", "labels.csv"), ("first", "again")):
         if when == "first":  # A version remembers its scores, so each format gets a new one.
             project.admin.correct(2, "Cash" if "csv" in name else "Health")
-            project.settled()
+            project.settled(PATIENCE)
         with timed(f"Label and export to {name}, {when}") as took:
             rows = project.admin.export(scratch / name).rows
         print(
@@ -215,6 +239,7 @@ def measure(options, scratch):
         serving(project)
         exporting(project, scratch)
         commands(project, scratch)
+        taking_back(project)
     finally:
         system.__exit__()
         shutil.copy(system.log, CACHE / "server.log")

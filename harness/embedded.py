@@ -187,7 +187,7 @@ class Project:
             asked += [task.fields["id"] for task in leases.tasks]
         return asked
 
-    def settled(self):
+    def settled(self, seconds=90):
         """The status once no job is left."""
 
         def idle():
@@ -195,4 +195,4 @@ class Project:
             assert not status.stuck, status.problems
             return None if status.jobs else status
 
-        return eventually(idle)
+        return eventually(idle, seconds)

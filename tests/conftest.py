@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -52,6 +53,10 @@ def redis_url(redis_server):
 @pytest.fixture
 def s3(s3_server, monkeypatch):
     return use_s3(s3_server, monkeypatch)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise every collection, and pytest's several at its end, walks all modules.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -187,6 +187,7 @@ def test_the_slim_services_never_load_torch(run):
     assert not with_torch & {"gateway", "store", "rules"}
 
 
+@pytest.mark.slow
 def test_a_project_moves_to_a_laptop_and_into_another_cluster(run, tmp_path, postgres_url, s3):
     """A backup from PostgreSQL and S3 opens embedded, and that one's opens in a cluster."""
 

@@ -136,6 +136,7 @@ def test_a_wrong_database_password_is_told_from_an_outage(postgres_server, tmp_p
         Database(Settings(data=tmp_path, database_url=url)).migrate()
 
 
+@pytest.mark.slow
 def test_services_wait_for_their_database_and_then_talk_over_tls(tmp_path, redis_url):
     with Postgres() as postgres:
         url = postgres.new_database()

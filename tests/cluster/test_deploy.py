@@ -120,6 +120,7 @@ def test_compose_needs_secrets_of_its_own_and_shows_only_the_gateway(tmp_path):
     assert queues == ["fitting", "training"]
 
 
+@pytest.mark.slow
 def test_a_real_api_server_takes_the_chart_at_the_restricted_level():
     def dry_run(text):
         strictly = ["--dry-run=server", "--validate=strict", "--warnings-as-errors"]

@@ -4,6 +4,8 @@ import random
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from benchmarks import faults
 from benchmarks import faults_judging as judging
 from benchmarks.faults_clients import Campaign, Hold
@@ -16,6 +18,7 @@ ANSWER = SimpleNamespace(task="task", item_id="item", label="fuel")
 LOOKUP = SimpleNamespace(task=None, item_id="other", label="food")
 
 
+@pytest.mark.slow
 def test_nothing_is_lost_when_parts_die(tmp_path):
     result = faults.run(tmp_path, 12, seed=1, thinking=1, aim_seconds=3, job_lease_seconds=4)
     assert result.findings == []

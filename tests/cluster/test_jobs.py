@@ -115,6 +115,7 @@ with working(load_settings(), {"prepare": lambda work: os.kill(os.getpid(), 9)})
 """
 
 
+@pytest.mark.slow
 def test_a_job_that_always_kills_its_worker_ends_in_a_clear_status(
     tmp_path, postgres_url, redis_url
 ):
@@ -136,6 +137,7 @@ def test_a_job_that_always_kills_its_worker_ends_in_a_clear_status(
     assert [(job.kind, job.state) for job in status.jobs] == [("prepare", "failed")]
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_in_a_clear_status_and_work_goes_on_once_there_is_space(
     tmp_path, monkeypatch
 ):

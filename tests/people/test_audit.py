@@ -325,6 +325,7 @@ def test_a_dead_rule_system_does_not_hold_the_audit_for_ever(bank):
     assert tries == [True, True, True, False]
 
 
+@pytest.mark.slow
 def test_the_interval_at_the_stop_holds_the_truth():
     results = coverage.run(range(12))
     assert set(results["stop"]) == {"budget", "target"}

@@ -86,6 +86,7 @@ def test_a_data_folder(stored, facts):
         assert running.admin.erase_account(account) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_a_backup(stored, facts, database, request):
     settings = {}

@@ -22,7 +22,8 @@ from askless.sources.examples import Examples
 from askless.sources.prompts import Briefing, Prompt
 from askless.sources.replies import RuleSystemDownError, Tokens
 from askless.sources.rows import rule_rows
-from askless.sources.specs import load_rule_spec, parse_rule_spec
+from askless.sources.spec_files import parse_rule_spec
+from askless.sources.specs import load_rule_spec
 from askless.sources.systems import cache_keys, open_rule_system
 from harness.chat_server import ChatServer, completion
 

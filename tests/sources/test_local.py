@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askless.sources.specs import ColumnRules, KeywordRules, parse_rule_spec
+from askless.sources.spec_files import parse_rule_spec
+from askless.sources.specs import ColumnRules, KeywordRules
 from askless.sources.systems import open_rule_system
 from askless.synthetic import write_sample
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askless.errors import InvalidInputError
-from askless.sources.specs import check_rule_spec, load_rule_spec, parse_rule_spec
+from askless.sources.spec_files import parse_rule_spec
+from askless.sources.specs import check_rule_spec, load_rule_spec
 from harness.manual import examples
 
 CLASSES = ["Groceries", "Health"]

@@ -114,6 +114,7 @@ def test_labels_that_nobody_was_asked_about_change_nothing(tmp_path):
     assert "<svg" in (tmp_path / "first/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_it_carries_on_after_kill_9(tmp_path):
     truth = generate(600, seed=1)
     with Embedded(tmp_path / "data") as system, rule_server(truth) as rules:

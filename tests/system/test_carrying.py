@@ -10,7 +10,7 @@ from askless.client import Client
 from askless.errors import AsklessError, ForbiddenError
 from askless.files.options import ReadOptions
 from askless.sources.matching import match_keywords
-from askless.sources.specs import parse_rule_spec
+from askless.sources.spec_files import parse_rule_spec
 from askless.synthetic import generate
 from harness.embedded import Project
 

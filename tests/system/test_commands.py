@@ -59,7 +59,9 @@ def folder(system, tmp_path_factory):
 )
 def test_bad_input(system, folder, command, cause):
     def state():
-        return system.admin.projects(), system.admin.project("kept").status(), set(folder.iterdir())
+        names = {one.name for one in system.admin.projects()}  # Other tests' may still be running.
+        kept = system.admin.project("kept")
+        return names, kept.get(), kept.status(), set(folder.iterdir())
 
     before = state()
     failed = system.cli(*command.split(), cwd=folder, check=False)

@@ -130,6 +130,7 @@ def test_only_the_uploads_that_may_hold_the_account_go(system, tmp_path):
     assert [reply.status_code for reply in replies] == [404, 404, 202, 202]
 
 
+@pytest.mark.slow
 def test_it_is_not_done_while_a_reader_keeps_the_old_pages(system, tmp_path):
     project = system.new_project(tmp_path, truth=with_patient())
     ann, delays = project.annotator(), []
@@ -146,6 +147,7 @@ def test_it_is_not_done_while_a_reader_keeps_the_old_pages(system, tmp_path):
     assert b"XYLO" not in stored_text(system.data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed", [False, True])
 def test_an_export_that_is_under_way_leaves_nothing(tmp_path, monkeypatch, killed):
     (temporary := tmp_path / "tmp").mkdir()

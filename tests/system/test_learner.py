@@ -7,6 +7,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 from askless.api.predictions import Item
 from harness.embedded import Embedded, eventually
@@ -24,6 +25,7 @@ def has_torch(pid):
     return any("torch" in Path(part.path).name for part in psutil.Process(pid).memory_maps())
 
 
+@pytest.mark.slow
 def test_people_work_on_when_the_learner_dies_and_another_takes_its_place(tmp_path):
     port = free_port()
     with Embedded(tmp_path / "data", metrics_port=port, job_lease_seconds=3) as system:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 from harness.embedded import environment, run_cli
 
@@ -23,6 +24,7 @@ def files_in(*folders):
     }
 
 
+@pytest.mark.slow
 def test_the_wheel_is_whole_and_runs_the_demo(tmp_path):
     source, installed, out = tmp_path / "source", tmp_path / "installed", tmp_path / "out"
     for folder in ("src", "services"):

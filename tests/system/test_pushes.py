@@ -48,3 +48,21 @@ def test_packed_pushes_keep_their_rows_their_labels_and_their_ids(system, tmp_pa
 
     admin.remove_import(pack.id)
     assert admin.status().items == 100 + len(loose) + 1  # The later push holds one of its rows.
+
+
+def test_a_pack_does_not_make_old_pushes_new_to_a_monthly_budget(system, tmp_path):
+    truth = generate(100 + LOOSE_PUSHES + 3, seed=3)
+    project = system.new_project(tmp_path, truth=truth.head(100), budget=1, buffer=0)
+    admin, ann, project.truth = project.admin, project.annotator(), truth
+    items = [PushedItem(**row) for row in truth[100:].select("id", "text").iter_rows(named=True)]
+    for item in items[:2]:
+        admin.push([item])
+    admin.start()
+    project.work(ann)
+    admin.pause()
+    for item in items[2:-1]:
+        admin.push([item])
+    project.settled()
+    admin.push(items[-1:])
+    project.settled()
+    assert [one.items for one in admin.imports()] == [100, 1, 1, LOOSE_PUSHES, 1]

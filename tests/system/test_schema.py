@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from askless.api.access import NewKey
 from askless.synthetic import generate
 from harness.embedded import environment
@@ -75,6 +77,7 @@ def always_refused(description, entries):
     return refused - taken
 
 
+@pytest.mark.slow
 def test_an_admin_of_a_running_project(finished, tmp_path):
     system, admin, http = finished.system, finished.admin, finished.system.http()
     key = system.admin.create_key(NewKey(name="fuzz", role="admin", project=finished.name))
@@ -105,6 +108,7 @@ def test_an_admin_of_a_running_project(finished, tmp_path):
     assert refused - {"measure_model"} <= NEEDS_MORE
 
 
+@pytest.mark.slow
 def test_an_annotator(system, tmp_path):
     project = system.new_project(tmp_path, budget=300)
     ann = project.annotator(max_open_leases=1_000)
@@ -114,6 +118,7 @@ def test_an_annotator(system, tmp_path):
     assert fuzz(system, ann.key, project, tmp_path, own) <= NEEDS_MORE
 
 
+@pytest.mark.slow
 def test_settings_of_a_project_that_never_starts(system, tmp_path):
     """A draft calls nobody, whatever addresses it is given."""
     rows = generate(20, seed=1).rename({"rule": "category"})

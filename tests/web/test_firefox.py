@@ -52,6 +52,7 @@ def firefox():
         yield running
 
 
+@pytest.mark.slow
 def test_from_a_link_to_a_labelled_and_managed_project(firefox, system, tmp_path):
     write_sample(tmp_path, 100, 0)
     file = (tmp_path / "transactions.csv").rename(tmp_path / "firefox.csv")

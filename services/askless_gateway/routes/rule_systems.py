@@ -3,7 +3,8 @@
 from fastapi import Request
 
 from askless.api.projects import NewRuleSystem, RuleSystem, RuleSystemChange
-from askless.sources.specs import KeywordRules, read_keyword_rules
+from askless.sources.spec_files import read_keyword_rules
+from askless.sources.specs import KeywordRules
 from askless_gateway.access import MIB, Call, PathId, ProjectName, Who, allow, guarded_router
 from askless_gateway.bodies import FILE_BODY, FileName, read_small_file
 

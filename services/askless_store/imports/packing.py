@@ -30,6 +30,7 @@ from askless_store.imports.queries import imports_of
 from askless_store.imports.tables import Import
 from askless_store.jobs.queue import IS_LIVE, PREPARING_KINDS, enqueue, params_of
 from askless_store.jobs.tables import Job
+from askless_store.ledger.allowance import first_new_item
 from askless_store.lookups.queries import rule_systems_of
 from askless_store.projects.catalog import manifest_of
 from askless_store.projects.tables import Project
@@ -76,11 +77,14 @@ def pack_if_due(db: Db, project: Project) -> None:
 def _boundaries(db: Db, project: Project) -> set[int]:
     """The items at which preparation takes up its work. It takes whole imports, so no pack may
     span one. Those that arise later are at the start, or after all of today's items.
+
+    A pack has one date, so it also ends where a monthly budget's new items begin.
     """
     pending = select(Job).filter_by(project_id=project.id).where(Job.kind.in_(PREPARING_KINDS))
     unfinished = Job.state.in_((JobState.QUEUED, JobState.RUNNING, JobState.FAILED))
     return {
         project.preparation.featured_items,
+        first_new_item(db, project),
         *(rules.covered_items for rules in rule_systems_of(db, project)),
         *(
             params_of(job).stop

@@ -79,14 +79,19 @@ def shown_allowance(db: Db, project: Project) -> api.Allowance | None:
     return shown(api.Allowance, row, amount=to_units(row.amount), spent=spent, kept_until=kept)
 
 
-def _begin_month(db: Db, project: Project, allowance: Allowance) -> None:
+def first_new_item(db: Db, project: Project) -> int:
+    """Items are new if they came after the last charge."""
     last_charge = select(func.max(Charge.created_at)).filter_by(project_id=project.id)
     first_new = select(func.min(Import.first_item)).where(
         Import.project_id == project.id,
         Import.created_at > func.coalesce(last_charge.scalar_subquery(), 0),
     )
     first = db.scalar(first_new)
-    allowance.new_from = project.next_item if first is None else first
+    return project.next_item if first is None else first
+
+
+def _begin_month(db: Db, project: Project, allowance: Allowance) -> None:
+    allowance.new_from = first_new_item(db, project)
     allowance.spent_before, allowance.kept_until = project.spent, None
     today = datetime.fromtimestamp(time.time(), UTC)
     year, month = divmod(today.year * 12 + today.month, 12)

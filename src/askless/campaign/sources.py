@@ -13,7 +13,8 @@ from askless.campaign.arguments import hint
 from askless.campaign.frames import rows_as_dicts
 from askless.domain.user_frames import Frame, cell_text
 from askless.errors import InvalidInputError
-from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec, parse_rule_spec
+from askless.sources.spec_files import parse_rule_spec
+from askless.sources.specs import ColumnRules, RuleSpec, load_rule_spec
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from askless.api.projects import CreatedProject, NewClass, NewProject, NewRuleSy
 from askless.cli.output import progress, say
 from askless.domain.project_settings import ProjectSettings, flat_fields
 from askless.errors import InvalidInputError
-from askless.sources.specs import parse_rule_spec
+from askless.sources.spec_files import parse_rule_spec
 
 if TYPE_CHECKING:
     from askless.client import Client

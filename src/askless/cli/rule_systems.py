@@ -48,7 +48,7 @@ def change_rules(
 ) -> None:
     """Change a rule system, or declare a new version of it."""
     from askless.api.projects import RuleSystemChange
-    from askless.sources.specs import parse_rule_spec
+    from askless.sources.spec_files import parse_rule_spec
 
     own = project_client(project)
     systems = own.get().rule_systems

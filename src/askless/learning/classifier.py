@@ -29,13 +29,8 @@ from askless.learning.user_input import like_earlier, read_frame, read_lists, wi
 from askless.privacy.policy import Policy
 from askless.sources.direct import DirectSource
 from askless.sources.prompts import Briefing
-from askless.sources.specs import (
-    RemoteRules,
-    RuleSpec,
-    check_rule_spec,
-    load_rule_spec,
-    parse_rule_spec,
-)
+from askless.sources.spec_files import parse_rule_spec
+from askless.sources.specs import RemoteRules, RuleSpec, check_rule_spec, load_rule_spec
 
 __all__ = ["Classifier", "Label", "Rules"]
 

@@ -1,12 +1,8 @@
 """Descriptions of rule systems. Light to import: what needs polars loads it when called."""
 
-import json
-import os
 import re
-import tomllib
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -30,7 +26,7 @@ MAX_KEYWORDS = 100_000
 MAX_REGEXES = 1_000
 ItemField = Literal["id", "text", "amount", "date"]
 ITEM_FIELDS: tuple[ItemField, ...] = ("id", "text", "amount", "date")
-_FROM_FILES = ("auth_secret", "api_key", "ca_certificate", "client_certificate", "client_key")
+FROM_FILES = ("auth_secret", "api_key", "ca_certificate", "client_certificate", "client_key")
 _NOT_BLANK = r"\S"
 _HEADER_VALUE = r"^[!-~]([ -~]*[!-~])?$"
 
@@ -155,8 +151,8 @@ class RemoteRules(_Rules):
         return without_secrets(self.url)
 
     def public(self) -> dict[str, Any]:
-        shown = self.model_dump(mode="json", exclude=set(_FROM_FILES))
-        present = {f"has_{name}": value is not None for name, value in self if name in _FROM_FILES}
+        shown = self.model_dump(mode="json", exclude=set(FROM_FILES))
+        present = {f"has_{name}": value is not None for name, value in self if name in FROM_FILES}
         return shown | present | {"url": self.address}
 
     @field_validator("extra_columns", mode="before")
@@ -331,36 +327,6 @@ def with_monthly_cap(spec: RuleSpec, cap: int) -> RuleSpec:
     return load_rule_spec(spec.model_dump() | {"monthly_cap": cap})
 
 
-def parse_rule_spec(text: str) -> tuple[str, RuleSpec]:
-    """A name and a spec for `column:NAME`, a URL, a settings file or a keyword table's path."""
-    if text.lower().startswith("column:"):
-        column = text.partition(":")[2].strip()
-        return column, load_rule_spec({"kind": "column", "column": column})
-    if "://" in text:
-        spec = load_rule_spec({"kind": _kind_of(text), "url": text.strip()})
-        return str(urlsplit(text.strip()).hostname), spec
-    path = Path(text)
-    if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on a name too long)
-        raise InvalidInputError(
-            "The rule system must be column:NAME, a URL with its scheme, a keyword table or a "
-            f"settings file; there is no file {path.name.partition('?')[0]!r}."
-        )
-    if path.suffix.lower() in (".json", ".toml"):
-        settings = _read_settings(path)
-        return str(settings.pop("name", path.stem)), load_rule_spec(settings, path.name)
-    return path.stem, read_keyword_rules(path, name=path.name)
-
-
-def read_keyword_rules(path: Path, *, name: str) -> KeywordRules:
-    from askless.files.lists import read_keyword_table
-
-    keywords = [
-        {field: getattr(keyword, field) for field in KeywordRule.model_fields}
-        for keyword in read_keyword_table(path, name=name)
-    ]
-    return cast(KeywordRules, load_rule_spec({"kind": "keywords", "keywords": keywords}, name))
-
-
 def check_rule_spec(spec: RuleSpec, class_names: Iterable[str]) -> None:
     """Refuse a spec that names an unknown class, or whose patterns or certificates cannot work."""
     classes = {class_key(name) for name in class_names}
@@ -388,33 +354,3 @@ def _check_keywords(keywords: list[KeywordRule], known: set[str]) -> None:
                 f"{where} has a regular expression that cannot be used: {keyword.pattern}. "
                 "Check its brackets; look-arounds and back-references are not supported."
             )
-
-
-def _kind_of(url: object) -> str:
-    return "grpc" if str(url).strip().lower().startswith("grpc") else "http"
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    parse = tomllib.loads if path.suffix.lower() == ".toml" else json.loads
-    try:
-        settings = parse(_read_text(path))
-    except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InvalidInputError(f"{path.name} cannot be read: {error}.") from None
-    if not isinstance(settings, dict) or not settings.keys() & {"kind", "url"}:
-        raise InvalidInputError(f"{path.name} must hold a rule system's settings, such as its url.")
-    for name in _FROM_FILES:
-        if file := settings.pop(f"{name}_file", None):
-            if name in settings:
-                raise InvalidInputError(f"{path.name} gives both {name} and {name}_file.")
-            settings[name] = _read_text(path.parent / str(file)).strip()
-    kind = "language_model" if "model" in settings else _kind_of(settings.get("url"))
-    return {"kind": kind} | settings
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InvalidInputError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InvalidInputError(f"{path} must be saved as UTF-8 text.") from None

@@ -4,8 +4,8 @@
     log scale = log_scale + the sum of a slope times each of the row's traits
 
 With a high knee the logits are linear in the scores. With a low one they are logarithms, which
-suits scores that are nearly probabilities already, as where a merchant has many classes. The share e
-of outliers falls with each answer about the row's group, so that certainty has to be earned.
+suits scores that are nearly probabilities already, as where a merchant has many classes.
+The share e of outliers falls with each answer about the row's group.
 """
 
 import math
@@ -108,10 +108,9 @@ def fit_unseen(calibrator: Calibrator, scores: Tensor, targets: Tensor) -> Calib
     no_votes, no_traits = 0 * scores, scores.new_zeros(len(scores), 2)
     logits = calibrator.logits(scores, no_votes, no_traits)
     prior = {"unseen_slope": constants.CALIBRATOR_PRIOR["unseen_slope"]}
-    fitted = most_probable(
-        lambda p: log_loss(
-            calibrator.softened(p["unseen_slope"].exp() * logits, no_traits), targets
-        ),
-        prior,
-    )
-    return replace(calibrator, **fitted)
+
+    def loss(parameters: Parameters) -> Tensor:
+        sharpened = parameters["unseen_slope"].exp() * logits
+        return log_loss(calibrator.softened(sharpened, no_traits), targets)
+
+    return replace(calibrator, **most_probable(loss, prior))

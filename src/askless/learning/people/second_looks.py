@@ -28,9 +28,9 @@ def second_looks(chances: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
         asked=((pl.col("purpose") == "learn") & (pl.col("annotator") == alone.id)).any(),
     )
     looked = items.filter("asked", "looked")
-    earned = items["asked"].sum() // 100 * LOOKS_IN_A_HUNDRED
-    earned += LOOKS_FOR_A_SLIP * looked["changed"].sum()
-    due = int(earned) - len(looked) - len(waiting.filter(_IS_LOOK))
+    earned = len(items.filter("asked")) // 100 * LOOKS_IN_A_HUNDRED
+    earned += LOOKS_FOR_A_SLIP * len(looked.filter("changed"))
+    due = earned - len(looked) - len(waiting.filter(_IS_LOOK))
     odd = chances.filter(pl.col("likely") < 1 / len(snapshot.classes))
     odd = odd.join(items.filter("once", "asked"), on="item").join(waiting, on="item", how="anti")
     offers = odd.sort("likely", "item").head(max(due, 0))
