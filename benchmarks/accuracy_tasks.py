@@ -206,7 +206,7 @@ def measure(name: str, task: Task, seeds: int, run: Callable[[int], list[dict]])
             file.write_text(json.dumps(run(seed)))
         labels = {"task": task.name, "run": name, "seed": seed}
         points += [labels | point for point in json.loads(file.read_text())]
-    return pl.DataFrame(points)
+    return pl.DataFrame(points).cast({pl.Null: pl.Float64})  # No row may be sure at all.
 
 
 def fingerprint(setting: str, modules: Sequence[str] | None = None) -> str:

@@ -223,10 +223,10 @@ def _for_unseen(
     """
     labelled = pl.any_horizontal(False, *(pl.col(column) >= 0 for column in model.sources))
     groups = model.memory.groups.filter(labelled, pl.col("unclear").is_null(), is_encoded(pool))
-    # A group that counts by its terms alone cannot be left out, and those are the light ones.
-    if groups.is_empty() or model.centres < len(model.basis):
-        return model.calibrator
     sample = groups["group"].sort().head(constants.TUNING_SAMPLE)
+    sample = sample.filter(~sample.is_in(model.basis["group"][model.centres :].implode()))
+    if sample.is_empty():
+        return model.calibrator
     items = pool.index.drawn(sample, 1, snapshot.options.seed, snapshot.new_from)["item"]
     rows = evidence.rows_of(items, pool, snapshot)
     ((rows, scores),) = model.scores(rows.with_columns(model.wording(rows)), rows, pool)

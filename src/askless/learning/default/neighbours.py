@@ -45,7 +45,9 @@ def fit_neighbours(
     exact = regress(lower_gram(Features.of(features, mix), mix), noise, labels[head])
     fitted = Neighbours(features, exact.duals, labels[head] - noise * exact.duals - exact.left_out)
 
-    rest = rest[by_people.to_numpy()[rest]][: constants.MOST_BY_TERMS]
+    # A group that counts by its terms cannot be left out, so the calibrator's sample stays away.
+    wanted = by_people & (groups.rank() > constants.TUNING_SAMPLE)
+    rest = rest[wanted.to_numpy()[rest]][: constants.MOST_BY_TERMS]
     if not len(rest):
         return fitted
     others = features_for(pool, groups.gather(rest))
