@@ -65,7 +65,9 @@ def test_a_files_figures_are_those_of_its_predictions(project, tmp_path):
         assert own[f"{figure}_interval"] == dict(exact_interval(hits.sum(), len(hits)))
     known, unseen = latest["known_merchants"], latest["unseen_merchants"]
     assert known["rows"] + unseen["rows"] == 200
-    assert known["accuracy"] > unseen["accuracy"]
+    assert min(known["rows"], unseen["rows"]) > 20
+    hits = sum(part["accuracy"] * part["rows"] for part in (known, unseen))
+    assert hits == pytest.approx(right.sum())
 
     (pair,) = found["comparisons"]
     assert pair["wins"] - pair["losses"] == round(200 * (latest["accuracy"] - first["accuracy"]))

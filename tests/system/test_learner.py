@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -74,3 +75,12 @@ def test_ctrl_c_stops_both_quietly_even_beside_a_file_named_like_a_module(tmp_pa
         assert system.process.wait(60) == 0
     assert is_gone(learner)
     assert system.log.read_text() == ""
+
+
+def test_a_signal_that_another_thread_gets_ends_the_wait():
+    script = (
+        "import signal, threading; from askless.runtime.processes import stop_signal;"
+        "stop = stop_signal();"
+        "threading.Timer(0.2, signal.raise_signal, [signal.SIGTERM]).start(); stop.wait()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)

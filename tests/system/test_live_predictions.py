@@ -16,15 +16,20 @@ NEW = generate(300, seed=9)
 STRANGE = NEW.with_columns(pl.col("text").str.reverse(), pl.col("id") + "x")
 
 
-@pytest.fixture(scope="module")
-def project(system, tmp_path_factory):
+def pinned_project(system, folder):
+    """With no buffer, the same answers are bought in every run."""
     rules = [{"name": "old", "spec": {"kind": "column", "column": "rule"}}]
-    project = system.new_project(tmp_path_factory.mktemp("live"), budget=40, rule_systems=rules)
+    project = system.new_project(folder, budget=40, rule_systems=rules, buffer=0)
     ann = project.annotator()
     project.admin.start()
     project.work(ann)
     project.pinned = project.admin.pin_model(project.settled().model.version)[0].version
     return project
+
+
+@pytest.fixture(scope="module")
+def project(system, tmp_path_factory):
+    return pinned_project(system, tmp_path_factory.mktemp("live"))
 
 
 def items(rows):
@@ -94,13 +99,15 @@ def test_a_correction_reaches_a_pinned_model_at_once_and_can_be_taken_back(proje
     assert admin.predict(asked).predictions == [before]
 
 
-def test_a_strange_import_is_announced_and_its_removal_ends_the_episode(project, tmp_path):
+def test_a_strange_import_is_announced_and_its_removal_ends_the_episode(system, tmp_path):
+    project = pinned_project(system, tmp_path)  # The other tests' odd rows may begin an episode.
     admin = project.admin
     STRANGE.drop("label").write_csv(tmp_path / "strange.csv")
     with RuleServer(respond=lambda _: (200, {}, {})) as receiver:
         admin.add_webhook(NewWebhook(url=receiver.url, events=["quality.dropped"]))
         admin.import_files([tmp_path / "strange.csv"])
         assert "unseen" in project.settled().decay.signals
+        eventually(lambda: receiver.requests)
     (request,) = receiver.requests
     assert request.body["data"]["version"] == project.pinned
     assert "labelled less well" in project.system.cli("monitor", project.name).stdout

@@ -226,6 +226,7 @@ def test_a_vendor_hears_of_its_own_tasks_and_sees_only_its_own_webhook(system, t
         project.admin.start()
         eventually(lambda: project.admin.status().queued_tasks)
         queued = project.settled().queued_tasks
+        eventually(lambda: {request.path for request in receiver.requests} >= {"/bank", "/v"})
 
     assert {request.path for request in receiver.requests} == {"/bank", "/v"}
     news = [request for request in receiver.requests if request.path == "/v"][-1]

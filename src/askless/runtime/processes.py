@@ -20,10 +20,20 @@ def service(name: str, settings: Settings) -> AbstractContextManager[Any]:
     return module.run(settings)
 
 
+class _Stop(threading.Event):
+    def wait(self, timeout: float | None = None) -> bool:
+        """Any thread may get a signal, and its handler runs only once the main thread wakes."""
+        if timeout is not None:
+            return super().wait(timeout)
+        while not super().wait(0.25):
+            pass
+        return True
+
+
 def stop_signal() -> threading.Event:
     """Set by SIGTERM or Ctrl-C."""
     import_module("polars")  # It sets a handler of its own, under which no wait would ever end.
-    stop = threading.Event()
+    stop = _Stop()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     return stop

@@ -45,8 +45,8 @@ def fit_neighbours(
     exact = regress(lower_gram(Features.of(features, mix), mix), noise, labels[head])
     fitted = Neighbours(features, exact.duals, labels[head] - noise * exact.duals - exact.left_out)
 
-    # A group that counts by its terms cannot be left out, so the calibrator's sample stays away.
-    wanted = by_people & (groups.rank() > constants.TUNING_SAMPLE)
+    # A group that counts by its terms cannot be left out, so a few stay away for the calibrator.
+    wanted = by_people & (groups.rank() > min(constants.TUNING_SAMPLE, len(groups) // 20))
     rest = rest[wanted.to_numpy()[rest]][: constants.MOST_BY_TERMS]
     if not len(rest):
         return fitted
