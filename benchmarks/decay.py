@@ -8,7 +8,6 @@ quarter, and toronto's, which are in random order, in as many equal parts.
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import polars as pl
@@ -53,12 +52,6 @@ def live(system, name, folder, allowance, seed, scratch):
         rows.drop("label").write_csv(project.file)
         admin.import_files([project.file])
 
-    def settled():
-        while (status := admin.status()).jobs:
-            assert not status.stuck, status.problems
-            time.sleep(0.5)
-        return status
-
     def accuracy(rows):
         admin.export(out := scratch / "labels.parquet")
         both = rows.join(pl.read_parquet(out, columns=["id", "predicted_label"]), on="id")
@@ -68,18 +61,18 @@ def live(system, name, folder, allowance, seed, scratch):
     admin.start()
     project.work(annotator, PATIENCE)
     if not allowance:
-        admin.pin_model(settled().model.version)
+        admin.pin_model(project.settled(PATIENCE).model.version)
     print(f"\n{name}: the pool's labels are {accuracy(pool):.3f} right")
     print("part      rows  right  confidence  unseen  expected  disagreement  signals  webhooks")
     with RuleServer(respond=lambda _: (200, {}, {})) as receiver:
         admin.add_webhook(NewWebhook(url=receiver.url, events=["quality.dropped"]))
         for (part,), rows in parts.items():
             add(rows)
-            episode = settled().decay
+            episode = project.settled(PATIENCE).decay
             if allowance:
                 admin.change(ProjectChange(budget=admin.status().budget + allowance))
                 project.work(annotator, PATIENCE)
-                settled()
+                project.settled(PATIENCE)
             seen = [one for one in admin.monitoring().periods if one.origin == "imports"][-1]
             print(
                 f"{part:8} {len(rows):5}  {accuracy(rows):.3f}  {seen.confidence.value:10.3f}"

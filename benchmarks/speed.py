@@ -123,9 +123,7 @@ def annotating(project, label_of):
     print(f"Lease and answer as fast as rounds choose: {load}", flush=True)
     for count, seconds in ((1, LOAD_SECONDS), (BATCH, 3), (32, 2)):
         admin.change(ProjectChange(buffer=QUEUE))
-        queued = eventually(
-            lambda: (now := admin.status()).jobs == [] and now, PATIENCE
-        ).queued_tasks
+        queued = project.settled(PATIENCE).queued_tasks
         admin.change(ProjectChange(buffer=10 * QUEUE))
         admin.correct(0, "Cash")  # Starts a round now.
         load = run_load(callers, lease_and_answer(NAME, count, label_of), seconds)
